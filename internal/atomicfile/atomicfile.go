@@ -1,0 +1,35 @@
+// Package atomicfile replaces files so that a reader, a crash or a full disk never leaves half of one.
+package atomicfile
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// Write replaces path with data. The directory must be one that no sandbox can write.
+func Write(path string, data []byte, mode fs.FileMode) error { return write(path, data, mode, false) }
+
+// WriteDurable is Write for data that must survive a loss of power. It costs a disk flush.
+func WriteDurable(path string, data []byte, mode fs.FileMode) error {
+	return write(path, data, mode, true)
+}
+
+func write(path string, data []byte, mode fs.FileMode, flush bool) error {
+	f, err := os.CreateTemp(filepath.Dir(path), ".new-*")
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(data)
+	if err == nil && flush {
+		err = f.Sync()
+	}
+	if err = errors.Join(err, f.Chmod(mode), f.Close()); err == nil {
+		err = os.Rename(f.Name(), path)
+	}
+	if err != nil {
+		_ = os.Remove(f.Name())
+	}
+	return err
+}

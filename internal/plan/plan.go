@@ -1,0 +1,101 @@
+// Package plan is the plain data between configuration and resources: everything that one launch will set up.
+// The launcher prints it for check, and sends it to the keeper over a socket, since it holds secrets.
+package plan
+
+import (
+	"net/netip"
+	"time"
+)
+
+// Fixed paths inside every sandbox.
+const (
+	Workspace  = "/workspace"
+	Home       = "/root"
+	RunDir     = "/run/lazaret" // read-only, memory-backed
+	ClientPath = RunDir + "/escalate"
+	SocketPath = RunDir + "/escalate.sock"
+	CertsDir   = RunDir + "/certs"
+	GitDir     = RunDir + "/git"
+	BinDir     = RunDir + "/bin" // on PATH
+)
+
+// HostImage is the image name that stands for the host's own /usr.
+const HostImage = "host"
+
+// Plan describes one sandbox. Host paths are absolute and hold no symlinks.
+type Plan struct {
+	Profile    string     `json:"profile"`
+	Project    string     `json:"project"`
+	Subdir     string     `json:"subdir"` // where the command starts, relative to the project; "" at its top
+	Branch     bool       `json:"branch"` // a private checkout instead of the user's directory
+	Image      string     `json:"image"`
+	Command    []string   `json:"command"` // empty: the image's own, else a shell
+	Env        []Variable `json:"env"`
+	Volumes    []Mount    `json:"volumes"` // from the configuration; the workspace is not among them
+	Guarded    []string   `json:"guarded"` // host paths in the project that Lazaret itself reads or runs: read-only inside
+	Files      []File     `json:"files"`
+	DataRoot   string     `json:"data_root"`
+	ProfileDir string     `json:"profile_dir"`
+	Persistent []string   `json:"persistent_dirs"`
+	Ports      []Port     `json:"ports"`
+	Egress     Egress     `json:"egress"`
+	Escalation Escalation `json:"escalation"`
+	Warnings   []string   `json:"warnings"`
+}
+
+// Variable is one entry of the sandbox's environment.
+type Variable struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
+	From  string `json:"from,omitempty"` // the host variable that supplied the value, which is then never printed
+}
+
+// Mount puts a host path, or a mask, at Target inside the sandbox.
+type Mount struct {
+	Source   string `json:"source,omitempty"` // "" masks Target with an empty directory in memory
+	Target   string `json:"target"`
+	ReadOnly bool   `json:"read_only,omitempty"`
+	Relabel  string `json:"relabel,omitempty"` // SELinux: "z" or "Z"
+	// Exclusive promises that nothing else changes Source while the sandbox runs, so gVisor may cache it.
+	Exclusive bool `json:"exclusive,omitempty"`
+}
+
+// File is a generated file under RunDir.
+type File struct {
+	Name    string `json:"name"` // relative to RunDir
+	Content string `json:"content"`
+}
+
+// Port publishes the sandbox's Inner port on the host's loopback.
+type Port struct {
+	Host  uint16 `json:"host"`
+	Inner uint16 `json:"inner"`
+}
+
+// Egress is what the router enforces.
+type Egress struct {
+	Mode         string         `json:"mode"` // default, listed, ask or none
+	DefaultAllow []netip.Prefix `json:"default_allow"`
+	DefaultDeny  []netip.Prefix `json:"default_deny"`
+	Allow        []netip.Prefix `json:"allow_egress"`
+	Domains      []string       `json:"allow_domains"`
+	Remembered   []string       `json:"remembered"` // as Domains, but chosen in the approver
+	Secrets      []Secret       `json:"secrets"`    // only those whose host variable is set
+}
+
+// Secret is a value that the router swaps in for the placeholder in the variable Name.
+type Secret struct {
+	Name    string   `json:"name"`
+	From    string   `json:"from"`
+	Value   string   `json:"value"`
+	Domains []string `json:"domains"`
+}
+
+// Escalation configures host commands.
+type Escalation struct {
+	Enabled   bool          `json:"enabled"`
+	SocketDir string        `json:"socket_dir"`
+	Prefix    []string      `json:"auto_approve"`
+	Exact     []string      `json:"auto_approve_exact"`
+	Timeout   time.Duration `json:"timeout"`
+}

@@ -1,0 +1,97 @@
+// Package podman builds Podman's command lines.
+package podman
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"lazaret/internal/dirs"
+	"lazaret/internal/fail"
+)
+
+// Label marks every container that Lazaret starts. Its value is the sandbox's id.
+const Label = "lazaret.sandbox"
+
+// Tools holds the programs that a launch runs, found once by the launcher.
+type Tools struct {
+	Podman string `json:"podman"`
+	Runsc  string `json:"runsc"`
+	Runc   string `json:"runc"`
+	Root   bool   `json:"root"` // the user is the host's real root
+}
+
+// Find locates the programs. A runsc that set-up unpacked for Lazaret outranks the one on PATH, which may be too old.
+func Find(d dirs.Dirs) (Tools, error) {
+	t := Tools{Root: os.Geteuid() == 0}
+	var err error
+	if t.Podman, err = lookUp("podman"); err != nil {
+		return t, err
+	}
+	if t.Runc, err = lookUp("runc", "/usr/sbin/runc"); err != nil {
+		return t, err
+	}
+	for _, private := range []string{filepath.Join(d.Bin, "../libexec/lazaret/runsc"), "/usr/local/libexec/lazaret/runsc"} {
+		if unix.Access(private, unix.X_OK) == nil {
+			t.Runsc = private
+			return t, nil
+		}
+	}
+	t.Runsc, err = lookUp("runsc")
+	return t, err
+}
+
+func lookUp(name string, elsewhere ...string) (string, error) {
+	for _, candidate := range append([]string{name}, elsewhere...) {
+		if path, err := exec.LookPath(candidate); err == nil {
+			return path, nil
+		}
+	}
+	return "", fail.New(name+" is not installed", "run: lazaret-launch doctor")
+}
+
+// Command prepares a call of Podman.
+func (t Tools) Command(ctx context.Context, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, t.Podman, args...)
+	cmd.Env = append(os.Environ(), "PODMAN_IGNORE_CGROUPSV1_WARNING=1")
+	return cmd
+}
+
+// Output calls Podman and returns what it printed, trimmed.
+func (t Tools) Output(ctx context.Context, args ...string) (string, error) {
+	var stderr bytes.Buffer
+	cmd := t.Command(ctx, args...)
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		return "", fmt.Errorf("podman: %w: %s", err, strings.TrimSpace(stderr.String()))
+	}
+	return strings.TrimSpace(string(out)), nil
+}
+
+// RunArgs starts the arguments that the sandbox and its sidecar share: a detached container that removes itself,
+// in the network namespace at netns, with nothing of the host's environment or the user's containers.conf habits.
+func (t Tools) RunArgs(id, container, netns string) []string {
+	args := []string{
+		"run", "--detach", "--rm", "--pull=never", "--log-driver=none", "--http-proxy=false", "--image-volume=ignore",
+		"--name", container, "--label", Label + "=" + id, "--network", "ns:" + netns,
+		"--no-hosts", "--no-healthcheck", "--systemd=false", "--init=false", "--env-host=false",
+		"--userns=host", "--pid=private", "--uts=private", "--ipc=private",
+	}
+	if t.Root {
+		// Podman's defaults for root can exceed the hard limits, which the runtime may not raise.
+		for name, resource := range map[string]int{"nofile": unix.RLIMIT_NOFILE, "nproc": unix.RLIMIT_NPROC} {
+			var limit unix.Rlimit
+			if unix.Getrlimit(resource, &limit) == nil {
+				args = append(args, fmt.Sprintf("--ulimit=%s=%d:%[2]d", name, int64(limit.Max)))
+			}
+		}
+	}
+	return args
+}
