@@ -1,0 +1,17 @@
+package main
+
+import (
+	"os"
+
+	"lazaret/internal/fail"
+	"lazaret/internal/guest"
+)
+
+// runInit is the sandbox's first process. It does not return.
+func runInit() {
+	if err := guest.Main(os.Args[2:]); err != nil {
+		fail.Print(os.Stderr, "lazaret", err)
+		os.Exit(fail.ExitLazaret)
+	}
+	os.Exit(0)
+}
