@@ -1,0 +1,131 @@
+// Package remembered stores, for each profile, the names that the user chose to remember in the approver.
+// The files lie in the state directory, which no sandbox can write.
+package remembered
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"lazaret/internal/atomicfile"
+	"lazaret/internal/fail"
+	"lazaret/policy/egress"
+)
+
+const format = 1
+
+type record struct {
+	Format  int      `json:"format"`
+	Domains []string `json:"domains"`
+}
+
+func directory(stateDir string) string { return filepath.Join(stateDir, "remembered") }
+
+func path(stateDir, profile string) (string, error) {
+	if profile == "" || strings.ContainsAny(profile, "/.") {
+		return "", fmt.Errorf("%q is not a profile name", profile)
+	}
+	return filepath.Join(directory(stateDir), profile+".json"), nil
+}
+
+// List returns a profile's names, sorted, in the syntax of allow_domains.
+func List(stateDir, profile string) ([]string, error) {
+	file, err := path(stateDir, profile)
+	if err != nil {
+		return nil, err
+	}
+	data, err := os.ReadFile(file)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	var r record
+	err = json.Unmarshal(data, &r)
+	switch {
+	case r.Format > format:
+		return nil, fail.New(file+" was written by a newer Lazaret", "upgrade Lazaret, or remove the file")
+	case err == nil && r.Format != format:
+		err = errors.New("it has no format number")
+	case err == nil:
+		_, err = egress.ParseDomains(r.Domains)
+	}
+	if err != nil {
+		return nil, fail.Hint(fmt.Errorf("%s is damaged: %w", file, err), "mend the file, or remove it to forget this profile's names")
+	}
+	return r.Domains, nil
+}
+
+// Profiles returns the profiles that have a file.
+func Profiles(stateDir string) []string {
+	var profiles []string
+	entries, _ := os.ReadDir(directory(stateDir)) // no directory, no names
+	for _, entry := range entries {
+		if profile, ok := strings.CutSuffix(entry.Name(), ".json"); ok {
+			profiles = append(profiles, profile)
+		}
+	}
+	return profiles
+}
+
+// Add remembers d for later launches of the profile.
+func Add(stateDir, profile string, d egress.Domain) error {
+	if _, err := egress.ParseDomain(d.String()); err != nil {
+		return err
+	}
+	return update(stateDir, profile, func(domains []string) []string { return append(domains, d.String()) })
+}
+
+// Forget takes back the entries that match, and returns them.
+func Forget(stateDir, profile string, match func(egress.Domain) bool) (forgotten []string, err error) {
+	err = update(stateDir, profile, func(domains []string) []string {
+		return slices.DeleteFunc(domains, func(text string) bool {
+			d, _ := egress.ParseDomain(text) // List has checked it
+			if !match(d) {
+				return false
+			}
+			forgotten = append(forgotten, text)
+			return true
+		})
+	})
+	return forgotten, err
+}
+
+// update holds a lock on the directory, so that the approver and a forget do not undo each other.
+func update(stateDir, profile string, change func([]string) []string) error {
+	file, err := path(stateDir, profile)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(directory(stateDir), 0o700); err != nil {
+		return err
+	}
+	lock, err := os.Open(directory(stateDir))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = lock.Close() }()
+	if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX); err != nil {
+		return os.NewSyscallError("flock", err)
+	}
+	domains, err := List(stateDir, profile)
+	if err != nil {
+		return err
+	}
+	if domains = change(domains); len(domains) == 0 {
+		return os.RemoveAll(file)
+	}
+	slices.Sort(domains)
+	data, err := json.MarshalIndent(record{format, slices.Compact(domains)}, "", "  ")
+	if err != nil {
+		return err
+	}
+	return atomicfile.WriteDurable(file, append(data, '\n'), 0o600)
+}

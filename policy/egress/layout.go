@@ -1,0 +1,46 @@
+package egress
+
+import (
+	"net/netip"
+	"slices"
+)
+
+// The addresses inside a sandbox's network namespace. The IPv4 ones come from the block set aside for benchmarks,
+// so that they hide no real network.
+var (
+	// Internal holds all the IPv4 addresses below.
+	Internal = netip.MustParsePrefix("198.19.0.0/16")
+	// Synthetic holds the addresses that stand for names.
+	Synthetic = netip.MustParsePrefix("198.19.0.0/18")
+	// Resolver is where the router answers DNS.
+	Resolver = netip.MustParseAddr("198.19.64.53")
+
+	// Guest4 and Gateway4 are the two ends of the link. slirp4netns fixes their last bytes.
+	Guest4   = netip.MustParsePrefix("198.19.65.100/24")
+	Gateway4 = netip.MustParseAddr("198.19.65.2")
+	// Guest6 and Gateway6 are the same for IPv6, where slirp4netns fixes the network too.
+	Guest6   = netip.MustParsePrefix("fd00::100/64")
+	Gateway6 = netip.MustParseAddr("fd00::2")
+)
+
+// reserved never crosses the link, whatever the configuration says: on the far side each would mean the host itself.
+var reserved = []netip.Prefix{
+	netip.MustParsePrefix("0.0.0.0/8"),
+	netip.MustParsePrefix("127.0.0.0/8"),
+	netip.MustParsePrefix("255.255.255.255/32"),
+	Internal,
+	netip.MustParsePrefix("::/96"),
+	netip.MustParsePrefix("::ffff:0:0/96"),
+	netip.MustParsePrefix("fe80::/10"),
+	netip.MustParsePrefix("ff02::/16"),
+	Guest6.Masked(),
+}
+
+// Reserved reports whether addr is one that no configuration can allow.
+func Reserved(addr netip.Addr) bool { return isReserved(single(addr.Unmap())) }
+
+func isReserved(prefix netip.Prefix) bool {
+	return slices.ContainsFunc(reserved, func(r netip.Prefix) bool {
+		return r.Bits() <= prefix.Bits() && r.Contains(prefix.Addr())
+	})
+}
