@@ -16,7 +16,8 @@ const (
 	SocketPath = RunDir + "/escalate.sock"
 	CertsDir   = RunDir + "/certs"
 	GitDir     = RunDir + "/git"
-	BinDir     = RunDir + "/bin" // on PATH
+	BinDir     = RunDir + "/bin"   // on PATH
+	FilesDir   = RunDir + "/files" // a profile's generated files
 )
 
 // HostImage is the image name that stands for the host's own /usr.
@@ -29,7 +30,8 @@ type Plan struct {
 	Subdir     string     `json:"subdir"` // where the command starts, relative to the project; "" at its top
 	Branch     bool       `json:"branch"` // a private checkout instead of the user's directory
 	Image      string     `json:"image"`
-	Command    []string   `json:"command"` // empty: the image's own, else a shell
+	Build      *Build     `json:"build,omitempty"` // how Image is made, if Lazaret makes it
+	Command    []string   `json:"command"`         // empty: the image's own, else a shell
 	Env        []Variable `json:"env"`
 	Volumes    []Mount    `json:"volumes"` // from the configuration; the workspace is not among them
 	Guarded    []string   `json:"guarded"` // host paths in the project that Lazaret itself reads or runs: read-only inside
@@ -41,6 +43,13 @@ type Plan struct {
 	Egress     Egress     `json:"egress"`
 	Escalation Escalation `json:"escalation"`
 	Warnings   []string   `json:"warnings"`
+}
+
+// Build describes an agent's image.
+type Build struct {
+	Base    string `json:"base"`
+	Package string `json:"package"` // on npm
+	Version string `json:"version"`
 }
 
 // Variable is one entry of the sandbox's environment.

@@ -1,0 +1,248 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/BurntSushi/toml"
+	"github.com/agext/levenshtein"
+
+	"lazaret/internal/escape"
+	"lazaret/internal/fail"
+)
+
+// document is one file being applied, and the mistakes found in it.
+type document struct {
+	path     string
+	text     string
+	lines    map[keyPath]int // worked out for the first mistake
+	problems []problem
+}
+
+type problem struct {
+	line int
+	err  error
+}
+
+// place is where a value stands. Built-in values stand nowhere.
+type place struct {
+	doc  *document
+	path keyPath
+}
+
+func (p place) line() int {
+	if p.doc.lines == nil {
+		p.doc.lines = locate(p.doc.text)
+	}
+	path := p.path
+	for path != "" && p.doc.lines[path] == 0 { // a key in a spelling that the locator does not know
+		path = path[:max(strings.LastIndexAny(string(path), ".["), 0)]
+	}
+	return max(p.doc.lines[path], 1)
+}
+
+// blame puts the file, line and key before err.
+func (p place) blame(err error) error {
+	if p.doc == nil {
+		return err
+	}
+	return fmt.Errorf("%s:%d: %s: %w", p.doc.path, p.line(), p.path, err)
+}
+
+// value is one node of a parsed document. Its methods record a mistake and carry on, so one run reports several.
+// The library's struct decoding is not used: it ignores letter case and some wrong types, and replaces whole tables.
+type value struct {
+	place
+	raw any // as the library gives it
+}
+
+func parse(path string, data []byte) (value, error) {
+	// The library would skip any of three byte order marks; the outline must see what the parser sees.
+	doc := &document{path: path, text: strings.TrimPrefix(string(data), "\ufeff")}
+	if strings.HasPrefix(doc.text, "\xff\xfe") || strings.HasPrefix(doc.text, "\xfe\xff") || strings.HasPrefix(doc.text, "\ufeff") {
+		return value{}, fail.New(path+":1: the file is not plain UTF-8", "save it as UTF-8")
+	}
+	if line, cause := excess(doc.text); cause != "" {
+		return value{}, fail.New(fmt.Sprintf("%s:%d: %s", path, line, cause), "no setting needs that; see example.toml")
+	}
+	var root map[string]any
+	if _, err := toml.Decode(doc.text, &root); err != nil {
+		line, cause := 1, err.Error()
+		if syntax, ok := errors.AsType[toml.ParseError](err); ok {
+			// Position.Line is one too high when the offending character is the line's end.
+			line, cause = 1+strings.Count(doc.text[:min(max(syntax.Position.Start, 0), len(doc.text))], "\n"), syntax.Message
+		}
+		return value{}, fail.New(fmt.Sprintf("%s:%d: %s", path, line, escape.Text(cause)),
+			`the file must be valid TOML: each key once, text in "straight quotes", commas between the elements of an array`)
+	}
+	return value{place{doc: doc}, root}, nil
+}
+
+// err joins the mistakes in the order of the file.
+func (d *document) err() error {
+	switch len(d.problems) {
+	case 0:
+		return nil
+	case 1:
+		return d.problems[0].err
+	}
+	slices.SortStableFunc(d.problems, func(a, b problem) int { return a.line - b.line })
+	lines := []string{fmt.Sprintf("%s has %d mistakes:", d.path, len(d.problems))}
+	for _, p := range d.problems[:min(len(d.problems), maxProblems)] {
+		lines = append(lines, p.err.Error())
+		if hint := fail.HintOf(p.err); hint != "" {
+			lines = append(lines, "  hint: "+hint)
+		}
+	}
+	if more := len(d.problems) - maxProblems; more > 0 {
+		lines = append(lines, fmt.Sprintf("and %d more", more))
+	}
+	return errors.New(strings.Join(lines, "\n"))
+}
+
+// accept records err, if there is one, against v.
+func (v value) accept(err error) bool {
+	if err != nil {
+		v.doc.problems = append(v.doc.problems, problem{v.line(), v.blame(err)})
+	}
+	return err == nil
+}
+
+func (v value) refuse(cause, hint string) { v.accept(fail.New(cause, hint)) }
+
+func (v value) wrongType(want, hint string) {
+	found := "a table"
+	switch v.raw.(type) {
+	case string:
+		found = "a string"
+	case int64, float64:
+		found = "a number"
+	case bool:
+		found = "a boolean"
+	case time.Time:
+		found = "a date"
+	case []any, []map[string]any:
+		found = "an array"
+	}
+	v.refuse(fmt.Sprintf("must be %s, not %s", want, found), hint)
+}
+
+func (v value) text() (string, bool) {
+	text, ok := v.raw.(string)
+	if !ok {
+		v.wrongType("a string", "write one value, in quotes")
+	} else if strings.Contains(text, "\x00") {
+		v.refuse("contains a NUL character", "remove it")
+		return "", false
+	}
+	return text, ok
+}
+
+func (v value) boolean() bool {
+	b, ok := v.raw.(bool)
+	if !ok {
+		v.wrongType("true or false", "write it without quotes")
+	}
+	return b
+}
+
+func (v value) elements() []value {
+	var all []value
+	switch array := v.raw.(type) {
+	case []any:
+		for i, raw := range array {
+			all = append(all, value{place{v.doc, v.path.index(i)}, raw})
+		}
+	case []map[string]any:
+		for i, raw := range array {
+			all = append(all, value{place{v.doc, v.path.index(i)}, raw})
+		}
+	default:
+		v.wrongType("an array", "put the elements between [ and ], even if there is only one")
+	}
+	return all
+}
+
+// entries visits a table whose keys the user chooses.
+func (v value) entries(visit func(key string, v value)) bool {
+	table, ok := v.raw.(map[string]any)
+	if !ok {
+		v.wrongType("a table", fmt.Sprintf("write { key = value }, or a section headed [%s]", v.path))
+	}
+	for _, key := range slices.Sorted(maps.Keys(table)) {
+		visit(key, v.child(key))
+	}
+	return ok
+}
+
+func (v value) child(key string) value {
+	table, _ := v.raw.(map[string]any)
+	return value{place{v.doc, v.path.key(key)}, table[key]}
+}
+
+func (v value) has(key string) bool { return v.child(key).raw != nil }
+
+// keys maps each valid key of a table to what reads its value.
+type keys map[string]func(value)
+
+// table visits a table whose keys are fixed, and reports whether it held no mistake.
+func (v value) table(valid keys) bool {
+	before := len(v.doc.problems)
+	v.entries(func(key string, child value) {
+		if read, ok := valid[key]; ok {
+			read(child)
+		} else {
+			child.refuse(unknownKey(key, slices.Sorted(maps.Keys(valid))))
+		}
+	})
+	return len(v.doc.problems) == before
+}
+
+func unknownKey(key string, valid []string) (cause, hint string) {
+	near, plausible := nearest(key, valid)
+	hint = "the keys here are " + strings.Join(valid, ", ")
+	switch section, misplaced := sectionOf[key]; {
+	case strings.EqualFold(key, near):
+		return "keys are lower case; did you mean " + near + "?", hint
+	case misplaced:
+		return "unknown key here; it belongs under " + section, hint
+	case plausible:
+		return "unknown key; did you mean " + near + "?", hint
+	}
+	return "unknown key; the nearest valid one is " + near, hint
+}
+
+// nearest returns the candidate closest to word, and whether word could be a slip for it.
+func nearest(word string, candidates []string) (near string, plausible bool) {
+	word = strings.ToLower(word[:min(len(word), maxKeyLength)])
+	least := 0
+	for i, candidate := range candidates {
+		if distance := levenshtein.Distance(word, candidate, nil); i == 0 || distance < least {
+			near, least = candidate, distance
+		}
+	}
+	return near, near != "" && least <= max(2, len(near)/3)
+}
+
+// one reads a string through parse.
+func one[T any](v value, parse func(string) (T, error)) (result T) {
+	if text, ok := v.text(); ok {
+		var err error
+		result, err = parse(text)
+		v.accept(err)
+	}
+	return result
+}
+
+// list reads an array of strings through parse.
+func list[T any](v value, parse func(string) (T, error)) []T {
+	var all []T
+	for _, element := range v.elements() {
+		all = append(all, one(element, parse))
+	}
+	return all
+}

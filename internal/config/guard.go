@@ -1,0 +1,211 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"lazaret/internal/fail"
+	"lazaret/internal/plan"
+)
+
+// ownPath is a host path that decides what Lazaret does next, so that no sandbox may write it.
+type ownPath struct {
+	route
+	what   string
+	hidden bool // it holds sockets, which work through a read-only mount too
+}
+
+// guard judges the host paths that one sandbox would be given.
+type guard struct {
+	host     Host
+	own      []ownPath
+	dataRoot route
+	writable []string // what this sandbox can write
+}
+
+func newGuard(h Host, dataRoot, socketDir string) *guard {
+	g := &guard{host: h, dataRoot: follow(dataRoot)}
+	add := func(path, what string, hidden bool) { g.own = append(g.own, ownPath{follow(path), what, hidden}) }
+	d, beside := h.Dirs, func(dir, name string) string { return filepath.Join(filepath.Dir(dir), name) }
+	add(d.Config, "Lazaret's configuration", false)
+	add(filepath.Join(d.Config, UserFile), "Lazaret's configuration", false) // often a symlink into a dotfiles repository
+	add(d.State, "Lazaret's trust store and audit log", false)
+	add(d.Cache, "Lazaret's cache", false)
+	add(d.Run, "Lazaret's run directory", true)
+	if socketDir != d.Run {
+		add(socketDir, "the escalation sockets", true)
+	}
+	for _, root := range slices.Compact([]string{dataRoot, d.Data}) {
+		add(filepath.Join(root, ".work"), "the private git directories", false)
+		add(filepath.Join(root, ".scratch"), "the roots of other sandboxes", false)
+	}
+	add(beside(d.Config, "containers"), "Podman's configuration", false)
+	add(beside(d.Data, "containers"), "Podman's storage", false)
+	add("/etc/containers", "Podman's configuration", false)
+	add("/var/lib/containers", "Podman's storage", false)
+	for _, name := range []string{"podman", "containers", "libpod", "runsc", "runc"} {
+		add(beside(d.Run, name), "Podman's run directory", true)
+		if os.Geteuid() == 0 {
+			add("/run/"+name, "Podman's run directory", true)
+		}
+	}
+	return g
+}
+
+// conflict says what is wrong with mounting source, or "".
+func (g *guard) conflict(source string, readOnly bool) string {
+	for _, own := range g.own {
+		switch inside := within(source, own.end); {
+		case own.hidden && (inside || within(own.end, source)):
+			return fmt.Sprintf("would expose %s (%s)", own.what, own.end)
+		case !readOnly && (inside || own.touches(source)):
+			return fmt.Sprintf("would let the sandbox write %s (%s)", own.what, own.end)
+		}
+	}
+	if !readOnly && source != g.dataRoot.end && within(source, g.dataRoot.end) &&
+		strings.HasPrefix(source[len(g.dataRoot.end):], "/.") {
+		return fmt.Sprintf("would let the sandbox write Lazaret's own part of the storage root (%s)", source)
+	}
+	return ""
+}
+
+// sandboxWrites reports whether this sandbox can write path, or an earlier one could.
+func (g *guard) sandboxWrites(path string) bool {
+	return slices.ContainsFunc(g.writable, func(dir string) bool { return within(path, dir) }) ||
+		g.host.WasWritable != nil && g.host.WasWritable(path)
+}
+
+// checkLinks refuses a route through a symlink that a sandbox may have made.
+func (g *guard) checkLinks(r route) error {
+	for _, link := range r.links {
+		if g.sandboxWrites(filepath.Dir(link)) {
+			return fail.New(fmt.Sprintf("%s is a symlink in a place that a sandbox can write, and leads to %s", link, r.end),
+				"if you made it, name its destination instead; if not, remove it")
+		}
+	}
+	return nil
+}
+
+func (g *guard) checkProject() error {
+	root := g.host.Project.Root
+	conflict := g.conflict(root, false)
+	switch {
+	case conflict == "":
+		return nil
+	case root == follow(g.host.Dirs.Home).end:
+		hint := "change to a project's directory, and launch there"
+		if g.host.Project.Subdir != "" {
+			hint = "your home directory is a git repository, which makes it the project; run git init here, so that this directory is one"
+		}
+		return fail.New("the project is your home directory, and mounting it "+conflict, hint)
+	}
+	return fail.New(fmt.Sprintf("mounting the project %s %s", root, conflict), "launch in another directory, or move that path out of this one")
+}
+
+// guarded lists what Lazaret itself runs or reads from the project. The git shadow mounts those paths read-only.
+func (g *guard) guarded() ([]string, error) {
+	var paths []string
+	root, bin := g.host.Project.Root, follow(g.host.Dirs.Bin).end
+	if bin == root { // the directory itself must stay writable
+		for _, name := range []string{"launch", "broker", "approve", "router", "escalate", "jail"} {
+			if binary := follow(filepath.Join(bin, "lazaret-"+name)); binary.missing == nil && within(binary.end, root) {
+				paths = append(paths, binary.end)
+			}
+		}
+	} else if within(bin, root) {
+		paths = append(paths, bin)
+	}
+	if g.host.Named != "" {
+		named := follow(g.host.Named)
+		if err := g.checkLinks(named); err != nil {
+			return nil, fmt.Errorf("--config: %w", err)
+		}
+		if within(named.end, root) {
+			paths = append(paths, named.end)
+		}
+	}
+	return paths, nil
+}
+
+// resolvedVolume is a configured volume on its way into the plan.
+type resolvedVolume struct {
+	volume
+	source route
+	target string
+}
+
+// checkVolume runs once every writable place of this sandbox is known.
+func (g *guard) checkVolume(v resolvedVolume, profileDir string) error {
+	if err := g.checkLinks(v.source); err != nil {
+		return err
+	}
+	source := v.source.end
+	if conflict := g.conflict(source, v.readOnly); conflict != "" {
+		return fail.New(fmt.Sprintf("mounting %s %s", source, conflict), "mount a narrower directory")
+	}
+	if err := v.source.missing; err != nil && (!errors.Is(err, fs.ErrNotExist) || !within(source, profileDir)) {
+		return fail.Hint(fmt.Errorf("cannot mount %s: %w", source, cmp.Or(errors.Unwrap(err), err)),
+			"create it, or mend the path; only directories under {profile_dir} are made for you")
+	}
+	if v.readOnly {
+		return nil
+	}
+	// A second, plain mount would go round what protects these in the workspace.
+	const hint = `add mode = "ro", or mount a narrower directory`
+	git := filepath.Join(g.host.Project.Root, ".git")
+	switch {
+	case g.host.Project.Repo && (within(git, source) || within(source, git)):
+		return fail.New(fmt.Sprintf("mounting %s would let the sandbox write the project's git hooks and configuration (%s)", source, git), hint)
+	case within(follow(g.host.Dirs.Bin).end, source):
+		return fail.New(fmt.Sprintf("mounting %s would let the sandbox write Lazaret's binaries (%s)", source, g.host.Dirs.Bin), hint)
+	case g.host.Named != "" && within(follow(g.host.Named).end, source):
+		return fail.New(fmt.Sprintf("mounting %s would let the sandbox write its own configuration (%s)", source, g.host.Named), hint)
+	}
+	return nil
+}
+
+// volumes resolves and judges a profile's volumes.
+func (g *guard) volumes(configured []volume, e expander) ([]plan.Mount, error) {
+	g.writable = []string{e.workspace, e.profileDir}
+	var resolved []resolvedVolume
+	for _, v := range configured {
+		path, err := e.hostPath(v.host)
+		if err != nil {
+			return nil, v.host.at.blame(err)
+		}
+		r := resolvedVolume{v, follow(path), filepath.Clean(e.text(v.container.text))}
+		if r.target == plan.Workspace && r.source.end == e.workspace && !v.readOnly {
+			continue // it says what is done anyway
+		}
+		if err := checkPlace(r.target, resolved); err != nil {
+			return nil, v.container.at.blame(err)
+		}
+		if resolved = append(resolved, r); !v.readOnly {
+			g.writable = append(g.writable, r.source.end)
+		}
+	}
+	var mounts []plan.Mount
+	for _, r := range resolved {
+		if err := g.checkVolume(r, e.profileDir); err != nil {
+			return nil, r.host.at.blame(err)
+		}
+		mounts = append(mounts, plan.Mount{Source: r.source.end, Target: r.target, ReadOnly: r.readOnly, Relabel: r.relabel})
+	}
+	return mounts, nil
+}
+
+func checkPlace(target string, earlier []resolvedVolume) error {
+	if target == plan.Workspace {
+		return fail.New(plan.Workspace+" is always the project", "mount this elsewhere, or launch from that directory")
+	}
+	if slices.ContainsFunc(earlier, func(v resolvedVolume) bool { return v.target == target }) {
+		return fail.New("two volumes are mounted at "+target, "remove one")
+	}
+	return checkTarget(target)
+}

@@ -1,0 +1,17 @@
+package config
+
+const (
+	// MaxFileSize bounds one configuration file.
+	MaxFileSize = 256 << 10
+	// maxNesting bounds open brackets, and the parts of one dotted key. The parser's memory grows with the square of
+	// each, and the schema needs five at most.
+	maxNesting = 8
+	// maxKeyLength bounds one part of a key, which the parser copies for every key beneath it.
+	maxKeyLength = 256
+	// maxFileName bounds the name of a generated file.
+	maxFileName = 64
+	// maxProblems is how many mistakes in one file are reported together.
+	maxProblems = 10
+	// maxSymlinks is the kernel's own limit for one path.
+	maxSymlinks = 40
+)

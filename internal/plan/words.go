@@ -1,0 +1,60 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"lazaret/internal/escape"
+	"lazaret/internal/fail"
+)
+
+// The length of a profile's or a sandbox's name.
+const (
+	MinName = 2
+	MaxName = 32
+)
+
+// CheckName refuses a name that would not be safe in a path, a branch name or a container name.
+// kind is "profile" or "sandbox".
+func CheckName(kind, name string) error {
+	if len(name) < MinName || len(name) > MaxName || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789_-") != "" {
+		return fail.New(fmt.Sprintf("%s is not a valid %s name", escape.Quote(name), kind),
+			fmt.Sprintf("use %d to %d of a-z, 0-9, _ and -", MinName, MaxName))
+	}
+	return nil
+}
+
+// ParsePort reads [HOSTPORT:]PORT.
+func ParsePort(text string) (Port, error) {
+	host, inner, both := strings.Cut(text, ":")
+	if !both {
+		inner = host
+	}
+	h, hostErr := strconv.ParseUint(host, 10, 16)
+	i, innerErr := strconv.ParseUint(inner, 10, 16)
+	if hostErr != nil || innerErr != nil || h == 0 || i == 0 {
+		return Port{}, fail.New(escape.Quote(text)+" is not a port",
+			"write PORT or HOSTPORT:PORT, each from 1 to 65535; ports are TCP, and bound on the host's loopback only")
+	}
+	return Port{Host: uint16(h), Inner: uint16(i)}, nil
+}
+
+func (p Port) String() string { return fmt.Sprintf("%d:%d", p.Host, p.Inner) }
+
+// SetCommand applies the words after "--". They replace the profile's command, unless the first is a flag or
+// appendArgs is set: then they are further arguments for it.
+func (p *Plan) SetCommand(words []string, appendArgs bool) error {
+	switch {
+	case len(words) == 0:
+	case !appendArgs && !strings.HasPrefix(words[0], "-"):
+		p.Command = words
+	case len(p.Command) == 0:
+		return fail.New(fmt.Sprintf("profile %s has no command to add %s to", p.Profile, escape.Quote(words[0])),
+			fmt.Sprintf("give the whole command after --, or set profiles.%s.command", p.Profile))
+	default:
+		p.Command = slices.Concat(p.Command, words)
+	}
+	return nil
+}

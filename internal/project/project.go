@@ -1,0 +1,78 @@
+// Package project finds the directory that a launch works on. It never runs git: the repository may be hostile.
+package project
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"lazaret/internal/fail"
+)
+
+// Project is the top of the git repository around a directory, or that directory if there is none.
+type Project struct {
+	Root   string // absolute, without symlinks
+	Subdir string // the starting directory, relative to Root; "" at the top
+	Repo   bool
+}
+
+// Find returns the project around dir. As git does, it stops at a file system boundary. It also passes over a
+// repository above dir that belongs to another user, so that a .git planted in /tmp cannot widen the workspace.
+func Find(dir string) (Project, error) {
+	start, err := filepath.Abs(dir)
+	if err == nil {
+		start, err = filepath.EvalSymlinks(start)
+	}
+	var origin syscall.Stat_t
+	if err == nil {
+		err = syscall.Stat(start, &origin)
+	}
+	if err != nil {
+		return Project{}, fail.Hint(fmt.Errorf("cannot find the current directory: %w", err), "change to a directory that exists")
+	}
+	for top := start; ; top = filepath.Dir(top) {
+		var stat syscall.Stat_t
+		if syscall.Stat(top, &stat) != nil || stat.Dev != origin.Dev {
+			break
+		}
+		if owner, found := gitEntry(top); found && (top == start || owner == origin.Uid || int(owner) == os.Geteuid()) {
+			return Project{Root: top, Subdir: strings.TrimPrefix(start[len(top):], "/"), Repo: true}, nil
+		}
+		if top == "/" {
+			break
+		}
+	}
+	return Project{Root: start}, nil
+}
+
+// gitEntry looks for a git directory, or for the file that stands for one in a linked worktree or a submodule.
+func gitEntry(dir string) (owner uint32, found bool) {
+	var stat syscall.Stat_t
+	path := filepath.Join(dir, ".git")
+	if syscall.Stat(path, &stat) != nil {
+		return 0, false
+	}
+	if stat.Mode&syscall.S_IFMT == syscall.S_IFREG {
+		return stat.Uid, true
+	}
+	_, err := os.Lstat(filepath.Join(path, "HEAD"))
+	return stat.Uid, err == nil
+}
+
+// Key names a project in storage: a readable stem, then a hash of the whole path. Stored work is found by it,
+// so it must never change.
+func Key(root string) string {
+	const stemLength, hashBytes = 24, 8
+	stem := strings.Map(func(r rune) rune {
+		if r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9' {
+			return r
+		}
+		return '_'
+	}, filepath.Base(root))
+	sum := sha256.Sum256([]byte(root))
+	return stem[:min(len(stem), stemLength)] + "-" + hex.EncodeToString(sum[:hashBytes])
+}
