@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"lazaret/internal/plan"
+	"lazaret/policy/egress"
 )
 
 // sectionOf helps with a valid key under the wrong heading.
@@ -31,8 +32,8 @@ func (c *Config) Apply(file File) error {
 		},
 		"network": func(v value) {
 			v.table(keys{
-				"default_allow": func(v value) { c.defaultAllow = list(v, parsePrefix) },
-				"default_deny":  func(v value) { c.defaultDeny = list(v, parsePrefix) },
+				"default_allow": func(v value) { c.defaultAllow = list(v, egress.ParsePrefix) },
+				"default_deny":  func(v value) { c.defaultDeny = list(v, egress.ParsePrefix) },
 				"allow_domains": func(v value) { c.domains = list(v, parseDomain) },
 			})
 		},
@@ -65,8 +66,8 @@ func (c *Config) applyProfile(name string, v value) {
 		"command":         func(v value) { p.command = readCommand(v) },
 		"workspace":       func(v value) { p.workspace = one(v, choice("in-place", "branch")) },
 		"persistent_dirs": func(v value) { p.persistent = readPersistent(v) },
-		"egress":          func(v value) { p.egress = one(v, choice("default", "listed", "ask", "none")) },
-		"allow_egress":    func(v value) { p.allow = list(v, parsePrefix) },
+		"egress":          func(v value) { p.egress = one(v, choice(egress.Modes()...)) },
+		"allow_egress":    func(v value) { p.allow = list(v, egress.ParsePrefix) },
 		"allow_domains":   func(v value) { p.domains = list(v, parseDomain) },
 		"ports":           func(v value) { p.ports = readPorts(v) },
 		"env":             func(v value) { v.entries(p.applyVariable) },

@@ -2,7 +2,6 @@ package config
 
 import (
 	"fmt"
-	"net/netip"
 	"path"
 	"slices"
 	"strings"
@@ -11,6 +10,8 @@ import (
 	"lazaret/internal/escape"
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
+	"lazaret/policy/command"
+	"lazaret/policy/egress"
 )
 
 const (
@@ -36,13 +37,20 @@ func choice(valid ...string) func(string) (string, error) {
 	}
 }
 
-func parsePrefix(text string) (netip.Prefix, error) { return netip.ParsePrefix(text) }
+func parseDomain(text string) (string, error) {
+	domain, err := egress.ParseDomain(text)
+	return domain.String(), err
+}
 
-func parseDomain(text string) (string, error) { return text, nil }
+func parsePrefixRule(text string) (string, error) {
+	_, err := command.ParseRule(text, false)
+	return text, err
+}
 
-func parsePrefixRule(text string) (string, error) { return text, nil }
-
-func parseExactRule(text string) (string, error) { return text, nil }
+func parseExactRule(text string) (string, error) {
+	_, err := command.ParseRule(text, true)
+	return text, err
+}
 
 func readTimeout(v value) time.Duration {
 	const hint = `write a number with its unit, in quotes: "90s", "10m" or "1h30m"`

@@ -1,0 +1,181 @@
+package main
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"lazaret/internal/config"
+	"lazaret/internal/escape"
+	"lazaret/internal/fail"
+	"lazaret/internal/trust"
+)
+
+func init() { verbs = append(verbs, trustCommand) }
+
+func trustCommand(a *app) *cobra.Command {
+	var yes, revoke bool
+	cmd := &cobra.Command{
+		Use:   "trust",
+		Short: "Review the project's lazaret.toml and let it apply",
+		Long: "A project's lazaret.toml can mount host paths, read host variables and allow host commands, and a sandbox can\n" +
+			"write it. So it applies only once you have trusted these exact bytes at this path.",
+		Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			if revoke {
+				return a.revokeTrust()
+			}
+			return a.grantTrust(yes)
+		},
+	}
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "trust it without asking")
+	cmd.Flags().BoolVar(&revoke, "revoke", false, "withdraw the trust")
+	cmd.MarkFlagsMutuallyExclusive("yes", "revoke")
+	return cmd
+}
+
+func (a *app) revokeTrust() error {
+	root, err := a.project()
+	if err != nil {
+		return err
+	}
+	path := filepath.Join(root, config.ProjectFile)
+	known, err := trust.Trusted(a.dirs.State).Remove(path)
+	if known {
+		tell(path + " is no longer trusted")
+	} else if err == nil {
+		tell(path + " was not trusted")
+	}
+	return err
+}
+
+func (a *app) grantTrust(yes bool) error {
+	l, err := a.userLayers()
+	if err != nil {
+		return err
+	}
+	file, err := config.ReadFile(l.projectFile())
+	if errors.Is(err, fs.ErrNotExist) {
+		return fail.New("there is no "+l.projectFile(), "lazaret-launch init writes one")
+	} else if err != nil {
+		return err
+	}
+	store := trust.Trusted(a.dirs.State)
+	last, known, err := store.Get(file.Path)
+	if err != nil {
+		return err
+	}
+	if known && bytes.Equal(last, file.Data) {
+		tell(file.Path + " is already trusted")
+		return nil
+	}
+	if err := a.review(l.Config, file); err != nil {
+		return err
+	}
+	switch {
+	case yes:
+	case !canAsk():
+		return fail.New("there is no terminal to ask on", "if the changes above are what you want, run: lazaret-launch trust --yes")
+	case !isYes(askLine("Trust it? [y/N] ")):
+		return fail.New(file.Path+" was not trusted", "")
+	}
+	if err := store.Put(file.Path, file.Data); err != nil {
+		return err
+	}
+	tell("trusted " + file.Path)
+	return nil
+}
+
+// askAtLaunch reports whether file may be applied. With neither trust nor an error, the launch goes on without it.
+func (a *app) askAtLaunch(beneath *config.Config, file config.File, trustedBefore bool) (bool, error) {
+	cause := file.Path + " is not trusted"
+	if trustedBefore {
+		cause = file.Path + " has changed since you trusted it"
+	}
+	refusal := withWayRound(fail.New(cause, "review it with: lazaret-launch trust"))
+	if !canAsk() {
+		return false, refusal
+	}
+	if err := a.review(beneath, file); err != nil {
+		return false, withWayRound(err)
+	}
+	switch answer := askLine("Trust it? [y]es, [i]gnore the file this time, [N]o: "); {
+	case isYes(answer):
+		err := trust.Trusted(a.dirs.State).Put(file.Path, file.Data)
+		return err == nil, err
+	case answer == "i" || answer == "ignore":
+		return false, nil
+	}
+	return false, refusal
+}
+
+func withWayRound(err error) error {
+	return fail.Hint(err, strings.TrimLeft(fail.HintOf(err)+"\nto go on without the file, add --no-project-config", "\n"))
+}
+
+// review shows what trusting file would change. The file is applied to a copy, which is then thrown away. Its own
+// text is not shown, because comments, padding and escapes could hide a setting there.
+func (a *app) review(beneath *config.Config, file config.File) error {
+	after := beneath.Clone()
+	if err := after.Apply(file); err != nil {
+		return err
+	}
+	before, heading := beneath, "is new to Lazaret. Trusting it changes these settings"
+	if last, known, _ := trust.Trusted(a.dirs.State).Get(file.Path); known {
+		if earlier := beneath.Clone(); earlier.Apply(config.File{Path: file.Path, Data: last}) == nil {
+			before, heading = earlier, "differs from the version that you trusted"
+		}
+	}
+	lines := []string{escape.Text(file.Path) + " " + heading + ":", ""}
+	var effects []string
+	changes := config.Changes(before, after)
+	for _, change := range changes {
+		mark, sign := " ", "-"
+		if change.Added {
+			sign = "+"
+		}
+		if change.Effect != "" {
+			mark, effects = "!", append(effects, "  it "+change.Effect)
+		}
+		lines = append(lines, fmt.Sprintf("%s %s %s: %s", mark, sign, change.Key, change.Value))
+	}
+	if len(changes) == 0 {
+		lines = append(lines, "  (no setting changes)")
+	}
+	if len(effects) > 0 { // last, so that no number of changes scrolls it away
+		slices.Sort(effects)
+		lines = append(append(lines, "", "Look closely at the lines marked with !, because"), slices.Compact(effects)...)
+	}
+	tell(strings.Join(lines, "\n"))
+	return nil
+}
+
+func tell(text string) { fail.Say(os.Stderr, "lazaret-launch", text) }
+
+func canAsk() bool { return term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stderr.Fd())) }
+
+// askLine reads a byte at a time, so that what is typed after the answer is left for the sandbox.
+// The end of input reads as "no".
+func askLine(question string) string {
+	fmt.Fprint(os.Stderr, question)
+	var answer []byte
+	for b := make([]byte, 1); ; answer = append(answer, b[0]) {
+		if _, err := os.Stdin.Read(b); err != nil {
+			fmt.Fprintln(os.Stderr)
+			return "no"
+		}
+		if b[0] == '\n' || b[0] == '\r' {
+			return strings.ToLower(strings.TrimSpace(string(answer)))
+		}
+	}
+}
+
+func isYes(answer string) bool { return answer == "y" || answer == "yes" }
