@@ -1,12 +1,18 @@
 package config
 
 import (
+	_ "embed"
 	"net/netip"
 	"time"
 
 	"lazaret/internal/dirs"
 	"lazaret/internal/plan"
 )
+
+// Starter is the file that init writes. It is all comments.
+//
+//go:embed starter.toml
+var Starter string
 
 // defaultBase is a short name, which Podman's own table of aliases resolves.
 const defaultBase = "debian:13"

@@ -109,16 +109,28 @@ func (p *profile) variables(h Host, e expander) []plan.Variable {
 	return env
 }
 
-// setSecrets leaves out those with no value: a placeholder for nothing would outrank an agent's own login.
-func (p *profile) setSecrets(h Host) []plan.Secret {
+func (p *profile) allSecrets(h Host) []plan.Secret {
 	var secrets []plan.Secret
 	for _, name := range slices.Sorted(maps.Keys(p.secrets)) {
 		s := p.secrets[name]
-		if value, _ := h.LookupEnv(s.from); value != "" {
-			secrets = append(secrets, plan.Secret{Name: name, From: s.from, Value: value, Domains: s.domains})
-		}
+		value, _ := h.LookupEnv(s.from)
+		secrets = append(secrets, plan.Secret{Name: name, From: s.from, Value: value, Domains: s.domains})
 	}
 	return secrets
+}
+
+// setSecrets leaves out those with no value: a placeholder for nothing would outrank an agent's own login.
+func (p *profile) setSecrets(h Host) []plan.Secret {
+	return slices.DeleteFunc(p.allSecrets(h), func(s plan.Secret) bool { return s.Value == "" })
+}
+
+// UnsetSecrets returns the secrets that a plan of this profile leaves out.
+func (c *Config) UnsetSecrets(h Host, name string) []plan.Secret {
+	var unset []plan.Secret
+	if p, ok := c.profiles[name]; ok {
+		unset = slices.DeleteFunc(p.allSecrets(h), func(s plan.Secret) bool { return s.Value != "" })
+	}
+	return unset
 }
 
 func mapped[T any](items []T, change func(T) string) []string {

@@ -1,0 +1,36 @@
+package config
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"lazaret/internal/plan"
+	"lazaret/policy/egress"
+)
+
+// Advice lists settings that are valid but probably do not do what was meant. Only check prints it.
+func Advice(p plan.Plan) []string {
+	advice := egress.Warnings(p.Egress.DefaultAllow, p.Egress.DefaultDeny)
+	add := func(key, text string) {
+		advice = append(advice, fmt.Sprintf("profiles.%s.%s: %s", p.Profile, key, text))
+	}
+	for _, warning := range egress.Warnings(p.Egress.Allow, p.Egress.DefaultDeny) {
+		add("allow_egress", warning)
+	}
+	persists := func(path string) bool {
+		return slices.ContainsFunc(p.Persistent, func(dir string) bool { return within(path, dir) })
+	}
+	if persists("/usr") && !persists("/var/lib/dpkg") {
+		add("persistent_dirs", `/usr is kept but dpkg's database is not, so apt will forget what it installed; add "/var" and "/etc"`)
+	}
+	if p.Egress.Mode == egress.None && len(p.Egress.Allow)+len(p.Egress.Secrets) > 0 {
+		add("egress", `"none" allows nothing, so allow_egress and secrets have no effect`)
+	}
+	for _, v := range p.Volumes {
+		if within(filepath.Join(p.Project, ".git"), v.Source) {
+			add("volumes", v.Source+" holds the project, so the sandbox can read any credentials in its .git/config")
+		}
+	}
+	return advice
+}

@@ -1,0 +1,187 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"path"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"lazaret/internal/escape"
+)
+
+// Hidden stands for a value that is never printed.
+const Hidden = "<hidden>"
+
+// Redacted returns a copy that is fit to print: it has no secrets, and empty lists in place of nil ones.
+func (p Plan) Redacted() Plan {
+	p.Env, p.Egress.Secrets = own(p.Env), own(p.Egress.Secrets)
+	for i, v := range p.Env {
+		if v.From != "" || looksSecret(v.Name) {
+			p.Env[i].Value = Hidden
+		}
+	}
+	for i := range p.Egress.Secrets {
+		p.Egress.Secrets[i].Value = Hidden
+	}
+	for _, list := range []*[]string{
+		&p.Command, &p.Guarded, &p.Persistent, &p.Warnings, &p.Egress.Domains, &p.Egress.Remembered,
+		&p.Escalation.Prefix, &p.Escalation.Exact,
+	} {
+		*list = own(*list)
+	}
+	p.Volumes, p.Files, p.Ports = own(p.Volumes), own(p.Files), own(p.Ports)
+	p.Egress.DefaultAllow, p.Egress.DefaultDeny, p.Egress.Allow = own(p.Egress.DefaultAllow), own(p.Egress.DefaultDeny), own(p.Egress.Allow)
+	return p
+}
+
+func own[T any](list []T) []T { return append([]T{}, list...) }
+
+// looksSecret catches a key that was written into a file, since check's output gets pasted into bug reports.
+func looksSecret(variable string) bool {
+	return slices.ContainsFunc(strings.Split(strings.ToUpper(variable), "_"), func(word string) bool {
+		return slices.ContainsFunc([]string{"KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "CREDENTIALS"}, func(mark string) bool {
+			return strings.HasSuffix(word, mark)
+		})
+	})
+}
+
+// sheet is two columns of text: a label, then its lines.
+type sheet struct{ strings.Builder }
+
+func (s *sheet) row(label string, lines ...string) {
+	for _, line := range lines {
+		fmt.Fprintf(s, "%-12s %s\n", label, escape.Text(line))
+		label = ""
+	}
+}
+
+// Describe lays p out for a person. unset names the configured secrets whose host variable has no value.
+func (p Plan) Describe(unset []Secret) string {
+	p = p.Redacted()
+	var s sheet
+	s.row("profile", p.Profile)
+	s.row("image", p.describeImage())
+	s.row("command", cmp.Or(quoteWords(p.Command), "(the image's own, or a shell)"))
+	s.row("mounts", p.describeMounts()...)
+	if len(p.Persistent) > 0 {
+		s.row("persistent", strings.Join(p.Persistent, " "), "kept in "+p.ProfileDir)
+	}
+	s.row("env", each(p.Env, func(v Variable) string {
+		if v.From != "" {
+			return fmt.Sprintf("%s=%s (the host's %s; the sandbox can read it)", v.Name, v.Value, v.From)
+		}
+		return v.Name + "=" + v.Value
+	})...)
+	s.row("secrets", slices.Concat(each(p.Egress.Secrets, func(secret Secret) string {
+		return fmt.Sprintf("%s=%s (the host's %s; sent only to %s)", secret.Name, secret.Value, secret.From, strings.Join(secret.Domains, ", "))
+	}), each(unset, func(secret Secret) string {
+		return fmt.Sprintf("%s is left unset (the host has no %s)", secret.Name, secret.From)
+	}))...)
+	s.row("ports", each(p.Ports, func(port Port) string { return fmt.Sprintf("127.0.0.1:%d -> %d", port.Host, port.Inner) })...)
+	p.Egress.describe(&s, p.Profile)
+	s.row("escalation", p.Escalation.describe()...)
+	return s.String()
+}
+
+func (p Plan) describeImage() string {
+	switch {
+	case p.Image == HostImage:
+		return "host (this machine's /usr, read-only)"
+	case p.Build != nil:
+		return fmt.Sprintf("%s (built from %s@%s on %s)", p.Image, p.Build.Package, p.Build.Version, p.Build.Base)
+	}
+	return p.Image
+}
+
+func (p Plan) describeMounts() []string {
+	workspace := p.Project + " (read-write)"
+	if p.Branch {
+		workspace = "a private checkout of " + p.Project
+	}
+	lines := []string{Workspace + " <- " + workspace}
+	for _, guarded := range p.Guarded {
+		lines = append(lines, fmt.Sprintf("%s (read-only: Lazaret uses it)", path.Join(Workspace, strings.TrimPrefix(guarded, p.Project))))
+	}
+	for _, m := range p.Volumes {
+		access := "read-write"
+		if m.ReadOnly {
+			access = "read-only"
+		}
+		lines = append(lines, fmt.Sprintf("%s <- %s (%s)", m.Target, m.Source, access))
+	}
+	return append(lines, each(p.Files, func(f File) string { return path.Join(RunDir, f.Name) + " (generated, read-only)" })...)
+}
+
+func (e Egress) describe(s *sheet, profile string) {
+	s.row("egress", e.Mode+": "+map[string]string{
+		"default": "any name or address that the ranges below allow",
+		"listed":  "only what is listed",
+		"ask":     "what is listed; lazaret-approve asks about other names",
+		"none":    "no network",
+	}[e.Mode])
+	if e.Mode == "none" {
+		return
+	}
+	s.row("  domains", e.Domains...)
+	if len(e.Remembered) > 0 {
+		s.row("  remembered", append(own(e.Remembered), "(take one back: lazaret-launch forget "+profile+" NAME)")...)
+	}
+	s.row("  allow", ranges(e.Allow, " (allow_egress)")...)
+	if e.Mode == "default" {
+		s.row("  allow", ranges(e.DefaultAllow, " (default_allow)")...)
+	} else {
+		s.row("  names to", ranges(e.DefaultAllow, " (default_allow)")...)
+	}
+	s.row("  deny", append(ranges(e.DefaultDeny, ""), "this machine's own addresses, unless allowed one by one")...)
+}
+
+func ranges(prefixes []netip.Prefix, note string) []string {
+	const perLine = 4
+	var lines []string
+	for chunk := range slices.Chunk(each(prefixes, netip.Prefix.String), perLine) {
+		lines = append(lines, strings.Join(chunk, " ")+note)
+	}
+	return lines
+}
+
+func (e Escalation) describe() []string {
+	if !e.Enabled {
+		return []string{"off"}
+	}
+	return slices.Concat([]string{fmt.Sprintf("on: lazaret-approve asks; a command may run for %s", e.Timeout)},
+		each(e.Prefix, func(rule string) string { return "automatic: " + rule + " [...]" }),
+		each(e.Exact, func(rule string) string { return "automatic: " + rule }))
+}
+
+// Summarize gives each plan one line.
+func Summarize(plans []Plan) string {
+	var out strings.Builder
+	w := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
+	_, _ = fmt.Fprintln(w, "PROFILE\tIMAGE\tEGRESS\tVOLUMES\tREMEMBERED")
+	for _, p := range plans {
+		_, _ = fmt.Fprintf(w, "%s\t%s\t%s\t%d\t%s\n", p.Profile, p.Image, p.Egress.Mode, len(p.Volumes),
+			escape.Text(cmp.Or(strings.Join(p.Egress.Remembered, " "), "-")))
+	}
+	_ = w.Flush() // a strings.Builder takes everything
+	return out.String()
+}
+
+func quoteWords(words []string) string {
+	return strings.Join(each(words, func(word string) string {
+		if word == "" || strings.ContainsAny(word, " \t\n\"'\\") {
+			return escape.Quote(word)
+		}
+		return word
+	}), " ")
+}
+
+func each[T any](items []T, line func(T) string) []string {
+	lines := make([]string, len(items))
+	for i, item := range items {
+		lines[i] = line(item)
+	}
+	return lines
+}

@@ -1,0 +1,108 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"lazaret/internal/config"
+	"lazaret/internal/escape"
+	"lazaret/internal/plan"
+)
+
+func init() { verbs = append(verbs, checkCommand) }
+
+// checkFormat is the version of check's JSON.
+const checkFormat = 1
+
+func checkCommand(a *app) *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "check [profile]",
+		Short: "Validate the configuration and show what a launch would set up",
+		Long: "Validate every layer of the configuration. With a profile, show its plan: mounts, variables, network and host\n" +
+			"command rules. Secrets are hidden. It starts nothing and needs no Podman.",
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: a.completeProfile,
+		RunE: func(_ *cobra.Command, args []string) error {
+			return a.check(args, asJSON)
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+func (a *app) completeProfile(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+	if len(args) > 0 {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	return a.profiles(), cobra.ShellCompDirectiveNoFileComp
+}
+
+// overview is what check prints when no profile is named.
+type overview struct {
+	Format   int         `json:"format"`
+	Files    []string    `json:"config_files"`
+	Profiles []plan.Plan `json:"profiles"`
+}
+
+// detail is what check prints for one profile.
+type detail struct {
+	Format int      `json:"format"`
+	Layers []string `json:"config_files"`
+	plan.Plan
+}
+
+func (a *app) check(names []string, asJSON bool) error {
+	l, err := a.load(askOrRefuse)
+	if err != nil {
+		return err
+	}
+	single := len(names) == 1
+	if !single {
+		names = l.Profiles()
+	}
+	plans := make([]plan.Plan, len(names))
+	warned := map[string]bool{}
+	for i, name := range names {
+		p, err := l.plan(name)
+		if err != nil {
+			return err
+		}
+		p.Warnings = append(append(p.Warnings, l.warnings...), config.Advice(p)...)
+		for _, warning := range p.Warnings {
+			if !warned[warning] {
+				warned[warning] = true
+				tell("warning: " + warning)
+			}
+		}
+		plans[i] = p.Redacted()
+	}
+	files := append([]string{}, l.files...)
+	var out []byte
+	switch {
+	case asJSON && single:
+		out, err = json.MarshalIndent(detail{checkFormat, files, plans[0]}, "", "  ")
+	case asJSON:
+		out, err = json.MarshalIndent(overview{checkFormat, files, plans}, "", "  ")
+	case single:
+		out = []byte(describeLayers(files) + plans[0].Describe(l.UnsetSecrets(l.host, names[0])))
+	default:
+		out = []byte(describeLayers(files) + "\n" + plan.Summarize(plans) + "\nThe configuration is valid. For a whole plan, run: lazaret-launch check PROFILE")
+	}
+	if err == nil {
+		_, err = fmt.Fprintln(os.Stdout, strings.TrimRight(string(out), "\n"))
+	}
+	return err
+}
+
+func describeLayers(files []string) string {
+	text := "layers       built-in\n"
+	for _, file := range files {
+		text += "             " + escape.Text(file) + "\n"
+	}
+	return text
+}
