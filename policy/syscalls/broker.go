@@ -11,8 +11,12 @@ func broker() Filter {
 	return Filter{Name: "Broker", File: "broker", Rules: slices.Concat(
 		goRuntime(),
 		allow("accept4", "getsockname"),
-		allow("recvmsg"), // each approver's channel arrives as a descriptor
 		allowIf("getsockopt", is(1, unix.SOL_SOCKET), is(2, unix.SO_PEERCRED)),
-		allowValues("fcntl", 1, unix.F_GETFL), // os.NewFile
+
+		// Each approver's channel arrives as a descriptor, which net.FileConn copies and inspects.
+		allow("recvmsg", "getpeername", "shutdown"),
+		allowValues("fcntl", 1, unix.F_GETFL, unix.F_DUPFD_CLOEXEC),
+		allowIf("fcntl", is(1, unix.F_SETFL), is(2, unix.O_RDWR|unix.O_NONBLOCK)),
+		allowIf("getsockopt", is(1, unix.SOL_SOCKET), is(2, unix.SO_TYPE)),
 	)}
 }

@@ -1,0 +1,130 @@
+// Command lazaret-broker stands between one sandbox and the approver.
+//
+// It trusts the keeper that starts it, and nothing that arrives on the escalation socket. It holds that socket, the
+// sandbox's certificate authority, and one channel each to the keeper and the approver. Before it reads a byte from
+// the sandbox it gives up, for good, the ability to open a file, make a socket or start a program.
+//
+// Whoever takes it over can send requests in its own sandbox's name, read their results, and add refusals to the audit
+// log at a bounded rate. The sandbox could do all of that already: the approver decides everything again.
+//
+//go:debug containermaxprocs=0
+//go:debug updatemaxprocs=0
+//go:debug decoratemappings=0
+package main
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"runtime/debug"
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"lazaret/internal/bpf"
+	"lazaret/internal/confine"
+	"lazaret/internal/fail"
+	"lazaret/internal/pki"
+	"lazaret/internal/relay"
+	"lazaret/internal/version"
+	"lazaret/internal/wire"
+)
+
+const (
+	program = "lazaret-broker"
+	usage   = `Usage: lazaret-broker [--help | --version]
+
+Checks one sandbox's requests for host commands and passes them to lazaret-approve.
+lazaret-launch starts one for each sandbox; there is no need to run it yourself.
+`
+)
+
+func main() {
+	if len(os.Args) > 1 {
+		switch os.Args[1] {
+		case "--help", "-h":
+			fmt.Print(usage)
+		case "--version":
+			fmt.Println(program, version.Version)
+		default:
+			fmt.Fprint(os.Stderr, usage)
+			os.Exit(fail.ExitUsage)
+		}
+		return
+	}
+	channel, err := wire.FromFile[relay.FromKeeper, relay.ToKeeper](os.NewFile(relay.KeeperFD, "keeper"), relay.MaxKeeperFrame)
+	if err != nil {
+		fail.Print(os.Stderr, program, fail.New("this program is started by lazaret-launch, not by hand", "run: lazaret-launch shell"))
+		os.Exit(fail.ExitUsage)
+	}
+	if err := run(channel); err != nil {
+		_ = channel.Send(relay.ToKeeper{Failed: &relay.Failure{Cause: err.Error(), Hint: fail.HintOf(err)}})
+		os.Exit(fail.ExitLazaret)
+	}
+}
+
+// run returns nil when the keeper closes its channel.
+func run(channel *relay.Keeper) error {
+	first, err := channel.Recv()
+	if err != nil || first.Setup == nil {
+		return errors.Join(errors.New("the keeper sent no set-up"), err)
+	}
+	setup := *first.Setup
+	if err := version.Match("lazaret-launch", setup.Version); err != nil {
+		return err
+	}
+	listener, err := inheritedListener()
+	if err != nil {
+		return err
+	}
+	s := &server{profile: setup.Profile, uid: uint32(os.Getuid()), keeper: newKeeper(channel)}
+	if err := lockDown(); err != nil {
+		return err
+	}
+	authority, err := pki.New(setup.Profile, setup.SandboxID)
+	if err != nil {
+		return err
+	}
+	if err := s.keeper.supply(authority, setup.Lifetime); err != nil {
+		return err
+	}
+	go s.serve(listener, authority.ServerConfig())
+	return s.keeper.obey()
+}
+
+func inheritedListener() (*net.UnixListener, error) {
+	file := os.NewFile(relay.ListenerFD, "listener")
+	defer wire.CloseAll(file)
+	listener, err := net.FileListener(file)
+	if unixListener, ok := listener.(*net.UnixListener); ok {
+		return unixListener, nil
+	}
+	return nil, errors.Join(errors.New("the keeper passed no Unix listener"), err)
+}
+
+func lockDown() error {
+	debug.SetMemoryLimit(softMemory)
+	// A core file would hold the keys.
+	for resource, most := range map[int]uint64{unix.RLIMIT_CORE: 0, unix.RLIMIT_DATA: hardMemory} {
+		var limit unix.Rlimit
+		err := unix.Getrlimit(resource, &limit)
+		if most = min(most, limit.Max); err == nil {
+			err = unix.Setrlimit(resource, &unix.Rlimit{Cur: most, Max: most})
+		}
+		if err != nil {
+			return os.NewSyscallError("setrlimit", err)
+		}
+	}
+	// The keeper is root in its user namespace. With cgo the call is unsupported, which confine goes on to explain.
+	header, none := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, [2]unix.CapUserData{}
+	_, _, errno := syscall.AllThreadsSyscall(unix.SYS_CAPSET, uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&none)), 0)
+	if _, err := confine.Self(confine.Policy{Filter: bpf.Broker}); err != nil {
+		return err
+	}
+	if errno != 0 {
+		return os.NewSyscallError("capset", errno)
+	}
+	return nil
+}
