@@ -160,7 +160,9 @@ func (a *app) review(beneath *config.Config, file config.File) error {
 
 func tell(text string) { fail.Say(os.Stderr, "lazaret-launch", text) }
 
-func canAsk() bool { return term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stderr.Fd())) }
+func canAsk() bool {
+	return term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stderr.Fd()))
+}
 
 // askLine reads a byte at a time, so that what is typed after the answer is left for the sandbox.
 // The end of input reads as "no".

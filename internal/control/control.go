@@ -27,7 +27,7 @@ type Request struct {
 	Approver bool     `json:"approver,omitempty"`
 	Suspend  bool     `json:"suspend,omitempty"` // end escalation and freeze the sandbox
 	Resume   bool     `json:"resume,omitempty"`
-	Stop     bool     `json:"stop,omitempty"` // answered when everything is gone
+	Stop     bool     `json:"stop,omitempty"` // the connection closes when everything is gone
 	Publish  *Publish `json:"publish,omitempty"`
 	Sync     bool     `json:"sync,omitempty"` // answered when the agent's commits so far have reached the host
 	Attach   *Size    `json:"attach,omitempty"`
@@ -36,6 +36,8 @@ type Request struct {
 	Resize *Size `json:"resize,omitempty"`
 	Signal int   `json:"signal,omitempty"`
 	Detach bool  `json:"detach,omitempty"`
+	// Modes comes with the client's terminal, and is what to restore there if the client is killed.
+	Modes []byte `json:"modes,omitempty"`
 }
 
 // Publish forwards a port of the host's loopback into the sandbox.

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -19,6 +18,12 @@ import (
 // Label marks every container that Lazaret starts. Its value is the sandbox's id.
 const Label = "lazaret.sandbox"
 
+// SandboxName is the container of the sandbox with this id.
+func SandboxName(id string) string { return "lazaret-" + id }
+
+// RouterName is its sidecar's container.
+func RouterName(id string) string { return SandboxName(id) + "-router" }
+
 // Tools holds the programs that a launch runs, found once by the launcher.
 type Tools struct {
 	Podman string `json:"podman"`
@@ -28,7 +33,7 @@ type Tools struct {
 }
 
 // Find locates the programs. A runsc that set-up unpacked for Lazaret outranks the one on PATH, which may be too old.
-func Find(d dirs.Dirs) (Tools, error) {
+func Find(dirs.Dirs) (Tools, error) {
 	t := Tools{Root: os.Geteuid() == 0}
 	var err error
 	if t.Podman, err = lookUp("podman"); err != nil {
@@ -37,7 +42,7 @@ func Find(d dirs.Dirs) (Tools, error) {
 	if t.Runc, err = lookUp("runc", "/usr/sbin/runc"); err != nil {
 		return t, err
 	}
-	for _, private := range []string{filepath.Join(d.Bin, "../libexec/lazaret/runsc"), "/usr/local/libexec/lazaret/runsc"} {
+	for _, private := range []string{"/usr/local/libexec/lazaret/runsc", "/usr/libexec/lazaret/runsc"} {
 		if unix.Access(private, unix.X_OK) == nil {
 			t.Runsc = private
 			return t, nil
@@ -59,7 +64,7 @@ func lookUp(name string, elsewhere ...string) (string, error) {
 // Command prepares a call of Podman.
 func (t Tools) Command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, t.Podman, args...)
-	cmd.Env = append(os.Environ(), "PODMAN_IGNORE_CGROUPSV1_WARNING=1")
+	cmd.Env = environment()
 	return cmd
 }
 

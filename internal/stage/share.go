@@ -15,9 +15,14 @@ import (
 const sharedDir = "shared"
 
 // Share replaces the file name under plan.RunDir in one step. A running sandbox sees the change at once.
-func (s *Stage) Share(name string, data []byte) error {
+func (s *Stage) Share(name string, data []byte) error { return s.share(name, data, 0o644) }
+
+// ShareProgram is Share for an executable.
+func (s *Stage) ShareProgram(name string, data []byte) error { return s.share(name, data, 0o755) }
+
+func (s *Stage) share(name string, data []byte, mode fs.FileMode) error {
 	draft := "draft-" + rand.Text()
-	if err := s.WriteFile(draft, data); err != nil {
+	if err := errors.Join(s.root.WriteFile(draft, data, mode), s.root.Chmod(draft, mode)); err != nil {
 		return err
 	}
 	name = path.Join(sharedDir, name)

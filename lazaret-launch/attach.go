@@ -1,0 +1,98 @@
+package main
+
+import (
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"lazaret/internal/control"
+	"lazaret/internal/fail"
+	"lazaret/internal/manifest"
+	"lazaret/internal/session"
+	"lazaret/internal/terminal"
+)
+
+func init() { verbs = append(verbs, attachCommand, execCommand) }
+
+func attachCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:   "attach [NAME]",
+		Short: `Come back to a detached sandbox (Ctrl-\ detaches)`,
+		Long: `Come back to a detached sandbox. Without a name: the only one, or the only one in this project.
+
+Ctrl-\ detaches again. LAZARET_DETACH_KEY names another key, such as ctrl-], or none.`,
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: a.completeSandbox,
+		RunE: func(_ *cobra.Command, args []string) error {
+			m, err := a.chooseSandbox(args)
+			if err != nil {
+				return err
+			}
+			key, err := terminal.ParseDetachKey(os.Getenv("LAZARET_DETACH_KEY"))
+			if err != nil {
+				return err
+			}
+			size := session.Terminal()
+			if size == nil {
+				return fail.New("attach needs a terminal", "to run a command without one: lazaret-launch exec "+m.Name+" -- command")
+			}
+			return join(a.dirs.Run, m.ID, control.Request{Attach: size}, key)
+		},
+	}
+}
+
+func (a *app) chooseSandbox(args []string) (manifest.Manifest, error) {
+	if len(args) == 1 {
+		return a.find(args[0])
+	}
+	all := a.listings()
+	project, _ := a.project() // without one, none is preferred
+	if here := slices.DeleteFunc(slices.Clone(all), func(l listing) bool { return l.Workspace != project }); len(here) > 0 {
+		all = here
+	}
+	var names []string
+	for _, l := range all {
+		names = append(names, l.Name)
+	}
+	switch len(names) {
+	case 0:
+		return manifest.Manifest{}, fail.New("no sandbox is running", "start one with: lazaret-launch shell")
+	case 1:
+		return a.find(names[0])
+	}
+	return manifest.Manifest{}, usageError{fail.New("several sandboxes are running", "name one of: "+strings.Join(names, ", "))}
+}
+
+func execCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:               "exec NAME [-- command...]",
+		Short:             "Run a further command, or a shell, in a running sandbox",
+		Args:              oneNameThenCommand("sandbox", "shell -- ls"),
+		ValidArgsFunction: a.completeSandbox,
+		RunE: func(_ *cobra.Command, args []string) error {
+			m, err := a.find(args[0])
+			if err != nil {
+				return err
+			}
+			return join(a.dirs.Run, m.ID, control.Request{Exec: new(newCommand(args[1:], session.Terminal()))}, nil)
+		},
+	}
+}
+
+// execPlumbing is exec for Lazaret's own use: by id, and with pipes whatever the caller has.
+func execPlumbing(runDir, id string, argv []string) error {
+	command := newCommand(argv, nil)
+	command.Env, command.Terminfo = nil, nil
+	return join(runDir, id, control.Request{Exec: &command}, nil)
+}
+
+func join(runDir, id string, request control.Request, key *terminal.DetachKey) error {
+	conn, reply, files, err := control.Open(runDir, id, request)
+	if err != nil {
+		return err
+	}
+	s := session.Session{Keeper: conn, Attached: request.Attach != nil, DetachKey: key, Say: tell}
+	return outcome(s.Run(session.Event{Reply: reply, Files: files}))
+}

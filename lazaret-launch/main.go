@@ -1,0 +1,133 @@
+// Lazaret-launch starts and manages sandboxes.
+//
+// It trusts the user's configuration, a project's lazaret.toml once the user has trusted those bytes, and Podman. It
+// holds the profile's secrets on their way to the keeper, which is this binary in a hidden mode (package keeper). It
+// runs with all of the user's rights, so its loss would cost everything: from a sandbox it parses only terminal
+// output, init's exit reports, and what git and the persisted layers leave on disk. It never runs a command that a
+// sandbox chose.
+//
+//go:debug updatemaxprocs=0
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"lazaret/internal/dirs"
+	"lazaret/internal/fail"
+	"lazaret/internal/keeper"
+	"lazaret/internal/trace"
+	"lazaret/internal/trust"
+	"lazaret/internal/version"
+)
+
+const program = "lazaret-launch"
+
+type app struct {
+	dirs              dirs.Dirs
+	configFile        string
+	ignoreProjectFile bool
+	clock             trace.Clock
+}
+
+// verbs is filled by each verb's file.
+var verbs []func(*app) *cobra.Command
+
+// exitStatus ends the program with a status and no message.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+// usageError is a mistake on the command line.
+type usageError struct{ error }
+
+func (u usageError) Unwrap() error { return u.error }
+
+func main() {
+	err := dispatch(os.Args[1:])
+	if status, ok := errors.AsType[exitStatus](err); ok || err == nil {
+		os.Exit(int(status))
+	}
+	fail.Print(os.Stderr, program, err)
+	if _, ok := errors.AsType[usageError](err); ok {
+		os.Exit(fail.ExitUsage)
+	}
+	os.Exit(fail.ExitLazaret)
+}
+
+func dispatch(args []string) (err error) {
+	switch {
+	case len(args) == 1 && args[0] == keeper.Verb:
+		return keeper.Main()
+	case len(args) > 3 && args[0] == keeper.ExecVerb:
+		return execPlumbing(args[1], args[2], args[3:])
+	}
+	a := &app{clock: trace.Start()}
+	root := a.rootCommand()
+	// Cobra gives its own complaints no type. They all come before this hook.
+	parsed := false
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) (err error) {
+		if err := cmd.ValidateFlagGroups(); err != nil {
+			return err
+		}
+		parsed = true
+		if a.dirs, err = dirs.Find(); err == nil {
+			a.distrustPath()
+		}
+		return err
+	}
+	cmd, err := root.ExecuteC()
+	if err != nil && !parsed {
+		err = usageError{err}
+	}
+	if _, ok := errors.AsType[usageError](err); ok && fail.HintOf(err) == "" {
+		err = fail.Hint(err, "see: "+cmd.CommandPath()+" --help")
+	}
+	return err
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := launchCommand(a, program+" [flags] <profile> [-- command...]")
+	root.Short = "Run an AI coding agent, or a shell, in a gVisor sandbox"
+	root.Long = `Run an AI coding agent, or a shell, in a gVisor sandbox.
+
+The sandbox has this project, working git and tools that persist. It cannot reach
+your LAN or your other files. For more it must ask: run lazaret-approve in a second
+terminal to answer.`
+	root.Example = `  lazaret-launch shell                 a shell, with the host's own programs
+  lazaret-launch claude                an agent; also codex, gemini, opencode, copilot
+  lazaret-launch claude --branch -d    in a private checkout, in the background
+  lazaret-launch claude -- --resume    with a further argument for the agent
+  lazaret-launch shell -- make test    one command`
+	root.Version, root.SilenceErrors, root.SilenceUsage = version.Version, true, true
+	root.SetVersionTemplate("{{.Name}} {{.Version}}\n")
+	root.PersistentFlags().StringVar(&a.configFile, "config", "", "read `FILE` as the highest configuration layer")
+	root.PersistentFlags().BoolVar(&a.ignoreProjectFile, "no-project-config", false, "leave out the project's lazaret.toml")
+	root.CompletionOptions.DisableDefaultCmd = true
+	for _, verb := range verbs {
+		root.AddCommand(verb(a))
+	}
+	return root
+}
+
+// distrustPath takes out of PATH each directory in which a sandbox could have planted a git or a podman.
+func (a *app) distrustPath() {
+	writable := trust.Writable(a.dirs.State)
+	kept := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool {
+		resolved, err := filepath.EvalSymlinks(dir)
+		return err != nil || !filepath.IsAbs(dir) || writable.Covers(dir) || resolved != dir && writable.Covers(resolved)
+	})
+	_ = os.Setenv("PATH", strings.Join(kept, string(filepath.ListSeparator)))
+}
+
+func (a *app) trace(step string) {
+	if a.clock.On() {
+		tell(a.clock.Line(step))
+	}
+}

@@ -1,0 +1,29 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"lazaret/internal/control"
+	"lazaret/internal/plan"
+)
+
+func init() { verbs = append(verbs, portCommand) }
+
+func portCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:               "port NAME [HOSTPORT:]PORT",
+		Short:             "Publish a port of a running sandbox on the host's loopback",
+		Args:              cobra.ExactArgs(2),
+		ValidArgsFunction: a.completeSandbox,
+		RunE: func(_ *cobra.Command, args []string) error {
+			port, err := plan.ParsePort(args[1])
+			if err != nil {
+				return usageError{err}
+			}
+			return a.call(args[0], control.Request{Publish: &control.Publish{Port: port}},
+				fmt.Sprintf("localhost:%d now leads to port %d of %s", port.Host, port.Inner, args[0]))
+		},
+	}
+}

@@ -1,0 +1,215 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+
+	"lazaret/internal/control"
+	"lazaret/internal/fail"
+	"lazaret/internal/image"
+	"lazaret/internal/keeper"
+	"lazaret/internal/plan"
+	"lazaret/internal/podman"
+	"lazaret/internal/session"
+	"lazaret/internal/terminal"
+)
+
+func init() { verbs = append(verbs, runCommand) }
+
+func runCommand(a *app) *cobra.Command {
+	cmd := launchCommand(a, "run [flags] <profile> [-- command...]")
+	cmd.Short = "Launch a profile, even one that is named like a verb"
+	return cmd
+}
+
+type launchFlags struct {
+	name                       string
+	branch, detach, appendArgs bool
+	publish                    []string
+}
+
+func launchCommand(a *app, use string) *cobra.Command {
+	var flags launchFlags
+	cmd := &cobra.Command{
+		Use:               use,
+		Args:              oneNameThenCommand("profile", "shell"),
+		ValidArgsFunction: a.completeProfile,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ports, err := flags.check()
+			if err != nil {
+				return usageError{err}
+			}
+			p, err := a.plan(args[0])
+			if err != nil {
+				return withVerbHint(cmd, args[0], a.profiles, err)
+			}
+			p.Branch, p.Ports = p.Branch || flags.branch, withPorts(p.Ports, ports)
+			p.SetCommand(args[1:], flags.appendArgs)
+			return a.launch(cmd.Context(), p, flags)
+		},
+	}
+	cmd.Flags().StringVar(&flags.name, "name", "", "the sandbox's `NAME` (default: the profile's, with -2, -3... while that one runs)")
+	cmd.Flags().BoolVar(&flags.branch, "branch", false, "work in a private checkout instead of your directory")
+	cmd.Flags().BoolVarP(&flags.detach, "detach", "d", false, "print the sandbox's name and leave it running")
+	cmd.Flags().StringArrayVarP(&flags.publish, "publish", "p", nil, "publish `[HOSTPORT:]PORT` on the host's loopback")
+	cmd.Flags().BoolVar(&flags.appendArgs, "args", false, "add the words after -- to the profile's command instead of replacing it")
+	return cmd
+}
+
+// oneNameThenCommand accepts one word before "--" and any number after it.
+func oneNameThenCommand(kind, example string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		before := cmd.ArgsLenAtDash()
+		if before < 0 {
+			before = len(args)
+		}
+		switch before {
+		case 0:
+			return fail.New("name a "+kind, fmt.Sprintf("for example: %s %s\nfor everything else: %[1]s --help", cmd.CommandPath(), example))
+		case 1:
+			return nil
+		}
+		return fail.New(fmt.Sprintf("unexpected %q after the %s", args[1], kind),
+			fmt.Sprintf("put -- before a command: %s %s -- %s", cmd.CommandPath(), args[0], strings.Join(args[1:], " ")))
+	}
+}
+
+// withVerbHint allows for a mistyped verb, which reads as an unknown profile.
+func withVerbHint(cmd *cobra.Command, word string, profiles func() []string, err error) error {
+	cmd.SuggestionsMinimumDistance = 1
+	if near := cmd.SuggestionsFor(word); len(near) > 0 && !slices.Contains(profiles(), word) {
+		return fail.Hint(err, strings.TrimSpace(fail.HintOf(err)+"\nor did you mean: "+program+" "+near[0]))
+	}
+	return err
+}
+
+func (f launchFlags) check() ([]plan.Port, error) {
+	var ports []plan.Port
+	for _, text := range f.publish {
+		port, err := plan.ParsePort(text)
+		if err != nil {
+			return nil, err
+		}
+		ports = append(ports, port)
+	}
+	if f.name == "" {
+		return ports, nil
+	}
+	return ports, plan.CheckName("sandbox", f.name)
+}
+
+// withPorts lets the command line move a port of the profile's, which another sandbox may be holding.
+func withPorts(configured, given []plan.Port) []plan.Port {
+	return append(slices.DeleteFunc(configured, func(c plan.Port) bool {
+		return slices.ContainsFunc(given, func(g plan.Port) bool { return g.Inner == c.Inner || g.Host == c.Host })
+	}), given...)
+}
+
+func (a *app) launch(ctx context.Context, p plan.Plan, flags launchFlags) error {
+	a.trace("plan made")
+	if !utf8.ValidString(p.Project + p.Subdir) {
+		return fail.New("the path of "+p.Project+" is not valid UTF-8", "rename the folder")
+	}
+	detachKey, err := terminal.ParseDetachKey(os.Getenv("LAZARET_DETACH_KEY"))
+	if err != nil {
+		return err
+	}
+	a.distrustPath() // the project now counts as writable, even on its first launch
+	order, err := a.newOrder(keeper.Foreground, p)
+	if err != nil {
+		return err
+	}
+	for _, line := range keeper.TakeUnread(a.dirs) {
+		tell(line)
+	}
+	if order.Tools.Root {
+		tell("warning: running as root, so an escape from gVisor would be root too; an ordinary user is safer")
+	}
+	for _, warning := range p.Warnings {
+		tell("warning: " + warning)
+	}
+	if err := a.resolveImage(ctx, &order); err != nil {
+		return err
+	}
+	size := session.Terminal()
+	if flags.detach {
+		if order.Task = keeper.Background; size == nil {
+			size = session.DefaultSize()
+		}
+	}
+	order.Name, order.Command = flags.name, newCommand(order.Plan.Command, size)
+	order.Plan.Command = nil
+	process, err := a.startKeeper(ctx, order)
+	if err != nil {
+		return err
+	}
+	s := session.Session{Keeper: process.Client, Owner: true, DetachKey: detachKey, Say: tell}
+	status, err := s.Run()
+	a.trace("launcher done")
+	switch {
+	case errors.Is(err, session.ErrKeeperLost):
+		return errors.Join(fmt.Errorf("%w%s", err, process.LastWords()), a.reap(ctx))
+	case err != nil && s.Name() == "":
+		return a.explain(ctx, err)
+	case err == nil && flags.detach && s.Name() != "":
+		fmt.Println(s.Name())
+	}
+	return outcome(status, err)
+}
+
+func outcome(status int, err error) error {
+	if err != nil || status == 0 {
+		return err
+	}
+	return exitStatus(status)
+}
+
+func (a *app) resolveImage(ctx context.Context, order *keeper.Order) (err error) {
+	if order.Plan.Image == plan.HostImage {
+		return nil
+	}
+	if err := a.ensureBuilt(ctx, order.Plan); err != nil {
+		return err
+	}
+	if order.Image, err = image.Resolve(ctx, order.Tools, a.dirs, order.Plan.Image, os.Stderr); err != nil {
+		return a.explain(ctx, err)
+	}
+	if own := slices.Concat(order.Image.Entrypoint, order.Image.Cmd); len(order.Plan.Command) == 0 {
+		order.Plan.Command = own
+	}
+	a.trace("image found")
+	return nil
+}
+
+// newCommand adds the only host variables that enter a sandbox unasked: the terminal's, the locale and the time zone.
+func newCommand(argv []string, size *control.Size) control.Command {
+	command := control.Command{Terminal: size}
+	for _, arg := range argv {
+		command.Argv = append(command.Argv, []byte(arg))
+	}
+	for _, entry := range os.Environ() {
+		name, _, _ := strings.Cut(entry, "=")
+		if slices.Contains([]string{"TERM", "COLORTERM", "LANG", "LANGUAGE", "TZ"}, name) || slices.Contains(localeCategories, name) {
+			command.Env = append(command.Env, entry)
+		}
+	}
+	command.Terminfo = terminal.Terminfo(os.Getenv("TERM"))
+	return command
+}
+
+var localeCategories = []string{
+	"LC_ALL", "LC_ADDRESS", "LC_COLLATE", "LC_CTYPE", "LC_IDENTIFICATION", "LC_MEASUREMENT", "LC_MESSAGES",
+	"LC_MONETARY", "LC_NAME", "LC_NUMERIC", "LC_PAPER", "LC_TELEPHONE", "LC_TIME",
+}
+
+func (a *app) newOrder(task keeper.Task, p plan.Plan) (keeper.Order, error) {
+	tools, err := podman.Find(a.dirs)
+	return keeper.Order{Task: task, Dirs: a.dirs, Tools: tools, Plan: p, Clock: a.clock}, err
+}

@@ -1,0 +1,9 @@
+package launch
+
+import (
+	"testing"
+
+	"lazaret/tests/lab"
+)
+
+func TestMain(m *testing.M) { lab.Main(m) }
