@@ -28,7 +28,7 @@ func appendOnce[T any](path string, record T, flush bool) error {
 	if err != nil {
 		return err
 	}
-	if err = w.Append(record); err == nil && flush {
+	if _, err = w.Append(record); err == nil && flush {
 		err = w.file.Sync()
 	}
 	return errors.Join(err, w.Close())
@@ -60,23 +60,25 @@ func (w *Writer[T]) Check() error {
 	}))
 }
 
-// Append adds one record. After an error the file is as it was.
-func (w *Writer[T]) Append(record T) error {
+// Append adds one record and returns its line. After an error the file is as it was.
+func (w *Writer[T]) Append(record T) (line []byte, err error) {
 	object, err := encode(record)
 	if err != nil {
-		return w.explain(err)
+		return nil, w.explain(err)
 	}
-	return w.explain(locked(w.file, unix.LOCK_EX, func(size int64) error {
+	err = locked(w.file, unix.LOCK_EX, func(size int64) error {
 		previous, rest, err := tail(w.file, size)
 		if err != nil {
 			return err
 		}
-		if _, err = w.file.Write(append(rest.missing, seal(object, previous, rest.gap)...)); err != nil {
+		line = seal(object, previous, rest.gap)
+		if _, err = w.file.Write(append(rest.missing, line...)); err != nil {
 			// If this fails too, the next append bridges what is left.
 			_ = w.file.Truncate(size)
 		}
 		return fail.Hint(err, "free some space on its disk")
-	}))
+	})
+	return line, w.explain(err)
 }
 
 func (w *Writer[T]) explain(err error) error {

@@ -17,6 +17,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"unicode/utf16"
 
@@ -34,11 +35,11 @@ const (
 
 // Link is a record's place in the chain.
 type Link struct {
-	Version int    `json:"version"`
-	Seq     uint64 `json:"seq"` // from 1
-	Gap     int    `json:"gap"` // bytes of an unfinished write just before this line
-	Prev    string `json:"prev"`
-	Hash    string `json:"hash"`
+	Version int
+	Seq     uint64 // from 1
+	Gap     int    // bytes of an unfinished write just before this line
+	Prev    string
+	Hash    string
 }
 
 // origin is what the first record links to.
@@ -87,16 +88,31 @@ func digest(gap, covered []byte) string {
 // with must stay a record, or the next append would pass it off as a gap.
 func linkOf(line []byte) (link Link, isRecord bool, err error) {
 	at := bytes.LastIndex(line, []byte(chainKey))
-	if at < 0 || !bytes.HasSuffix(line, []byte("}}")) {
+	if at < 0 {
 		return Link{}, false, nil
 	}
-	decoded := json.Unmarshal(line[at+len(`"chain":`):len(line)-1], &link) == nil
-	if link.Version > formatVersion {
+	rest, wellFormed := string(line[at+len(chainKey):]), true
+	upTo := func(separator string) (value string) {
+		var found bool
+		value, rest, found = strings.Cut(rest, separator)
+		wellFormed = wellFormed && found
+		return value
+	}
+	number := func(digits string) int {
+		value, err := strconv.ParseUint(digits, 10, 62)
+		wellFormed = wellFormed && err == nil
+		return int(value)
+	}
+	if link.Version = number(upTo(",")); wellFormed && link.Version > formatVersion {
 		return Link{}, false, fail.New(
 			fmt.Sprintf("it has records of format %d, and this release knows format %d", link.Version, formatVersion),
 			"upgrade Lazaret, or move the log aside")
 	}
-	isRecord = decoded && link.Version == formatVersion && len(link.Hash) == hashLength &&
-		strings.Trim(link.Hash, "0123456789abcdef") == "" && bytes.HasSuffix(line, []byte(link.Hash+lineEnd))
-	return link, isRecord, nil
+	upTo(`"seq":`)
+	link.Seq = uint64(number(upTo(`,"gap":`)))
+	link.Gap = number(upTo(`,"prev":"`))
+	link.Prev = upTo(`","hash":"`)
+	link.Hash = upTo(lineEnd)
+	isHash := len(link.Hash) == hashLength && strings.Trim(link.Hash, "0123456789abcdef") == ""
+	return link, wellFormed && rest == "" && link.Version == formatVersion && isHash, nil
 }
