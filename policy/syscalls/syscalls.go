@@ -37,7 +37,9 @@ type Condition struct {
 const OwnPID = 0x7e57_1d00
 
 // All returns every filter that is compiled.
-func All() []Filter { return []Filter{broker(), router()} }
+func All() []Filter {
+	return []Filter{broker(), router(), jailWhitelist(), jailStatic(), jailDynamic()}
+}
 
 func allow(calls ...string) []Rule {
 	rules := make([]Rule, len(calls))

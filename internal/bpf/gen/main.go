@@ -109,7 +109,9 @@ func newCompiler(arch seccomp.ScmpArch) (*seccomp.ScmpFilter, error) {
 	if err == nil && native != arch {
 		err = errors.Join(compiler.AddArch(arch), compiler.RemoveArch(native))
 	}
-	return compiler, errors.Join(err, compiler.SetBadArchAction(seccomp.ActKillProcess))
+	// On loading, the kernel runs a filter once for every call number. A search tree makes that quick.
+	const searchTree = 2
+	return compiler, errors.Join(err, compiler.SetBadArchAction(seccomp.ActKillProcess), compiler.SetOptimize(searchTree))
 }
 
 func add(compiler *seccomp.ScmpFilter, rule syscalls.Rule) error {
