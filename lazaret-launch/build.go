@@ -2,13 +2,103 @@ package main
 
 import (
 	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
 
+	"github.com/spf13/cobra"
+
+	"lazaret/internal/agentimage"
+	"lazaret/internal/config"
 	"lazaret/internal/fail"
+	"lazaret/internal/manifest"
 	"lazaret/internal/plan"
 	"lazaret/internal/podman"
 )
 
-// ensureBuilt refuses a launch whose image Lazaret has yet to build.
+func init() { verbs = append(verbs, buildCommand) }
+
+type buildOptions struct {
+	base, version string
+	fresh, show   bool
+}
+
+func buildCommand(a *app) *cobra.Command {
+	var o buildOptions
+	cmd := &cobra.Command{
+		Use:   "build <profile>",
+		Short: "Make or update an agent's image",
+		Long: "Make the image of an agent's profile: Debian, Node, the usual command-line tools and the agent.\n" +
+			"Run it again to update the agent. Its login and the tools that it installed are kept.",
+		Example:           "  lazaret-launch build claude\n  lazaret-launch build codex --agent-version 0.177.3",
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: a.completeProfile,
+		RunE:              func(cmd *cobra.Command, args []string) error { return a.build(cmd.Context(), args[0], o) },
+	}
+	cmd.Flags().StringVar(&o.base, "base", "", "build on this Debian-based `IMAGE` instead of the profile's build.base")
+	cmd.Flags().StringVar(&o.version, "agent-version", "", "install this npm `VERSION` or tag instead of the profile's build.version")
+	cmd.Flags().BoolVar(&o.fresh, "no-cache", false, "install Debian's packages afresh too")
+	cmd.Flags().BoolVar(&o.show, "print", false, "print the Containerfile and build nothing")
+	return cmd
+}
+
+func (a *app) build(ctx context.Context, profile string, o buildOptions) error {
+	l, err := a.load(askOrRefuse)
+	if err != nil {
+		return err
+	}
+	image, configured, err := l.Image(profile)
+	switch {
+	case err != nil:
+		return err
+	case configured == nil:
+		return fail.New(fmt.Sprintf("profile %s has nothing to build: it uses the image %s as it is", profile, image),
+			"launch it; only a profile with a build table is built")
+	case o.show:
+		_, err = fmt.Fprint(os.Stdout, agentimage.Containerfile)
+		return err
+	}
+	recipe := *configured
+	if o.base != "" {
+		if recipe.Base, err = config.ParseBase(o.base); err != nil {
+			return err
+		}
+	}
+	if o.version != "" {
+		if recipe.Version, err = config.ParseVersion(o.version); err != nil {
+			return err
+		}
+	}
+	tools, err := podman.Find(a.dirs)
+	if err != nil {
+		return err
+	}
+	previous, err := agentimage.ID(ctx, tools, image)
+	if err != nil {
+		return fail.Hint(err, "run: lazaret-launch doctor")
+	}
+	if err := a.buildImage(ctx, tools, image, recipe, o.fresh); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(manifest.List(a.dirs.Run), func(m manifest.Manifest) bool { return m.Image == image }) {
+		tell("built " + image + "; running sandboxes keep the earlier image until all of them have ended")
+		return nil
+	}
+	agentimage.Discard(ctx, tools, previous)
+	tell("built " + image + "; start it with: lazaret-launch " + profile)
+	return nil
+}
+
+func (a *app) buildImage(ctx context.Context, tools podman.Tools, image string, recipe plan.Build, fresh bool) error {
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	tell(fmt.Sprintf("building %s from %s@%s on %s", image, recipe.Package, recipe.Version, recipe.Base))
+	return agentimage.Builder{Tools: tools, Dirs: a.dirs, Progress: os.Stderr, Fresh: fresh}.Build(ctx, image, recipe)
+}
+
+// ensureBuilt offers to build a profile's image if Lazaret makes it and it is not there yet.
 func (a *app) ensureBuilt(ctx context.Context, p plan.Plan) error {
 	if p.Build == nil {
 		return nil
@@ -17,8 +107,16 @@ func (a *app) ensureBuilt(ctx context.Context, p plan.Plan) error {
 	if err != nil {
 		return err
 	}
-	if _, err := tools.Output(ctx, "image", "exists", p.Image); err != nil {
-		return fail.New("the image "+p.Image+" has not been built", "run: lazaret-launch build "+p.Profile)
+	if id, err := agentimage.ID(ctx, tools, p.Image); err != nil || id != "" {
+		return fail.Hint(err, "run: lazaret-launch doctor")
 	}
-	return nil
+	refusal := fail.New("the image of profile "+p.Profile+" has not been built", "run: lazaret-launch build "+p.Profile)
+	if !canAsk() {
+		return refusal
+	}
+	tell(fmt.Sprintf("profile %s needs its image built, once.\nThat downloads %s, some Debian packages and %s.", p.Profile, p.Build.Base, p.Build.Package))
+	if answer := askLine("Build it now? [Y/n] "); answer != "" && !isYes(answer) {
+		return refusal
+	}
+	return a.buildImage(ctx, tools, p.Image, *p.Build, false)
 }

@@ -14,17 +14,19 @@ import (
 //go:embed starter.toml
 var Starter string
 
-// defaultBase is a short name, which Podman's own table of aliases resolves.
-const defaultBase = "debian:13"
+// agents holds the agents' profiles. example.toml ends with the same text.
+//
+//go:embed agents.toml
+var agents []byte
 
-// Builtin returns the lowest layer. It is written in Go so that a launch with no files parses nothing;
-// example.toml spells it out, and a test keeps the two in step.
+// defaultBase is Debian 13 with Node's own current long-term release. Podman's table of short names resolves it.
+const defaultBase = "node:24-trixie-slim"
+
+// Builtin returns the lowest layer. example.toml spells it out, and a test keeps the two in step.
 func Builtin(d dirs.Dirs) *Config {
 	shell := newProfile()
 	shell.image, shell.persistent = plan.HostImage, []string{plan.Home}
-	profiles := map[string]*profile{}
-	profiles["shell"] = shell
-	return &Config{
+	c := &Config{
 		dataRoot:     setting{text: d.Data},
 		defaultAllow: prefixes("0.0.0.0/0", "::/0"),
 		defaultDeny: prefixes("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "169.254.0.0/16", "224.0.0.0/4",
@@ -32,8 +34,12 @@ func Builtin(d dirs.Dirs) *Config {
 		escalation: true,
 		socketDir:  setting{text: d.Run},
 		timeout:    10 * time.Minute,
-		profiles:   profiles,
+		profiles:   map[string]*profile{"shell": shell},
 	}
+	if err := c.Apply(File{Path: "built-in", Data: agents}); err != nil {
+		panic(err) // the text is part of the program, and every test loads it
+	}
+	return c
 }
 
 func prefixes(texts ...string) []netip.Prefix {

@@ -23,14 +23,15 @@ type ownPath struct {
 
 // guard judges the host paths that one sandbox would be given.
 type guard struct {
-	host     Host
-	own      []ownPath
-	dataRoot route
-	writable []string // what this sandbox can write
+	host       Host
+	own        []ownPath
+	dataRoot   route
+	profileDir string
+	writable   []string // what this sandbox can write
 }
 
-func newGuard(h Host, dataRoot, socketDir string) *guard {
-	g := &guard{host: h, dataRoot: follow(dataRoot)}
+func newGuard(h Host, dataRoot, socketDir, profileDir string) *guard {
+	g := &guard{host: h, dataRoot: follow(dataRoot), profileDir: profileDir}
 	add := func(path, what string, hidden bool) { g.own = append(g.own, ownPath{follow(path), what, hidden}) }
 	d, beside := h.Dirs, func(dir, name string) string { return filepath.Join(filepath.Dir(dir), name) }
 	add(d.Config, "Lazaret's configuration", false)
@@ -68,11 +69,38 @@ func (g *guard) conflict(source string, readOnly bool) string {
 			return fmt.Sprintf("would let the sandbox write %s (%s)", own.what, own.end)
 		}
 	}
-	if !readOnly && source != g.dataRoot.end && within(source, g.dataRoot.end) &&
-		strings.HasPrefix(source[len(g.dataRoot.end):], "/.") {
-		return fmt.Sprintf("would let the sandbox write Lazaret's own part of the storage root (%s)", source)
+	if !readOnly && g.isStorage(source) {
+		return "would let the sandbox write Lazaret's own part of the storage root, where persisted layers are kept"
 	}
 	return ""
+}
+
+// isStorage reports whether dir is, holds or lies in something that Lazaret manages under the storage root.
+// A profile's directory holds its layers; its other subdirectories are the user's.
+func (g *guard) isStorage(dir string) bool {
+	profileDir := g.profileDir // which may be a symlink to another disk
+	if within(profileDir, dir) {
+		return true
+	}
+	if !within(dir, profileDir) {
+		if !within(dir, g.dataRoot.end) {
+			return false
+		}
+		name := firstPart(dir, g.dataRoot.end)
+		if profileDir = filepath.Join(g.dataRoot.end, name); strings.HasPrefix(name, ".") {
+			return true
+		}
+	}
+	entry := firstPart(dir, profileDir)
+	return entry == "" || slices.ContainsFunc([]string{"_changes", "_work", "_merged"}, func(suffix string) bool {
+		return strings.HasSuffix(entry, suffix)
+	})
+}
+
+// firstPart returns the entry of outer that holds inner.
+func firstPart(inner, outer string) string {
+	first, _, _ := strings.Cut(strings.TrimPrefix(inner[len(outer):], "/"), "/")
+	return first
 }
 
 // sandboxWrites reports whether this sandbox can write path, or an earlier one could.
@@ -141,15 +169,15 @@ type resolvedVolume struct {
 }
 
 // checkVolume runs once every writable place of this sandbox is known.
-func (g *guard) checkVolume(v resolvedVolume, profileDir string) error {
+func (g *guard) checkVolume(v resolvedVolume) error {
 	if err := g.checkLinks(v.source); err != nil {
 		return err
 	}
 	source := v.source.end
 	if conflict := g.conflict(source, v.readOnly); conflict != "" {
-		return fail.New(fmt.Sprintf("mounting %s %s", source, conflict), "mount a narrower directory")
+		return fail.New(fmt.Sprintf("mounting %s %s", source, conflict), "mount a narrower directory, such as {profile_dir}/data or ~/.config/tool")
 	}
-	if err := v.source.missing; err != nil && (!errors.Is(err, fs.ErrNotExist) || !within(source, profileDir)) {
+	if err := v.source.missing; err != nil && (!errors.Is(err, fs.ErrNotExist) || !within(source, g.profileDir)) {
 		return fail.Hint(fmt.Errorf("cannot mount %s: %w", source, cmp.Or(errors.Unwrap(err), err)),
 			"create it, or mend the path; only directories under {profile_dir} are made for you")
 	}
@@ -192,7 +220,7 @@ func (g *guard) volumes(configured []volume, e expander) ([]plan.Mount, error) {
 	}
 	var mounts []plan.Mount
 	for _, r := range resolved {
-		if err := g.checkVolume(r, e.profileDir); err != nil {
+		if err := g.checkVolume(r); err != nil {
 			return nil, r.host.at.blame(err)
 		}
 		mounts = append(mounts, plan.Mount{Source: r.source.end, Target: r.target, ReadOnly: r.readOnly, Relabel: r.relabel})

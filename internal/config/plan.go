@@ -67,7 +67,7 @@ func (c *Config) Plan(h Host, name string) (plan.Plan, error) {
 	if err != nil {
 		return plan.Plan{}, c.socketDir.at.blame(err)
 	}
-	g := newGuard(h, dataRoot, socketDir)
+	g := newGuard(h, dataRoot, socketDir, profileDir)
 	out := plan.Plan{
 		Profile: name, Project: h.Project.Root, Subdir: h.Project.Subdir, Branch: p.workspace == "branch",
 		Image: e.text(p.image), Build: p.build, Command: mapped(p.command, e.text), Env: p.variables(h, e),
@@ -83,6 +83,9 @@ func (c *Config) Plan(h Host, name string) (plan.Plan, error) {
 	for _, file := range slices.Sorted(maps.Keys(p.files)) {
 		out.Files = append(out.Files, plan.File{Name: path.Join(path.Base(plan.FilesDir), file), Content: p.files[file]})
 	}
+	if err := checkHostImage(out); err != nil {
+		return plan.Plan{}, err
+	}
 	if err := g.checkProject(); err != nil {
 		return plan.Plan{}, err
 	}
@@ -95,6 +98,18 @@ func (c *Config) Plan(h Host, name string) (plan.Plan, error) {
 	})
 	out.Guarded, err = g.guarded()
 	return out, err
+}
+
+// checkHostImage refuses to persist what the host image takes from the host, or generates.
+func checkHostImage(p plan.Plan) error {
+	for _, dir := range p.Persistent {
+		system := []string{"usr", "etc", "bin", "sbin", "lib", "lib32", "lib64", "libx32"}
+		if p.Image == plan.HostImage && slices.Contains(system, firstPart(dir, "/")) {
+			return fail.New(fmt.Sprintf(`profiles.%s.persistent_dirs: %s cannot be kept with image = "host"`, p.Profile, dir),
+				"use an OCI image to install system packages, or install under /root")
+		}
+	}
+	return nil
 }
 
 func (p *profile) variables(h Host, e expander) []plan.Variable {
