@@ -51,7 +51,7 @@ func spawn(args *cloneArgs, size uintptr, first *step) int64
 
 // cloneArgs is the kernel's struct clone_args.
 type cloneArgs struct {
-	flags, pidfd, childTID, parentTID, exitSignal, stack, stackSize, tls uint64
+	flags, pidfd, _, _, exitSignal, _, _, _ uint64
 }
 
 func (s *script) call(name string, number uintptr, args ...uintptr) *step {

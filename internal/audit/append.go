@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -126,7 +127,7 @@ func tail(file *os.File, size int64) (Link, remainder, error) {
 		var missing []byte
 		if len(data) > 0 && data[len(data)-1] != '\n' {
 			missing = []byte{'\n'}
-			data = append(data, '\n')
+			data = slices.Concat(data, missing)
 		}
 		// The chain key ends its line, so the window need not reach back to the line's start.
 		for end := len(data); end > 0 && len(data)-end <= maxGap; {
