@@ -1,0 +1,203 @@
+// Package proxy carries the sandbox's connections to names.
+//
+// The kernel redirects each connection to a synthetic address here. The address gives the name; the name is judged,
+// resolved, and its addresses are judged. If the stream names a host itself, in a ClientHello or in HTTP requests,
+// that must be the same name. Nothing here decrypts.
+package proxy
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/netip"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+	"golang.org/x/sys/unix"
+
+	"lazaret/internal/routerwire"
+	"lazaret/policy/egress"
+)
+
+// Server serves redirected connections. Set every field before use.
+type Server struct {
+	// Name returns the name that a synthetic address stands for.
+	Name func(netip.Addr) (string, bool)
+	// Judge returns "" if a connection may go on. It may wait for the user.
+	Judge func(name string, port uint16) routerwire.Reason
+	// Decrypted lists the domains whose TLS connections go to Decrypt, which returns when the connection is over.
+	Decrypted egress.Domains
+	Decrypt   func(conn net.Conn, name string, port uint16) error
+	Dialer    *Dialer
+	Refused   func(routerwire.Refusal)
+}
+
+// RefusedError ends a connection for a reason that the user is told.
+type RefusedError struct {
+	Reason routerwire.Reason
+	Addr   netip.Addr
+	Detail string
+}
+
+func (e *RefusedError) Error() string { return string(e.Reason) + ": " + e.Detail }
+
+func refused(reason routerwire.Reason, detail string) error {
+	return &RefusedError{Reason: reason, Detail: detail}
+}
+
+// Report passes a RefusedError on. Other errors are the ordinary ends of connections.
+func (s *Server) Report(name string, port uint16, err error) {
+	if r, ok := errors.AsType[*RefusedError](err); ok {
+		const maxDetail = 300
+		detail := r.Detail[:min(len(r.Detail), maxDetail)]
+		s.Refused(routerwire.Refusal{Reason: r.Reason, Name: name, Addr: r.Addr, Port: port, Detail: detail})
+	}
+}
+
+// Serve returns when listener is closed.
+func (s *Server) Serve(listener *net.TCPListener) error {
+	slots := semaphore.NewWeighted(maxConnections)
+	for {
+		client, err := listener.AcceptTCP()
+		if errors.Is(err, net.ErrClosed) {
+			return err
+		} else if err != nil {
+			time.Sleep(10 * time.Millisecond) // out of descriptors, which passes
+			continue
+		}
+		to := originalDestination(client)
+		name, known := s.Name(to.Addr())
+		switch {
+		case !known:
+			reset(client)
+		case slots.TryAcquire(1):
+			go func() {
+				defer slots.Release(1)
+				s.serve(client, name, to.Port())
+			}()
+		default:
+			s.Report(name, to.Port(), refused(routerwire.Busy, "connections"))
+			reset(client)
+		}
+	}
+}
+
+// originalDestination returns the zero value if the kernel does not know it.
+func originalDestination(conn *net.TCPConn) (to netip.AddrPort) {
+	if raw, err := conn.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) {
+			// The option yields a sockaddr_in. This getter is the one in package unix with room for it.
+			if option, err := unix.GetsockoptIPv6Mreq(int(fd), unix.SOL_IP, unix.SO_ORIGINAL_DST); err == nil {
+				b := option.Multiaddr
+				to = netip.AddrPortFrom(netip.AddrFrom4([4]byte(b[4:8])), uint16(b[2])<<8|uint16(b[3]))
+			}
+		})
+	}
+	return to
+}
+
+// reset ends a connection so that its peer sees a failure and not an end of file.
+func reset(conn net.Conn) {
+	if tcp, ok := conn.(*net.TCPConn); ok {
+		_ = tcp.SetLinger(0)
+	}
+	_ = conn.Close()
+}
+
+// flow is one connection. Its goroutine moves the client's bytes; a second one, started by connect, the server's.
+type flow struct {
+	*Server
+	name     string
+	port     uint16
+	client   *opening
+	upstream net.Conn      // nil until connect
+	returned chan struct{} // closed when the server's side has ended
+}
+
+func (s *Server) serve(client net.Conn, name string, port uint16) {
+	f := &flow{Server: s, name: name, port: port, client: &opening{Conn: client}}
+	err := f.run()
+	f.client.discard(len(f.client.held))
+	s.Report(name, port, err)
+	if f.upstream != nil {
+		// After a failed write the server may still have an answer on its way, such as why it stopped reading.
+		if _, isRefusal := errors.AsType[*RefusedError](err); isRefusal || f.client.broken {
+			reset(f.upstream)
+		}
+		closeWrite(f.upstream)
+		<-f.returned
+		_ = f.upstream.Close()
+	} else if err != nil {
+		reset(client)
+	}
+	_ = client.Close()
+}
+
+func (f *flow) run() error {
+	if reason := f.Judge(f.name, f.port); reason == routerwire.Busy {
+		return refused(reason, "open questions")
+	} else if reason != "" {
+		return refused(reason, "")
+	}
+	decrypted := f.Decrypted.Allows(f.name, f.port)
+	web := decrypted || f.port == egress.PortHTTP || f.port == egress.PortHTTPS
+	if !web { // the server may be the first to speak
+		if err := f.connect(); err != nil {
+			return err
+		}
+	}
+	kind, err := f.sniff(web)
+	if err != nil {
+		return err
+	}
+	switch kind {
+	case isHTTP:
+		return f.carryHTTP()
+	case isTLS:
+		if err := f.checkHello(); err != nil {
+			return err
+		}
+		if decrypted {
+			_ = f.client.SetReadDeadline(time.Time{})
+			return f.Decrypt(f.client, f.name, f.port)
+		}
+	case isOther, isUnknown:
+	}
+	if err := f.connect(); err != nil {
+		return err
+	}
+	return f.client.copyTo(f.upstream, everything)
+}
+
+func (f *flow) connect() error {
+	if f.upstream != nil {
+		return nil
+	}
+	upstream, err := f.Dialer.Dial(context.Background(), f.name, f.port)
+	if err == nil {
+		f.join(upstream)
+	}
+	return err
+}
+
+// join starts the server's side. From here on a connection may be idle for as long as its ends like.
+func (f *flow) join(upstream net.Conn) {
+	client := f.client.Conn
+	_ = client.SetReadDeadline(time.Time{})
+	f.upstream, f.returned = upstream, make(chan struct{})
+	go func() {
+		defer close(f.returned)
+		if readErr, writeErr := relay(client, upstream, everything); readErr != nil || writeErr != nil {
+			reset(client)
+			reset(upstream)
+		}
+		closeWrite(client)
+	}()
+}
+
+func closeWrite(conn io.Writer) {
+	if half, ok := conn.(interface{ CloseWrite() error }); ok {
+		_ = half.CloseWrite()
+	}
+}

@@ -1,0 +1,95 @@
+package rules
+
+import (
+	"fmt"
+	"net"
+	"net/netip"
+
+	"github.com/vishvananda/netlink"
+	"golang.org/x/sys/unix"
+
+	"lazaret/policy/egress"
+)
+
+const loopbackIndex = 1 // in every network namespace
+
+func installRoutes(c Config) error {
+	handle, err := netlink.NewHandle(unix.NETLINK_ROUTE)
+	if err != nil {
+		return err
+	}
+	defer handle.Close()
+	if err := handle.LinkSetUp(&netlink.Device{LinkAttrs: netlink.LinkAttrs{Index: loopbackIndex}}); err != nil {
+		return fmt.Errorf("lo: %w", err)
+	}
+	linkIndex := 0
+	if c.Link != "" {
+		if linkIndex, err = raiseLink(handle, c); err != nil {
+			return fmt.Errorf("%s: %w", c.Link, err)
+		}
+	}
+	// No match denies. These come first, so that an entry for everything replaces them.
+	entries := []egress.Entry{
+		{Prefix: netip.PrefixFrom(netip.IPv4Unspecified(), 0)},
+		{Prefix: netip.PrefixFrom(netip.IPv6Unspecified(), 0)},
+	}
+	for _, entry := range append(entries, c.Policy.ByName.Entries()...) {
+		if !routable(entry.Prefix, c.IPv6) {
+			continue
+		}
+		if err := handle.RouteReplace(route(entry, linkIndex)); err != nil {
+			return fmt.Errorf("%s: %w", entry.Prefix, err)
+		}
+	}
+	return nil
+}
+
+func raiseLink(handle *netlink.Handle, c Config) (index int, err error) {
+	link, err := handle.LinkByName(c.Link)
+	if err == nil {
+		err = handle.LinkSetMTU(link, c.MTU)
+	}
+	if err == nil {
+		err = handle.LinkSetUp(link)
+	}
+	if err == nil {
+		err = handle.AddrReplace(link, &netlink.Addr{IPNet: ipNet(egress.Guest4)})
+	}
+	if err == nil && c.IPv6 {
+		// Duplicate address detection would keep the address unusable for a second.
+		err = handle.AddrReplace(link, &netlink.Addr{IPNet: ipNet(egress.Guest6), Flags: unix.IFA_F_NODAD})
+	}
+	if err != nil {
+		return 0, err
+	}
+	return link.Attrs().Index, nil
+}
+
+// routable leaves out the ranges that the kernel routes by itself; the table alone covers those.
+func routable(prefix netip.Prefix, ipv6 bool) bool {
+	addr := prefix.Addr()
+	if addr.Is6() && (!ipv6 || addr.Is4In6() || addr.IsLinkLocalUnicast() || prefix == egress.Guest6.Masked()) {
+		return false
+	}
+	return !addr.IsMulticast() && !addr.IsLoopback()
+}
+
+// route makes a denied range local, not a blackhole: a packet without a route never meets the table, and so would be
+// neither reported nor redirected.
+func route(entry egress.Entry, linkIndex int) *netlink.Route {
+	gateway, source := egress.Gateway4, net.IPv4(127, 0, 0, 1)
+	if entry.Prefix.Addr().Is6() {
+		gateway, source = egress.Gateway6, net.IPv6loopback
+	}
+	if entry.Allow {
+		return &netlink.Route{Dst: ipNet(entry.Prefix), LinkIndex: linkIndex, Gw: gateway.AsSlice()}
+	}
+	return &netlink.Route{
+		Dst: ipNet(entry.Prefix), LinkIndex: loopbackIndex, Src: source,
+		Type: unix.RTN_LOCAL, Scope: netlink.SCOPE_HOST, Table: unix.RT_TABLE_MAIN,
+	}
+}
+
+func ipNet(prefix netip.Prefix) *net.IPNet {
+	return &net.IPNet{IP: prefix.Addr().AsSlice(), Mask: net.CIDRMask(prefix.Bits(), prefix.Addr().BitLen())}
+}

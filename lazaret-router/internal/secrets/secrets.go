@@ -1,0 +1,195 @@
+// Package secrets decrypts the sandbox's HTTPS to the domains that get a secret, and swaps placeholders for values.
+//
+// A value goes only into the headers of a request, only for a domain listed with it, and only over TLS that was
+// verified against the host's trust store. HTTP and TLS are the standard library's on both sides.
+package secrets
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/semaphore"
+
+	"lazaret/internal/routerwire"
+	"lazaret/lazaret-router/internal/proxy"
+	"lazaret/policy/egress"
+)
+
+// Upstream is how requests get out.
+type Upstream struct {
+	Dial   func(ctx context.Context, name string, port uint16) (net.Conn, error)
+	Roots  func() *x509.CertPool
+	Report func(name string, port uint16, err error)
+}
+
+// Swapper serves the decrypted connections of one sandbox.
+type Swapper struct {
+	upstream    Upstream
+	secrets     []secret
+	domains     egress.Domains
+	authority   *authority
+	transport   func() *http.Transport // made on first use, as parsing the roots takes milliseconds
+	connections *semaphore.Weighted
+	requests    *semaphore.Weighted
+}
+
+// The standard library logs failed requests, and their text could hold a value.
+var silent = log.New(io.Discard, "", 0)
+
+// New makes the sandbox's CA.
+func New(list []routerwire.Secret, upstream Upstream) (*Swapper, error) {
+	s := &Swapper{
+		upstream: upstream, connections: semaphore.NewWeighted(maxConnections), requests: semaphore.NewWeighted(maxRequests),
+	}
+	for _, entry := range list {
+		domains, err := egress.ParseDomains(entry.Domains)
+		if err != nil {
+			return nil, err
+		} else if len(domains) == 0 || entry.Placeholder == "" {
+			return nil, errors.New("a secret has no domain or no placeholder")
+		}
+		s.secrets = append(s.secrets, secret{entry.Placeholder, string(entry.Value), domains})
+		s.domains = append(s.domains, domains...)
+	}
+	s.transport = sync.OnceValue(s.newTransport)
+	var err error
+	s.authority, err = newAuthority(s.domains)
+	return s, err
+}
+
+// CA returns the certificate that the sandbox must trust, in PEM.
+func (s *Swapper) CA() []byte { return s.authority.pem() }
+
+// Domains lists what is decrypted.
+func (s *Swapper) Domains() egress.Domains { return s.domains }
+
+func (s *Swapper) newTransport() *http.Transport {
+	return &http.Transport{
+		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
+			name, digits, _ := strings.Cut(address, ":")
+			port, err := strconv.ParseUint(digits, 10, 16)
+			if err != nil {
+				return nil, err
+			}
+			return s.upstream.Dial(ctx, name, uint16(port))
+		},
+		TLSClientConfig:   &tls.Config{RootCAs: s.upstream.Roots(), MinVersion: tls.VersionTLS12},
+		ForceAttemptHTTP2: true, DisableCompression: true,
+		TLSHandshakeTimeout: handshakeTimeout, IdleConnTimeout: idleTimeout,
+		MaxIdleConns: maxIdle, MaxIdleConnsPerHost: maxIdle, MaxResponseHeaderBytes: maxReplyHeader,
+		// The ping finds a connection that died while the host slept, before more requests are sent into it.
+		HTTP2: &http.HTTP2Config{MaxReceiveBufferPerStream: window, SendPingTimeout: handshakeTimeout},
+	}
+}
+
+// Serve speaks TLS and HTTP to one client, as name, until the connection is over.
+func (s *Swapper) Serve(conn net.Conn, name string, port uint16) error {
+	if !s.connections.TryAcquire(1) {
+		return &proxy.RefusedError{Reason: routerwire.Busy, Detail: "decrypted connections"}
+	}
+	defer s.connections.Release(1)
+	leaf, err := s.authority.leaf(name)
+	if err != nil {
+		return err
+	}
+	listener := &single{closed: make(chan struct{})}
+	client := tls.Server(watched{conn, listener}, &tls.Config{
+		Certificates: []tls.Certificate{*leaf}, NextProtos: []string{"h2", "http/1.1"},
+		MinVersion: tls.VersionTLS12, SessionTicketsDisabled: true,
+	})
+	ctx, cancel := context.WithTimeout(context.Background(), handshakeTimeout)
+	defer cancel()
+	if err := client.HandshakeContext(ctx); err != nil {
+		if alert, ok := errors.AsType[*net.OpError](err); ok && alert.Op == "remote error" {
+			return &proxy.RefusedError{Reason: routerwire.Failure, Detail: "the client rejected the sandbox's CA: " + alert.Err.Error()}
+		}
+		return err
+	}
+	listener.conn = client
+	server := &http.Server{
+		Handler:           http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.handle(w, r, name, port) }),
+		ReadHeaderTimeout: handshakeTimeout, MaxHeaderBytes: maxHeaderBytes, ErrorLog: silent,
+		HTTP2: &http.HTTP2Config{
+			MaxConcurrentStreams: maxRequests, MaxReadFrameSize: 16 << 10,
+			MaxReceiveBufferPerConnection: window, MaxReceiveBufferPerStream: window,
+		},
+	}
+	_ = server.Serve(listener) // always an error: the listener has closed
+	return nil
+}
+
+func (s *Swapper) handle(w http.ResponseWriter, r *http.Request, name string, port uint16) {
+	refuse := func(status int, err error) {
+		s.upstream.Report(name, port, err)
+		http.Error(w, "lazaret: "+err.Error(), status)
+	}
+	if err := proxy.CheckHost(r.Host, name); err != nil {
+		refuse(http.StatusMisdirectedRequest, err)
+		return
+	}
+	// TRACE would send the value straight back.
+	if slices.Contains([]string{http.MethodTrace, "TRACK", http.MethodConnect}, strings.ToUpper(r.Method)) || r.URL.Opaque != "" {
+		refuse(http.StatusMethodNotAllowed, &proxy.RefusedError{Reason: routerwire.Malformed, Detail: "it asks for a trace or a tunnel"})
+		return
+	}
+	if !s.requests.TryAcquire(1) {
+		refuse(http.StatusServiceUnavailable, &proxy.RefusedError{Reason: routerwire.Busy, Detail: "decrypted requests"})
+		return
+	}
+	defer s.requests.Release(1)
+
+	_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/2 always is
+	proxy.KeepOnlyWebSocket(r.Header)
+	var hidden []string
+	relay := &httputil.ReverseProxy{
+		Transport: s.transport(), FlushInterval: -1, ErrorLog: silent,
+		Rewrite: func(p *httputil.ProxyRequest) { hidden = s.rewrite(p, name, port) },
+		ModifyResponse: func(response *http.Response) error {
+			maskHeader(response.Header, hidden)
+			if response.StatusCode != http.StatusSwitchingProtocols && len(hidden) > 0 {
+				response.Body = &masker{ReadCloser: response.Body, hidden: hidden}
+			}
+			return nil
+		},
+		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) {
+			if r.Context().Err() == nil {
+				refuse(http.StatusBadGateway, explain(err))
+			}
+		},
+	}
+	relay.ServeHTTP(maskedWriter{w, &hidden}, r)
+	maskHeader(w.Header(), hidden) // trailers
+}
+
+// rewrite addresses a request to the name of its connection, whatever its own URL says.
+func (s *Swapper) rewrite(p *httputil.ProxyRequest, name string, port uint16) (hidden []string) {
+	p.Out.URL.Scheme, p.Out.URL.Host, p.Out.URL.User = "https", net.JoinHostPort(name, strconv.Itoa(int(port))), nil
+	p.Out.URL.RawQuery = p.In.URL.RawQuery          // ReverseProxy drops what it cannot parse
+	p.Out.Header.Set("Accept-Encoding", "identity") // or a value could come back compressed, past the mask
+	return swap(p.Out.Header, slices.DeleteFunc(slices.Clone(s.secrets), func(entry secret) bool {
+		return !entry.domains.Allows(name, port)
+	}))
+}
+
+// explain passes on only errors whose text cannot hold a value. Others may quote a header or the server's bytes.
+func explain(err error) error {
+	if refusal, ok := errors.AsType[*proxy.RefusedError](err); ok {
+		return refusal
+	}
+	detail := "the exchange with the server broke off"
+	if unverified, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		detail = "the host does not trust the server: " + unverified.Err.Error()
+	}
+	return &proxy.RefusedError{Reason: routerwire.Failure, Detail: detail}
+}

@@ -1,0 +1,103 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"sync"
+
+	"lazaret/internal/netask"
+	"lazaret/internal/routerwire"
+	"lazaret/internal/wire"
+)
+
+var errKeeperGone = errors.New("the keeper has gone")
+
+// keeper is the router's side of its channel. The keeper answers every call, if only with a time-out.
+type keeper struct {
+	channel *routerwire.RouterEnd
+	queries chan struct{} // one element for each open query
+
+	mu      sync.Mutex
+	seq     uint64
+	waiting map[uint64]chan<- result
+}
+
+type result struct {
+	routerwire.Result
+	file *os.File
+}
+
+func newKeeper(channel *routerwire.RouterEnd) *keeper {
+	return &keeper{channel: channel, queries: make(chan struct{}, routerwire.MaxQueries), waiting: map[uint64]chan<- result{}}
+}
+
+// listen is the channel's only reader.
+func (k *keeper) listen(attach func(*netask.RouterEnd)) error {
+	for {
+		message, files, err := k.channel.RecvFiles()
+		if err != nil {
+			return fmt.Errorf("%w: %w", errKeeperGone, err)
+		}
+		var file *os.File
+		if len(files) > 0 {
+			file = files[0]
+		}
+		switch {
+		case message.Result != nil:
+			k.mu.Lock()
+			if caller, ok := k.waiting[message.Result.Seq]; ok {
+				delete(k.waiting, message.Result.Seq)
+				caller <- result{*message.Result, file}
+			}
+			k.mu.Unlock()
+		case message.Approver && file != nil:
+			if approver, err := netask.OpenRouterEnd(file); err == nil {
+				attach(approver)
+			}
+		}
+	}
+}
+
+func (k *keeper) call(c routerwire.Call) (result, error) {
+	done := make(chan result, 1)
+	k.mu.Lock()
+	k.seq++
+	c.Seq, k.waiting[k.seq] = k.seq, done
+	k.mu.Unlock()
+	if err := k.channel.Send(routerwire.ToKeeper{Call: &c}); err != nil {
+		return result{}, err
+	}
+	r := <-done
+	if r.Error != "" {
+		return result{}, errors.New(r.Error)
+	}
+	return r, nil
+}
+
+func (k *keeper) exchange(query []byte) ([]byte, error) {
+	k.queries <- struct{}{}
+	defer func() { <-k.queries }()
+	r, err := k.call(routerwire.Call{Query: query})
+	return r.Answer, err
+}
+
+func (k *keeper) tunnel(which routerwire.Tunnel) (net.Conn, error) {
+	r, err := k.call(routerwire.Call{Tunnel: which})
+	if err != nil {
+		return nil, err
+	} else if r.file == nil {
+		return nil, errors.New("the router is out of descriptors")
+	}
+	conn, err := wire.Socket(r.file)
+	if err != nil {
+		return nil, err
+	}
+	return conn, nil
+}
+
+// report waits for the keeper, which slows a flood down at its source.
+func (k *keeper) report(refusal routerwire.Refusal) {
+	_ = k.channel.Send(routerwire.ToKeeper{Refused: &refusal}) // listen notices a dead channel
+}

@@ -1,0 +1,84 @@
+//go:debug containermaxprocs=0
+//go:debug updatemaxprocs=0
+//go:debug decoratemappings=0
+
+// Lazaret-router is a sandbox's network sidecar. It runs under runc, alone in a scratch image, in the network namespace
+// that the sandbox shares. It installs the address rules, gives up its one capability, confines itself, and then
+// answers DNS and carries connections to names.
+//
+// It trusts its keeper, and the approver's answers. It parses hostile DNS, ClientHellos and HTTP, from the sandbox and
+// from servers. It holds the profile's secrets, the key of the sandbox's CA, and the password of the host's proxy.
+//
+// If it dies, the rules stay and names stop working. Whoever takes it over gains those secrets, the host's resolver
+// and proxy, and TCP to what egress = "default" would allow; but no denied address, no file and no process.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"strings"
+
+	"lazaret/internal/fail"
+	"lazaret/internal/routerwire"
+	"lazaret/internal/version"
+	"lazaret/internal/wire"
+)
+
+const usage = `Usage: lazaret-router [--help | --version]
+
+The network sidecar of a Lazaret sandbox. lazaret-launch starts it in a container of its own; it is not run by hand.
+`
+
+const (
+	maxThreads = 4
+	// softMemory makes the collector work harder before the heap doubles past it.
+	softMemory = 40 << 20
+)
+
+func main() {
+	switch strings.Join(os.Args[1:], " ") {
+	case "--help", "-h":
+		fmt.Print(usage)
+	case "--version":
+		fmt.Println("lazaret-router", version.Version)
+	case "serve":
+		if err := serve(); err != nil {
+			fail.Print(os.Stderr, "lazaret-router", err)
+			os.Exit(fail.ExitLazaret)
+		}
+	default:
+		fmt.Fprint(os.Stderr, usage)
+		os.Exit(fail.ExitUsage)
+	}
+}
+
+func serve() error {
+	runtime.GOMAXPROCS(min(runtime.NumCPU(), maxThreads))
+	debug.SetMemoryLimit(softMemory)
+	channel, err := wire.FromFile[routerwire.ToRouter, routerwire.ToKeeper](
+		os.NewFile(routerwire.ChannelFD, "keeper"), routerwire.MaxToRouter)
+	if err != nil {
+		return fail.Hint(fmt.Errorf("no channel to a keeper: %w", err), "start a sandbox with lazaret-launch")
+	}
+	// The keeper sees the end at once, though conmon may still hold a copy of the socket.
+	defer func() { _ = channel.CloseWrite() }()
+	first, err := channel.Recv()
+	if errors.Is(err, io.EOF) {
+		return nil // the launch was given up
+	} else if err == nil && first.Setup == nil {
+		err = errors.New("the keeper's first message is not the set-up")
+	}
+	var r *router
+	if err == nil {
+		r, err = start(newKeeper(channel), first.Setup)
+	}
+	if err != nil {
+		_ = channel.Send(routerwire.ToKeeper{Failed: err.Error()})
+		return err
+	}
+	return r.run()
+}

@@ -1,0 +1,144 @@
+package main
+
+import (
+	"context"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"sync"
+
+	"lazaret/internal/routerwire"
+	"lazaret/internal/version"
+	"lazaret/lazaret-router/internal/ask"
+	"lazaret/lazaret-router/internal/dns"
+	"lazaret/lazaret-router/internal/proxy"
+	"lazaret/lazaret-router/internal/rules"
+	"lazaret/lazaret-router/internal/secrets"
+	"lazaret/policy/egress"
+)
+
+// The sandbox shares these ports, so they lie above the ephemeral range and away from what dev servers take.
+var (
+	dnsAddress   = netip.MustParseAddrPort("127.0.0.1:64953")
+	proxyAddress = netip.MustParseAddrPort("127.0.0.1:64954")
+)
+
+type router struct {
+	keeper *keeper
+	gate   *ask.Gate
+	dns    *dns.Server
+	proxy  *proxy.Server
+	log    *rules.Log // may be nil
+	ready  routerwire.Ready
+
+	dnsDatagrams *net.UDPConn
+	dnsStreams   *net.TCPListener
+	connections  *net.TCPListener
+}
+
+// start does all that needs a privilege, and returns confined.
+func start(k *keeper, setup *routerwire.Setup) (*router, error) {
+	if err := version.Match("lazaret-launch", setup.Version); err != nil {
+		return nil, err
+	}
+	policy, err := egress.New(setup.Egress)
+	if err != nil {
+		return nil, err
+	}
+	r := &router{keeper: k, gate: ask.New(policy)}
+	if err := r.connectParts(policy, setup); err != nil {
+		return nil, err
+	}
+	config := rules.Config{Policy: policy, RouterUID: routerwire.UID, DNS: dnsAddress, Proxy: proxyAddress}
+	if policy.Mode != egress.None {
+		config.Link, config.MTU, config.IPv6 = routerwire.Interface, routerwire.MTU, setup.IPv6
+	}
+	if err := checkIdentity(); err != nil {
+		return nil, err
+	}
+	if r.log, err = rules.Install(config); err != nil {
+		return nil, err
+	}
+	if err := r.listen(); err != nil {
+		return nil, fmt.Errorf("cannot listen: %w", err)
+	}
+	return r, confineSelf()
+}
+
+func (r *router) connectParts(policy egress.Policy, setup *routerwire.Setup) error {
+	resolver := &dns.Resolver{
+		Exchange: r.keeper.exchange, Search: setup.Search, IPv6: setup.IPv6, Hosts: map[string][]netip.Addr{},
+	}
+	for _, host := range setup.Hosts {
+		resolver.Hosts[host.Name] = append(resolver.Hosts[host.Name], host.Addr)
+	}
+	pem := setup.Roots
+	roots := sync.OnceValue(func() *x509.CertPool {
+		pool := x509.NewCertPool()
+		pool.AppendCertsFromPEM(pem)
+		return pool
+	})
+	book := new(dns.Book)
+	dialer := &proxy.Dialer{
+		Addresses: policy.ByName, Lookup: resolver.Lookup,
+		Proxies: proxy.NewProxies(setup.Proxy), Tunnel: r.keeper.tunnel, Roots: roots,
+	}
+	r.proxy = &proxy.Server{Name: book.Name, Judge: r.gate.Connect, Dialer: dialer, Refused: r.keeper.report}
+	if len(setup.Secrets) > 0 {
+		swapper, err := secrets.New(setup.Secrets, secrets.Upstream{Dial: dialer.Dial, Roots: roots, Report: r.proxy.Report})
+		if err != nil {
+			return err
+		}
+		r.proxy.Decrypted, r.proxy.Decrypt, r.ready.CA = swapper.Domains(), swapper.Serve, swapper.CA()
+	}
+	open := policy.Mode == egress.Default
+	r.dns = &dns.Server{
+		Judge: r.gate.Lookup, Open: open, Book: book, Resolver: resolver,
+		// Where any name is allowed, the sandbox gets real addresses and the router stays out of the data's way.
+		Bound:   func(name string) bool { return !open || r.proxy.Decrypted.HasName(name) || dialer.Proxies.Cover(name) },
+		Refused: func(name string) { r.keeper.report(routerwire.Refusal{Reason: routerwire.NotListed, Name: name}) },
+	}
+	return nil
+}
+
+func (r *router) listen() (err error) {
+	config := net.ListenConfig{KeepAlive: -1} // the peer is on the loopback
+	config.SetMultipathTCP(false)
+	for address, listener := range map[netip.AddrPort]**net.TCPListener{dnsAddress: &r.dnsStreams, proxyAddress: &r.connections} {
+		opened, err := config.Listen(context.Background(), "tcp4", address.String())
+		if err != nil {
+			return err
+		}
+		*listener, _ = opened.(*net.TCPListener)
+	}
+	r.dnsDatagrams, err = net.ListenUDP("udp4", net.UDPAddrFromAddrPort(dnsAddress))
+	return err
+}
+
+// run returns when the keeper closes its side, or a listener fails.
+func (r *router) run() error {
+	if err := r.keeper.channel.Send(routerwire.ToKeeper{Ready: &r.ready}); err != nil {
+		return err
+	}
+	ended := make(chan error, 4)
+	go func() { ended <- r.keeper.listen(r.gate.Attach) }()
+	go func() { ended <- r.dns.ServeUDP(r.dnsDatagrams) }()
+	go func() { ended <- r.dns.ServeTCP(r.dnsStreams) }()
+	go func() { ended <- r.proxy.Serve(r.connections) }()
+	if r.log != nil {
+		go r.log.Watch(r.refusedPacket)
+		defer r.log.Flush(r.refusedPacket) // so that the closing lines have the command's last attempt
+	}
+	if err := <-ended; !errors.Is(err, errKeeperGone) {
+		return err
+	}
+	return nil
+}
+
+func (r *router) refusedPacket(p rules.Packet) {
+	refusal := routerwire.Refusal{Reason: routerwire.Address, Addr: p.To.Addr(), Port: p.To.Port(), UDP: p.UDP}
+	refusal.Name, _ = r.dns.Book.Name(p.To.Addr())
+	r.keeper.report(refusal)
+}
