@@ -1,17 +1,55 @@
 package keeper
 
-import "os"
+import (
+	"context"
+	"os"
 
-// networkPart leaves the sandbox's network namespace without a link.
+	"lazaret/internal/event"
+	"lazaret/internal/sidecar"
+)
+
+// networkPart runs the link and the router.
 type networkPart struct {
 	noSteps
-	k *keeper
+	k       *keeper
+	sidecar *sidecar.Sidecar // nil unless prepare succeeded
 }
 
 func newNetwork(k *keeper) *networkPart { return &networkPart{k: k} }
 
 func (*networkPart) String() string { return "network" }
 
+func (n *networkPart) prepare(context.Context) (err error) {
+	k := n.k
+	n.sidecar, err = sidecar.Start(sidecar.Config{
+		Egress: k.plan.Egress, Dirs: k.dirs, Tools: k.tools, Stage: k.stage, Setenv: k.setenv,
+		Origin: event.Origin{Sandbox: k.name, SandboxID: k.id, Profile: k.plan.Profile, Project: k.plan.Project},
+		Alert: func(line string) {
+			k.alert(line)
+			k.note(line) // a full-screen program may have drawn over it
+		},
+	})
+	return err
+}
+
+func (n *networkPart) ready(ctx context.Context) error { return n.sidecar.Ready(ctx) }
+
 // approverChannel returns the approver's end of a new channel to the router, or nil if the router asks nothing.
-// gone is closed when that approver hangs up.
-func (*networkPart) approverChannel(gone <-chan struct{}) (*os.File, error) { return nil, nil }
+// The router sees for itself when that approver hangs up.
+func (n *networkPart) approverChannel(<-chan struct{}) (*os.File, error) {
+	return n.sidecar.ApproverChannel()
+}
+
+func (n *networkPart) report() {
+	if n.sidecar != nil {
+		for _, line := range n.sidecar.Stop() {
+			n.k.note(line)
+		}
+	}
+}
+
+func (n *networkPart) release() {
+	if n.sidecar != nil {
+		n.sidecar.Close()
+	}
+}

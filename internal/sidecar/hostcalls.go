@@ -1,0 +1,109 @@
+package sidecar
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/url"
+	"os"
+
+	"golang.org/x/sync/semaphore"
+
+	"lazaret/internal/routerwire"
+	"lazaret/internal/wire"
+)
+
+// hostCalls serves the router's calls. It moves their bytes without reading them. It never hands over a socket of the
+// host's namespace, which could be connected again to anywhere.
+type hostCalls struct {
+	ctx     context.Context
+	proxy   routerwire.Proxy
+	send    func(routerwire.ToRouter, ...*os.File) error
+	queries *semaphore.Weighted
+	tunnels *semaphore.Weighted
+}
+
+func newHostCalls(ctx context.Context, proxy routerwire.Proxy, send func(routerwire.ToRouter, ...*os.File) error) *hostCalls {
+	return &hostCalls{
+		ctx: ctx, proxy: proxy, send: send,
+		// Twice the router's limit, because it may reuse a place just before that is freed here.
+		queries: semaphore.NewWeighted(2 * routerwire.MaxQueries), tunnels: semaphore.NewWeighted(routerwire.MaxTunnels),
+	}
+}
+
+// start returns an error only for a call that an honest router would not make.
+func (h *hostCalls) start(call routerwire.Call) error {
+	serve, slots := h.query, h.queries
+	if call.Tunnel != "" {
+		serve, slots = h.tunnel, h.tunnels
+	} else if len(call.Query) < dnsHeaderSize || len(call.Query) > maxQueryBytes {
+		return errors.New("its call is not a DNS query")
+	}
+	if !slots.TryAcquire(1) {
+		h.fail(call, errors.New("too many calls to the host are open"))
+		return nil
+	}
+	go func() {
+		defer slots.Release(1)
+		if err := serve(call); err != nil {
+			h.fail(call, err)
+		}
+	}()
+	return nil
+}
+
+// Neither of these need care if the answer is lost: the router has then gone.
+
+func (h *hostCalls) fail(call routerwire.Call, err error) {
+	_ = h.send(routerwire.ToRouter{Result: &routerwire.Result{Seq: call.Seq, Error: err.Error()}})
+}
+
+func (h *hostCalls) query(call routerwire.Call) error {
+	answer, err := exchange(h.ctx, readResolvConf().servers, call.Query)
+	if err == nil {
+		_ = h.send(routerwire.ToRouter{Result: &routerwire.Result{Seq: call.Seq, Answer: answer}})
+	}
+	return err
+}
+
+func (h *hostCalls) tunnel(call routerwire.Call) error {
+	u, err := url.Parse(map[routerwire.Tunnel]string{
+		routerwire.TunnelHTTPS: h.proxy.HTTPS, routerwire.TunnelHTTP: h.proxy.HTTP,
+	}[call.Tunnel])
+	if err != nil || u.Host == "" {
+		return errors.New("the host has no such proxy")
+	}
+	proxy, err := (&net.Dialer{Timeout: proxyTimeout}).DialContext(h.ctx, "tcp", u.Host)
+	if err != nil {
+		return fmt.Errorf("cannot reach the host's proxy: %s", err.Error())
+	}
+	defer func() { _ = proxy.Close() }()
+	ours, theirs, err := wire.Pair()
+	if err != nil {
+		return err
+	}
+	router, err := wire.Socket(ours)
+	if err == nil {
+		defer func() { _ = router.Close() }()
+		err = h.send(routerwire.ToRouter{Result: &routerwire.Result{Seq: call.Seq}}, theirs)
+	}
+	wire.CloseAll(theirs)
+	if err != nil {
+		return err
+	}
+	done := make(chan struct{})
+	go func() { pass(proxy, router); close(done) }()
+	pass(router, proxy)
+	<-done
+	return nil
+}
+
+// pass copies one direction. An end of file is passed on, and a failure ends both directions.
+func pass(dst, src net.Conn) {
+	_, err := io.Copy(dst, src)
+	if half, ok := dst.(interface{ CloseWrite() error }); err != nil || !ok || half.CloseWrite() != nil {
+		_, _ = dst.Close(), src.Close()
+	}
+}
