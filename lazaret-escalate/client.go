@@ -63,7 +63,7 @@ const tryAgain = "send fewer requests at once, and try again in a moment"
 
 func connect() (broker *tls.Conn, profile string, err error) {
 	var files [3][]byte
-	for i, name := range [...]string{pki.AuthorityFile, pki.CertificateFile, pki.KeyFile} {
+	for i, name := range [...]string{hostcall.AuthorityFile, hostcall.CertificateFile, hostcall.KeyFile} {
 		if files[i], err = os.ReadFile(filepath.Join(plan.CertsDir, name)); err != nil {
 			return nil, "", explainMissing(err)
 		}

@@ -16,13 +16,6 @@ import (
 // ServerName is the name in every broker's certificate.
 const ServerName = "lazaret-broker"
 
-// The files in a sandbox's certificate directory.
-const (
-	AuthorityFile   = "ca.crt"
-	CertificateFile = "client.crt"
-	KeyFile         = "client.key"
-)
-
 // Authority is the certificate authority of one sandbox.
 type Authority struct {
 	born      time.Time

@@ -1,0 +1,187 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+
+	"lazaret/internal/event"
+	"lazaret/internal/fail"
+	"lazaret/internal/hostcall"
+	"lazaret/internal/prompt"
+	"lazaret/internal/relay"
+)
+
+// The keys for a host command or a page.
+var (
+	approve = prompt.Choice{Key: 'a', Label: "Approve", Grants: true}
+	deny    = prompt.Choice{Key: 'd', Label: "Deny"}
+	edit    = prompt.Choice{Key: prompt.Edit, Label: "Edit", Grants: true}
+	abort   = prompt.Choice{Key: 'q', Label: "Abort"}
+)
+
+// serveBroker is the only reader of the broker's channel.
+func (s *sandbox) serveBroker(channel *relay.Requests) {
+	x := newExchange(s.attached, channel.UnixConn)
+	defer x.end(s.attached)
+	for {
+		message, err := channel.Recv()
+		switch {
+		case err != nil:
+		case (message.Request == nil) == (message.Cancel == 0) || !s.manifest.Escalation.Enabled:
+			err = errOutOfTurn
+		case message.Request == nil:
+			err = x.cancel(message.Cancel, false) // it is open until its result
+		default:
+			err = s.accept(channel, x, *message.Request)
+		}
+		if err != nil {
+			if misbehaved(s.attached, err) {
+				s.report("its broker is cut off", err)
+			}
+			return
+		}
+	}
+}
+
+func (s *sandbox) accept(channel *relay.Requests, x *exchange, untrusted relay.Request) error {
+	open, err := x.next(untrusted.Seq)
+	if err != nil {
+		return err
+	}
+	shape := hostcall.Request{ID: untrusted.ID, CommandBase64: untrusted.Command, URL: untrusted.URL, Justification: untrusted.Justification}
+	if err := shape.Check(); err != nil {
+		return err
+	}
+	if open >= hostcall.MaxPending {
+		return errors.New("it has too many requests open")
+	}
+	r := &request{
+		sandbox: s, key: fmt.Sprint(s.manifest.ID, " broker ", untrusted.Seq),
+		kind: event.Command, id: untrusted.ID, subject: string(untrusted.Command), justification: untrusted.Justification,
+		announce: func() error {
+			return x.send(func() error { return channel.Send(relay.FromApprover{Started: untrusted.Seq}) })
+		},
+	}
+	handle := r.runCommand
+	if untrusted.URL != "" {
+		r.kind, r.subject, handle = event.Open, untrusted.URL, r.openPage
+	}
+	// The request stays open until its turn to be sent, so a broker that reads nothing cannot pile up output here.
+	answer := func(result relay.Result, done func()) error {
+		result.Seq = untrusted.Seq
+		return x.send(func() error {
+			done()
+			return channel.Send(relay.FromApprover{Result: &result})
+		})
+	}
+	ctx, err := s.admit(r.kind, r.id, r.subject, r.justification)
+	if err != nil {
+		return answer(failure(hostcall.Busy, err), func() {})
+	}
+	x.begin(ctx, untrusted.Seq, func(ctx context.Context, done func()) {
+		result := handle(ctx)
+		large := len(result.Stdout)+len(result.Stderr) > largeOutput
+		if _ = answer(result, done); large {
+			debug.FreeOSMemory()
+		}
+	})
+	return nil
+}
+
+// request is one message of a broker, on its way to a result.
+type request struct {
+	*sandbox
+	key                        string // of its line in the history
+	kind                       string
+	id, subject, justification string // untrusted
+	announce                   func() error
+	inLog                      bool // a record holds its whole text
+}
+
+// log completes e and records it.
+func (r *request) log(e event.Event) error {
+	e.Kind, e.RequestID = r.kind, r.id
+	if e.Subject == "" {
+		e.Subject = r.subject
+	}
+	if r.inLog {
+		e.Subject = event.Clip(e.Subject)
+	} else {
+		e.Justification = r.justification
+	}
+	err := r.record(r.key, e)
+	r.inLog = r.inLog || err == nil
+	return err
+}
+
+func (r *request) refuse(status hostcall.Status, err error) relay.Result {
+	_ = r.log(event.Event{Action: event.Refused, Reason: err.Error()})
+	return failure(status, err)
+}
+
+func failure(status hostcall.Status, err error) relay.Result {
+	return relay.Result{Status: status, Message: err.Error(), Hint: fail.HintOf(err)}
+}
+
+var errNoRecord = fail.New("the host cannot write its audit log, so nothing was run", "lazaret-approve shows the cause")
+
+// ask records the request and puts card to the user. It returns the key that allowed it, or else the result.
+func (r *request) ask(ctx context.Context, card prompt.Card, why string) (rune, *relay.Result) {
+	if r.log(event.Event{Action: event.Asked, Reason: why}) != nil {
+		return 0, new(failure(hostcall.Unavailable, errNoRecord))
+	}
+	key := prompt.Withdrawn
+	if ctx.Err() == nil {
+		card.Remark = prompt.Field{Label: "Reason", Text: r.justification, Kind: prompt.Hearsay}
+		if r.justification == "" {
+			card.Remark.Text, card.Remark.Kind = "(none given)", prompt.Prose
+		}
+		key = r.desk.Ask(ctx, card)
+	}
+	switch key {
+	case approve.Key, edit.Key:
+		return key, nil
+	case deny.Key:
+		_ = r.log(event.Event{Action: event.Denied})
+		return 0, new(failure(hostcall.Denied, errors.New("the user denied the request")))
+	case abort.Key:
+		_ = r.log(event.Event{Action: event.Aborted})
+		r.abort()
+		return 0, new(failure(hostcall.Denied, errors.New("the user denied the request and suspended the sandbox")))
+	}
+	return 0, new(r.dropped(ctx))
+}
+
+// dropped is the result for a request whose context ended before anything ran.
+func (r *request) dropped(ctx context.Context) relay.Result {
+	cause := context.Cause(ctx)
+	_ = r.log(event.Event{Action: unanswered(ctx), Reason: cause.Error()})
+	return failure(hostcall.Denied, fmt.Errorf("the request was denied: %w", cause))
+}
+
+// commit is the last step before anything happens on the host: no record, or no word to the broker, and nothing does.
+func (r *request) commit(ctx context.Context, decision event.Event) *relay.Result {
+	if ctx.Err() != nil {
+		return new(r.dropped(ctx))
+	}
+	if r.log(decision) != nil {
+		return new(failure(hostcall.Unavailable, errNoRecord))
+	}
+	if err := r.announce(); err != nil {
+		return new(r.refuse(hostcall.Unavailable, errors.New("the broker has gone, so nothing was run")))
+	}
+	return nil
+}
+
+// finish records how the request that decision allowed has ended.
+func (r *request) finish(decision event.Event, result relay.Result, outcome string) relay.Result {
+	_ = r.log(event.Event{Action: event.Finished, Subject: decision.Subject, ExitCode: result.ExitCode, Reason: result.Message})
+	r.progress(decision, outcome)
+	return result
+}
+
+func (r *request) progress(decision event.Event, outcome string) {
+	r.desk.Log(prompt.Entry{Key: r.key, Sandbox: r.manifest.Name, Action: decision.Action, Subject: decision.Subject, Outcome: outcome})
+}

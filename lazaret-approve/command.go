@@ -1,0 +1,218 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode"
+
+	"lazaret/internal/escape"
+	"lazaret/internal/event"
+	"lazaret/internal/fail"
+	"lazaret/internal/hostcall"
+	"lazaret/internal/hostexec"
+	"lazaret/internal/plan"
+	"lazaret/internal/prompt"
+	"lazaret/internal/relay"
+	"lazaret/policy/command"
+)
+
+// runCommand takes a request for a host command from its text to its result.
+func (r *request) runCommand(ctx context.Context) relay.Result {
+	writable := r.writable()
+	c, err := r.resolve(r.subject, writable)
+	if errors.Is(err, hostexec.ErrNotFound) {
+		return r.refuse(hostcall.NotFound, err)
+	} else if err != nil {
+		return r.refuse(hostcall.Invalid, err)
+	}
+
+	verdict := command.Judge(r.rules, r.subject, c.Argv())
+	switch {
+	case !verdict.Automatic:
+	case c.Planted() != "":
+		verdict.Demotion = "a sandbox can write the program"
+	case c.Relative():
+		verdict.Demotion = "the program depends on the project's directory"
+	default:
+		return r.runUnattended(ctx, c, verdict.Rule, writable)
+	}
+
+	card := r.card("Run this command on the host?", approve, deny, edit, abort)
+	card.Fields = slices.Concat(card.Fields, []prompt.Field{
+		{Label: "Request", Text: r.id},
+		{Label: "Command", Text: command.Join(c.Argv()), Kind: prompt.Summary},
+	}, programFields(c), argumentFields(c), directoryFields(c, writable), notes(r.subject, c))
+	if verdict.Demotion != "" {
+		card.Fields = append(card.Fields, prompt.Field{
+			Label: "Note", Kind: prompt.Prose, Text: fmt.Sprintf("The rule %s does not cover this: %s.", escape.Quote(verdict.Rule), verdict.Demotion),
+		})
+	}
+	var edited hostexec.Command // what the editor shows
+	card.Text, card.Revise = command.Join(c.Argv()), func(text string) (_ []prompt.Field, err error) {
+		writable := r.writable()
+		if edited, err = r.resolve(text, writable); err != nil {
+			return nil, err
+		}
+		return slices.Concat(programFields(edited), directoryFields(edited, writable), notes(text, edited), argumentFields(edited)), nil
+	}
+	key, refusal := r.ask(ctx, card, verdict.Demotion)
+	switch {
+	case refusal != nil:
+		return *refusal
+	case key == edit.Key && !slices.Equal(edited.Argv(), c.Argv()):
+		return r.execute(ctx, edited, event.Event{Action: event.Edited, Subject: command.Join(edited.Argv())})
+	case key == edit.Key:
+		c = edited
+	}
+	return r.execute(ctx, c, event.Event{Action: event.Approved, Subject: r.subject})
+}
+
+func (r *request) resolve(untrusted string, writable hostexec.Writable) (hostexec.Command, error) {
+	argv, err := command.Parse(untrusted)
+	if err != nil {
+		return hostexec.Command{}, err
+	}
+	c, err := hostexec.Resolve(argv, r.manifest.Project, writable)
+	if err != nil {
+		hint := "check the name; it is looked up on the PATH of lazaret-approve"
+		if strings.HasPrefix(argv[0], plan.Workspace+"/") {
+			hint = "the host has no " + plan.Workspace + "; write a path from the top of the project, as in ./script"
+		} else if strings.Contains(argv[0], "/") {
+			hint = "name an executable file on the host; a relative path starts at the top of the project"
+		} else if strings.ContainsAny(argv[0], " =") {
+			hint = "no shell reads the command: give the program and each argument as words of their own"
+		}
+		err = fail.Hint(fmt.Errorf("%s: %w", event.Clip(argv[0]), err), hint)
+	}
+	return c, err
+}
+
+// runUnattended uses an empty directory, so that the program finds no file of the sandbox's making.
+func (r *request) runUnattended(ctx context.Context, c hostexec.Command, rule string, writable hostexec.Writable) relay.Result {
+	dir, err := os.MkdirTemp(r.scratch(), "command-")
+	if err != nil {
+		return r.refuse(hostcall.Unavailable, fmt.Errorf("cannot make an empty directory to run in: %w", withoutPath(err)))
+	}
+	defer os.RemoveAll(dir)
+	return r.execute(ctx, c.Unattended(dir, writable), event.Event{Action: event.Automatic, Subject: r.subject, Rule: rule})
+}
+
+// scratch is the sandbox's run directory: no sandbox sees it, and the keeper removes it whatever becomes of the approver.
+func (s *sandbox) scratch() string { return filepath.Join(s.dirs.Run, s.manifest.ID) }
+
+// execute is the only caller of Run.
+func (r *request) execute(ctx context.Context, c hostexec.Command, decision event.Event) relay.Result {
+	decision.Program, decision.Argv, decision.Directory = c.Program(), c.Argv(), c.Dir()
+	if refusal := r.commit(ctx, decision); refusal != nil {
+		return *refusal
+	}
+	r.progress(decision, "running")
+	timeout := cmp.Or(r.manifest.Escalation.Timeout, defaultTimeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, errTimeout)
+	defer cancel()
+	outcome, err := c.Run(ctx, hostcall.MaxStdout, hostcall.MaxStderr)
+
+	result := relay.Result{
+		Status: hostcall.Completed, ExitCode: &outcome.ExitCode, Edited: decision.Action == event.Edited,
+		Stdout: outcome.Stdout.Bytes, Stderr: outcome.Stderr.Bytes, Truncated: outcome.Stdout.Dropped+outcome.Stderr.Dropped > 0,
+	}
+	var remarks []string
+	if result.Edited {
+		remarks = append(remarks, "the user edited the command before it ran")
+	}
+	summary := fmt.Sprint("exit ", outcome.ExitCode)
+	switch {
+	case err != nil:
+		outcome.ExitCode, summary = fail.ExitCannotRun, withoutPath(err).Error()
+		remarks = append(remarks, "the program could not start: "+summary)
+	case outcome.Stopped && errors.Is(context.Cause(ctx), errTimeout):
+		result.Status, summary = hostcall.TimedOut, "timed out"
+		result.Hint = "on the host, raise escalation.timeout"
+		remarks = append(remarks, fmt.Sprintf("the command timed out after %s, and was ended", timeout))
+	case outcome.Stopped:
+		summary = "ended early"
+		remarks = append(remarks, fmt.Sprintf("the command was ended early: %v", context.Cause(ctx)))
+	}
+	for i, output := range []hostexec.Output{outcome.Stdout, outcome.Stderr} {
+		if output.Dropped > 0 {
+			remarks = append(remarks, fmt.Sprintf("%s was truncated: it was cut after %d bytes, and %d more were dropped",
+				[...]string{"stdout", "stderr"}[i], len(output.Bytes), output.Dropped))
+		}
+	}
+	result.Message = strings.Join(remarks, "; ")
+	return r.finish(decision, result, summary)
+}
+
+// withoutPath keeps the host's paths out of what a sandbox is told.
+func withoutPath(err error) error {
+	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathError.Err
+	}
+	return err
+}
+
+func programFields(c hostexec.Command) []prompt.Field {
+	fields := []prompt.Field{{Label: "Program", Text: word(c.Program())}}
+	if c.Target() != c.Program() {
+		fields[0].Text += " -> " + word(c.Target())
+	}
+	switch c.Planted() {
+	case "":
+	case c.Target():
+		fields = append(fields, warning("A sandbox can write this program. Approving it runs the sandbox's own code as you."))
+	default:
+		fields = append(fields, warning("A sandbox can write "+word(c.Planted())+", which decides what this program runs."))
+	}
+	return fields
+}
+
+func argumentFields(c hostexec.Command) []prompt.Field {
+	args := c.Argv()[1:]
+	if len(args) == 0 {
+		return []prompt.Field{{Label: "Arguments", Text: "(none)"}}
+	}
+	fields := make([]prompt.Field, len(args))
+	for i, arg := range args {
+		fields[i] = prompt.Field{Label: fmt.Sprintf("%9d", i+1), Text: word(arg)}
+	}
+	fields[0].Label = "Args    1"
+	return fields
+}
+
+func directoryFields(c hostexec.Command, writable hostexec.Writable) []prompt.Field {
+	fields := []prompt.Field{{Label: "Directory", Text: word(c.Dir())}}
+	if writable(c.Dir()) {
+		fields = append(fields, warning("The sandbox can write here: the program may read or run its files."))
+	}
+	return fields
+}
+
+func notes(raw string, c hostexec.Command) []prompt.Field {
+	var fields []prompt.Field
+	if command.HasShellSyntax(raw) {
+		fields = append(fields, prompt.Field{Label: "Note", Kind: prompt.Prose, Text: "Lazaret runs no shell: the program gets ; | & $ < > as plain text."})
+	}
+	if strings.ContainsFunc(command.Join(c.Argv()), func(r rune) bool { return r > unicode.MaxASCII }) {
+		fields = append(fields, prompt.Field{Label: "Note", Kind: prompt.Prose, Text: "Some characters are not ASCII, and may only look familiar."})
+	}
+	return fields
+}
+
+func warning(text string) prompt.Field {
+	return prompt.Field{Label: "Warning", Text: text, Kind: prompt.Warning}
+}
+
+// word quotes text unless its start, its end and every character are plain to see.
+func word(text string) string {
+	if quoted := escape.Quote(text); text == "" || quoted != `"`+text+`"` || strings.ContainsAny(text, " (") {
+		return quoted
+	}
+	return text
+}

@@ -1,0 +1,114 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"lazaret/internal/event"
+	"lazaret/internal/netask"
+	"lazaret/internal/prompt"
+	"lazaret/internal/remembered"
+)
+
+// The keys for a connection.
+var (
+	allowOnce    = prompt.Choice{Key: 'a', Label: "Allow once", Grants: true}
+	allowSandbox = prompt.Choice{Key: 's', Label: "For this sandbox", Grants: true}
+	remember     = prompt.Choice{Key: 'r', Label: "Remember for this profile", Grants: true}
+)
+
+// serveRouter is the only reader of the router's channel. Nothing in this file leads to a program.
+func (s *sandbox) serveRouter(channel *netask.ApproverEnd) {
+	x := newExchange(s.attached, channel.UnixConn)
+	defer x.end(s.attached)
+	for {
+		message, err := channel.Recv()
+		if err == nil {
+			err = message.Check()
+		}
+		if err == nil && message.Ask == nil {
+			err = x.cancel(message.Withdraw, true) // the router expects no answer
+		} else if err == nil {
+			err = s.acceptQuestion(channel, x, *message.Ask)
+		}
+		if err != nil {
+			if misbehaved(s.attached, err) {
+				s.report("its router is cut off", err)
+			}
+			return
+		}
+	}
+}
+
+func (s *sandbox) acceptQuestion(channel *netask.ApproverEnd, x *exchange, q netask.Question) error {
+	open, err := x.next(q.Seq)
+	if err != nil {
+		return err
+	}
+	if open >= netask.MaxPending {
+		return errors.New("it has too many questions open")
+	}
+	answer := func(choice netask.Choice, done func()) error {
+		return x.send(func() error {
+			done()
+			return channel.Send(netask.Answer{Seq: q.Seq, Choice: choice})
+		})
+	}
+	ctx, err := s.admit(event.Connection, q.Name)
+	if err != nil {
+		return answer(netask.Deny, func() {})
+	}
+	x.begin(ctx, q.Seq, func(ctx context.Context, done func()) {
+		if choice := s.decideConnection(ctx, q); !errors.Is(context.Cause(ctx), errWithdrawn) {
+			_ = answer(choice, done)
+		}
+	})
+	return nil
+}
+
+func (s *sandbox) decideConnection(ctx context.Context, q netask.Question) netask.Choice {
+	card := s.card("Let the sandbox connect?", allowOnce, allowSandbox, remember, deny)
+	target := fmt.Sprintf("%s:%d", q.Name, q.Port)
+	card.Fields = append(card.Fields, prompt.Field{Label: "Name", Text: q.Name}, prompt.Field{Label: "Port", Text: fmt.Sprint(q.Port)})
+	scope := target
+	if q.Domain().String() == q.Name {
+		scope = q.Name + " on ports 80 and 443"
+	}
+	card.Fields = append(card.Fields, prompt.Field{
+		Label: "Note", Kind: prompt.Prose, Text: "The sandbox can send anything that it can read. S and R allow " + scope + ".",
+	})
+	if strings.Contains("."+q.Name, ".xn--") {
+		card.Fields = append(card.Fields, warning("This name stands for characters that are not ASCII, and may imitate another."))
+	}
+
+	key := prompt.Withdrawn
+	if ctx.Err() == nil {
+		key = s.desk.Ask(ctx, card)
+	}
+	e, choice := event.Event{Kind: event.Connection, Subject: target}, netask.Deny
+	switch key {
+	case allowOnce.Key:
+		e.Action, choice = event.Approved, netask.Once
+	case allowSandbox.Key:
+		e.Action, choice = event.Allowed, netask.Sandbox
+	case remember.Key:
+		e.Action, choice = event.Remembered, netask.Remember
+		e.Hint = fmt.Sprintf("to take it back: lazaret-launch forget %s %s", s.manifest.Profile, q.Domain())
+	case deny.Key:
+		e.Action = event.Denied
+	default:
+		e.Action, e.Reason = unanswered(ctx), context.Cause(ctx).Error()
+	}
+	if s.record("", e) != nil {
+		return netask.Deny
+	}
+	if choice == netask.Remember {
+		if err := remembered.Add(s.dirs.State, s.manifest.Profile, q.Domain()); err != nil {
+			s.report(target+" is allowed for this sandbox only", err)
+			return netask.Sandbox
+		}
+	}
+	return choice
+}
