@@ -112,10 +112,23 @@ func (a *approver) writable() func(path string) bool {
 	return func(path string) bool {
 		answer, asked := known[path]
 		if !asked {
-			answer = earlier.Covers(path) ||
-				slices.ContainsFunc(live, func(dir string) bool { return strings.HasPrefix(path+"/", strings.TrimSuffix(dir, "/")+"/") })
+			answer = earlier.Covers(path) || covers(live, path)
 			known[path] = answer
 		}
 		return answer
 	}
+}
+
+// writableNow leaves out a project whose sandbox works in a private checkout.
+func (a *approver) writableNow(path string) bool {
+	return slices.ContainsFunc(manifest.List(a.dirs.Run), func(m manifest.Manifest) bool {
+		if i := slices.Index(m.Writable, m.Project); m.Private && i >= 0 {
+			m.Writable = slices.Delete(m.Writable, i, i+1) // once: a volume may name it too
+		}
+		return covers(m.Writable, path)
+	})
+}
+
+func covers(dirs []string, path string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return strings.HasPrefix(path+"/", strings.TrimSuffix(dir, "/")+"/") })
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"unicode"
@@ -17,6 +16,7 @@ import (
 	"lazaret/internal/fail"
 	"lazaret/internal/hostcall"
 	"lazaret/internal/hostexec"
+	"lazaret/internal/manifest"
 	"lazaret/internal/plan"
 	"lazaret/internal/prompt"
 	"lazaret/internal/relay"
@@ -48,7 +48,7 @@ func (r *request) runCommand(ctx context.Context) relay.Result {
 	card.Fields = slices.Concat(card.Fields, []prompt.Field{
 		{Label: "Request", Text: r.id},
 		{Label: "Command", Text: command.Join(c.Argv()), Kind: prompt.Summary},
-	}, programFields(c), argumentFields(c), directoryFields(c, writable), notes(r.subject, c))
+	}, programFields(c), argumentFields(c), r.directoryFields(c), notes(r.subject, c))
 	if verdict.Demotion != "" {
 		card.Fields = append(card.Fields, prompt.Field{
 			Label: "Note", Kind: prompt.Prose, Text: fmt.Sprintf("The rule %s does not cover this: %s.", escape.Quote(verdict.Rule), verdict.Demotion),
@@ -56,11 +56,10 @@ func (r *request) runCommand(ctx context.Context) relay.Result {
 	}
 	var edited hostexec.Command // what the editor shows
 	card.Text, card.Revise = command.Join(c.Argv()), func(text string) (_ []prompt.Field, err error) {
-		writable := r.writable()
-		if edited, err = r.resolve(text, writable); err != nil {
+		if edited, err = r.resolve(text, r.writable()); err != nil {
 			return nil, err
 		}
-		return slices.Concat(programFields(edited), directoryFields(edited, writable), notes(text, edited), argumentFields(edited)), nil
+		return slices.Concat(programFields(edited), r.directoryFields(edited), notes(text, edited), argumentFields(edited)), nil
 	}
 	key, refusal := r.ask(ctx, card, verdict.Demotion)
 	switch {
@@ -105,7 +104,7 @@ func (r *request) runUnattended(ctx context.Context, c hostexec.Command, rule st
 }
 
 // scratch is the sandbox's run directory: no sandbox sees it, and the keeper removes it whatever becomes of the approver.
-func (s *sandbox) scratch() string { return filepath.Join(s.dirs.Run, s.manifest.ID) }
+func (s *sandbox) scratch() string { return manifest.Dir(s.dirs.Run, s.manifest.ID) }
 
 // execute is the only caller of Run.
 func (r *request) execute(ctx context.Context, c hostexec.Command, decision event.Event) relay.Result {
@@ -186,18 +185,20 @@ func argumentFields(c hostexec.Command) []prompt.Field {
 	return fields
 }
 
-func directoryFields(c hostexec.Command, writable hostexec.Writable) []prompt.Field {
-	fields := []prompt.Field{{Label: "Directory", Text: word(c.Dir())}}
-	if writable(c.Dir()) {
-		fields = append(fields, warning("The sandbox can write here: the program may read or run its files."))
+func (r *request) directoryFields(c hostexec.Command) []prompt.Field {
+	remark := prompt.Field{Label: "Note", Kind: prompt.Prose, Text: "This is your own copy, without the sandbox's private changes."}
+	if !r.manifest.Private || r.writableNow(c.Dir()) {
+		remark = warning("The sandbox can write here, and the program may obey its files.")
 	}
-	return fields
+	return []prompt.Field{{Label: "Directory", Text: word(c.Dir())}, remark}
 }
 
 func notes(raw string, c hostexec.Command) []prompt.Field {
 	var fields []prompt.Field
-	if command.HasShellSyntax(raw) {
-		fields = append(fields, prompt.Field{Label: "Note", Kind: prompt.Prose, Text: "Lazaret runs no shell: the program gets ; | & $ < > as plain text."})
+	if command.IsShell(c.Program()) {
+		fields = append(fields, warning("This program is a shell: it runs its arguments as code."))
+	} else if command.HasShellSyntax(raw) {
+		fields = append(fields, prompt.Field{Label: "Note", Kind: prompt.Prose, Text: "Here no shell runs: the program gets ; | & $ < > \\ as plain text."})
 	}
 	if strings.ContainsFunc(command.Join(c.Argv()), func(r rune) bool { return r > unicode.MaxASCII }) {
 		fields = append(fields, prompt.Field{Label: "Note", Kind: prompt.Prose, Text: "Some characters are not ASCII, and may only look familiar."})

@@ -74,7 +74,7 @@ func checkQuoting(raw string) error {
 		inWord = quote != 0 || c != ' ' && c != '\t' && c != '\n'
 	}
 	if quote != 0 {
-		return fail.New(fmt.Sprintf("the command has a %c with no partner", quote), "close the quote, or pass the arguments one by one after --")
+		return fail.New(fmt.Sprintf("the command has a %c with no partner", quote), "close the quote")
 	}
 	return nil
 }

@@ -8,10 +8,11 @@ import (
 
 // These lists catch the common mistakes. No list can name every such program: a rule is the user's own judgement.
 var (
+	shells = strings.Fields(`sh ash bash csh dash elvish fish ksh mksh nu pwsh rbash tcsh xonsh yash zsh`)
+
 	// launchers run code that their arguments, or the files that those name, supply. No rule may start with one.
-	launchers = strings.Fields(`
-		git
-		sh ash bash csh dash elvish fish ksh mksh nu pwsh rbash tcsh xonsh yash zsh busybox toybox
+	launchers = slices.Concat(shells, strings.Fields(`
+		git busybox toybox
 		awk gawk mawk nawk sed bun deno node nodejs tsx ts-node java jshell julia lua luajit perl php pypy python ipython
 		r rscript ruby irb tclsh wish expect guile
 		env sudo su doas pkexec runuser sg newgrp chroot nsenter unshare setpriv setsid setarch bwrap firejail
@@ -19,7 +20,7 @@ var (
 		script screen tmux at batch crontab systemd-run strace ltrace gdb lldb valgrind ld.so ld-linux
 		make gmake just npx bunx pnpx uvx direnv ssh scp sftp rsync socat nc ncat netcat
 		vi vim nvim view ex ed emacs less more man xdg-open
-		lazaret-launch lazaret-approve lazaret-jail`)
+		lazaret-launch lazaret-approve lazaret-jail`))
 
 	// toolboxes have harmless subcommands, and others that run code or hand out credentials.
 	toolboxes = strings.Fields(`
@@ -40,3 +41,6 @@ func programName(program string) string {
 func runsOthers(name string) bool {
 	return slices.Contains(launchers, name) || strings.HasPrefix(name, "git-") || strings.HasPrefix(name, "ld-linux-")
 }
+
+// IsShell reports whether a program, by its name, is a shell.
+func IsShell(program string) bool { return slices.Contains(shells, programName(program)) }
