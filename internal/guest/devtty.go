@@ -38,7 +38,7 @@ func withOwnTTY(name, program string, argv []string, sys *syscall.SysProcAttr) (
 	redirectTTY()
 	const everyID = 1<<32 - 1
 	same := []syscall.SysProcIDMap{{Size: everyID}}
-	sys.Cloneflags = unix.CLONE_NEWUSER | unix.CLONE_NEWNS
+	sys.Cloneflags = unix.CLONE_NEWUSER
 	sys.UidMappings, sys.GidMappings, sys.GidMappingsEnableSetgroups = same, same, true
 	return plan.ClientPath, append([]string{plan.ClientPath, "__init", name, program}, argv...)
 }
@@ -48,8 +48,8 @@ func execWithOwnTTY(args []string) error {
 	if len(args) < 3 {
 		return errors.New("init takes no arguments")
 	}
-	runtime.LockOSThread() // the bounding set belongs to a thread
-	if unix.Mount("tmpfs", ttyDir, "tmpfs", 0, "mode=755") == nil {
+	runtime.LockOSThread() // the mount namespace and the bounding set belong to a thread
+	if unix.Unshare(unix.CLONE_FS|unix.CLONE_NEWNS) == nil && unix.Mount("tmpfs", ttyDir, "tmpfs", 0, "mode=755") == nil {
 		_ = os.Symlink(args[0], ttyLink)
 	}
 	// Keep a stray mount or umount in this shell failing as it does in the others.

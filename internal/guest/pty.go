@@ -79,16 +79,22 @@ func (p *pty) resize(size control.Size, leader int) {
 // relay copies both ways until close.
 func (p *pty) relay(leader int) {
 	p.idle = time.AfterFunc(quiet, func() { continueStopped(leader) })
-	go func() { _ = p.copy(p.master, p.stream) }()
+	replica, err := unix.Open(p.name, unix.O_RDONLY|unix.O_NOCTTY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if err == nil {
+		go func() {
+			_ = p.copy(&discipline{pty: p, replica: replica}, p.stream, nil)
+			_ = unix.Close(replica)
+		}()
+	}
 	go func() {
 		defer close(p.drained)
-		if err := p.copy(p.stream, p.master); errors.Is(err, os.ErrDeadlineExceeded) {
+		if err := p.copy(p.stream, p.master, showSignalKeys); errors.Is(err, os.ErrDeadlineExceeded) {
 			p.drain()
 		}
 	}()
 }
 
-func (p *pty) copy(to io.Writer, from io.Reader) error {
+func (p *pty) copy(to io.Writer, from io.Reader, change func([]byte) []byte) error {
 	buffer := make([]byte, 32<<10)
 	for {
 		n, err := from.Read(buffer)
@@ -96,7 +102,11 @@ func (p *pty) copy(to io.Writer, from io.Reader) error {
 			return err
 		}
 		p.idle.Reset(quiet)
-		if _, err := to.Write(buffer[:n]); err != nil {
+		data := buffer[:n]
+		if change != nil {
+			data = change(data)
+		}
+		if _, err := to.Write(data); err != nil {
 			return err
 		}
 	}
@@ -111,7 +121,7 @@ func (p *pty) drain() {
 			if n <= 0 {
 				return err
 			}
-			if _, err := p.stream.Write(buffer[:n]); err != nil {
+			if _, err := p.stream.Write(showSignalKeys(buffer[:n])); err != nil {
 				return err
 			}
 			total += n
