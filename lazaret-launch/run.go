@@ -51,7 +51,9 @@ func launchCommand(a *app, use string) *cobra.Command {
 				return withVerbHint(cmd, args[0], a.profiles, err)
 			}
 			p.Branch, p.Ports = p.Branch || flags.branch, withPorts(p.Ports, ports)
-			p.SetCommand(args[1:], flags.appendArgs)
+			if err := p.SetCommand(args[1:], flags.appendArgs); err != nil {
+				return usageError{err}
+			}
 			return a.launch(cmd.Context(), p, flags)
 		},
 	}

@@ -129,6 +129,9 @@ func (s *Stage) attach(tree int, name string) error {
 }
 
 // PodmanArgs returns the flags that give a container every mount added so far, parents first.
+//
+// It sets no gVisor mount hints, though they would let gVisor cache a private checkout: runsc lays a throw-away
+// overlay over a hinted mount, so writes would never reach the host.
 func (s *Stage) PodmanArgs() ([]string, error) {
 	if err := s.addOwn(sharedDir, plan.RunDir); err != nil {
 		return nil, err
@@ -146,10 +149,6 @@ func (s *Stage) PodmanArgs() ([]string, error) {
 			fields = append(fields, "ro=true")
 		}
 		args = append(args, "--mount", csvRecord(fields))
-		if m.Exclusive {
-			hint := "--annotation=dev.gvisor.spec.mount.m" + m.name
-			args = append(args, hint+".source="+s.Path(m.name), hint+".type=bind", hint+".share=container")
-		}
 	}
 	return args, nil
 }

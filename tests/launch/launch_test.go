@@ -144,9 +144,9 @@ func TestEnvironment(t *testing.T) {
 func TestImageCommandAndVolumes(t *testing.T) {
 	lab.Each(t, func(t *testing.T, u *lab.User) {
 		const odd = `a b,c:d"e\f`
-		u = u.In(u.Path("~/" + odd))
 		u.DeriveImage("localhost/own:1", lab.BaseImage, "true", `ENV FROM_IMAGE=yes`,
 			`CMD ["sh", "-c", "echo own-$FROM_IMAGE; cat /da*/in; echo out > /out/file; echo here > here"]`)
+		u = u.In(u.Path("~/" + odd))
 		u.WriteFile("~/data "+odd+"/in", "volume\n")
 		u.Mkdir("~/out")
 		u.Config(fmt.Sprintf(`[profiles.own]
@@ -163,7 +163,7 @@ volumes = [{host = '~/data %s', container = '/da ta,"x', mode = "ro"}, {host = "
 func TestCompletion(t *testing.T) {
 	u := lab.New(t, lab.Podman4)
 	detached(u, "--name", "mine")
-	u.Launch("__complete", "").Expect(0, "shell", "claude", "doctor")
+	u.Launch("__complete", "").Expect(0, "shell", "claude", "attach")
 	u.Launch("__complete", "stop", "").Expect(0, "mine")
 	u.Run("bash", "-c", "source <(lazaret-launch completion bash) && complete -p lazaret-launch").Expect(0)
 	u.Launch("completion", "tcsh").Expect(2)

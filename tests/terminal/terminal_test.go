@@ -118,13 +118,18 @@ func TestProgramThatStopsItselfGoesOn(t *testing.T) {
 }
 
 // agent takes over the terminal as a full-screen agent does, and never gives it back.
-const agent = `#!/bin/bash
-stty raw -echo
-printf '\033[?1049h\033[?25l\033[?1000h\033[>1u'
-draw() { printf '\033[2J\033[Hdrawn at %s' "$(stty size)"; }
-trap draw WINCH
-draw
-while :; do read -rn1 -t 0.1 key; [ "$key" = k ] && kill -KILL $$; done
+const agent = `#!/usr/bin/python3
+import os, signal, tty
+def draw(*_):
+    size = os.get_terminal_size()
+    os.write(1, b"\033[2J\033[Hdrawn at %d %d" % (size.lines, size.columns))
+signal.signal(signal.SIGWINCH, draw)
+tty.setraw(0)
+os.write(1, b"\033[?1049h\033[?25l\033[?1000h\033[>1u")
+draw()
+while os.read(0, 1) != b"k":
+    pass
+os.kill(os.getpid(), signal.SIGKILL)
 `
 
 func modes(term *lab.Terminal) string {
