@@ -2,33 +2,70 @@ package keeper
 
 import (
 	"context"
-	"os"
-	"path/filepath"
+	"errors"
+	"fmt"
 
-	"lazaret/internal/plan"
+	"lazaret/internal/manifest"
+	"lazaret/internal/workspace"
 )
 
-// gitPart mounts the project, with its .git read-only.
+// gitPart supplies /workspace and everything under it.
 type gitPart struct {
 	noSteps
-	k *keeper
+	k         *keeper
+	workspace *workspace.Workspace
 }
 
-func newGit(k *keeper) *gitPart { return &gitPart{k: k} }
+func newGit(k *keeper) *gitPart {
+	return &gitPart{k: k, workspace: &workspace.Workspace{Launch: workspace.Launch{Dirs: k.dirs, Plan: k.plan, ID: k.id, Name: k.name}}}
+}
 
 func (*gitPart) String() string { return "workspace" }
 
-func (g *gitPart) prepare(context.Context) error {
-	gitDir := filepath.Join(g.k.plan.Project, ".git")
-	if _, err := os.Lstat(gitDir); err == nil {
-		if err := g.k.stage.Add(plan.Mount{Source: gitDir, Target: plan.Workspace + "/.git", ReadOnly: true}); err != nil {
-			return err
-		}
+func (g *gitPart) prepare(ctx context.Context) error {
+	layout, err := g.workspace.Prepare(ctx)
+	if err != nil {
+		return err
 	}
-	return g.k.stage.Add(plan.Mount{Source: g.k.plan.Project, Target: plan.Workspace})
+	var errs []error
+	for _, mount := range layout.Mounts {
+		errs = append(errs, g.k.stage.Add(mount))
+	}
+	for _, file := range layout.Files {
+		errs = append(errs, g.k.stage.Share(file.Name, []byte(file.Content)))
+	}
+	for target, content := range layout.Generated {
+		errs = append(errs, g.k.stage.AddFile(target, []byte(content)))
+	}
+	return errors.Join(append(errs, g.k.record(func(m *manifest.Manifest) { m.Branch = layout.Branch }))...)
 }
 
-// sync returns when the agent's commits so far have reached the host.
-func (*gitPart) sync(context.Context) error { return nil }
+func (g *gitPart) ready(context.Context) error {
+	lines, err := g.workspace.Ready()
+	g.say(lines)
+	return err
+}
 
-func removeGit(*journal) error { return nil }
+func (g *gitPart) started(context.Context) { g.workspace.Watch(g.k.insideArgv(), g.k.stage.Share) }
+
+// sync returns when the agent's commits so far have reached the host.
+func (g *gitPart) sync(ctx context.Context) error { return g.workspace.Sync(ctx, g.k.insideArgv()) }
+
+func (g *gitPart) finish(ctx context.Context) { g.workspace.Finish(ctx, g.k.insideArgv()) }
+
+func (g *gitPart) report() { g.say(g.workspace.Close()) }
+
+func (g *gitPart) say(lines []string) {
+	for _, line := range lines {
+		g.k.note(line)
+	}
+}
+
+func removeGit(j *journal) error {
+	lines, err := workspace.Recover(j.Dirs, j.ID, j.Project)
+	if len(lines) > 0 {
+		heading := fmt.Sprintf("%s, in %s, was killed", j.Name, j.Project)
+		(&keeper{dirs: j.Dirs, id: j.ID}).keepForLater(append([]string{heading}, lines...))
+	}
+	return err
+}

@@ -1,0 +1,154 @@
+// Package hostgit runs the host's git on the user's own repository, with hooks, fsmonitor, submodule recursion,
+// replacement objects and the network off. It is the only package that starts git on the host.
+package hostgit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"lazaret/internal/fail"
+	"lazaret/policy/protect"
+)
+
+// Git is a way to start git. Its methods return changed copies.
+type Git struct {
+	program string
+	dir     string
+	env     []string
+	options []string
+	input   string
+}
+
+// New finds git on those parts of PATH that lie outside project, since a sandbox can write the others.
+func New(project string) (Git, error) {
+	search := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool {
+		resolved, err := filepath.EvalSymlinks(dir)
+		return err != nil || !filepath.IsAbs(dir) || protect.Within(dir, project) || protect.Within(resolved, project)
+	})
+	g := Git{dir: "/", env: slices.DeleteFunc(os.Environ(), redirects)}.
+		Env("PATH="+strings.Join(search, ":"), "LC_ALL=C", "GIT_OPTIONAL_LOCKS=0", "GIT_TERMINAL_PROMPT=0",
+			"GIT_NO_REPLACE_OBJECTS=1", "GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=none").
+		Set("core.hooksPath=/dev/null", "core.fsmonitor=false", "submodule.recurse=false", "core.splitIndex=false",
+			"gc.auto=0", "maintenance.auto=false")
+	for _, dir := range search {
+		if program, err := exec.LookPath(filepath.Join(dir, "git")); err == nil {
+			g.program = program
+			return g, nil
+		}
+	}
+	return g, fail.New("git is not installed on this machine", "install git")
+}
+
+// redirects picks the variables that would point git at another repository, as they are set while a hook runs.
+func redirects(variable string) bool {
+	kept := []string{"GIT_CONFIG_GLOBAL=", "GIT_CONFIG_SYSTEM=", "GIT_CONFIG_NOSYSTEM=", "GIT_AUTHOR_", "GIT_COMMITTER_",
+		"GIT_EXEC_PATH=", "GIT_SSH", "GIT_SSL_", "GIT_LFS_"}
+	return strings.HasPrefix(variable, "GIT_") &&
+		!slices.ContainsFunc(kept, func(prefix string) bool { return strings.HasPrefix(variable, prefix) })
+}
+
+// Inside returns a Git that runs in a sandbox, through the argv prefix. All that it prints is hostile.
+func Inside(prefix []string, options ...string) Git {
+	return Git{program: prefix[0], dir: "/", env: os.Environ(), options: slices.Concat(prefix[1:], []string{"git"}, options)}
+}
+
+// Env adds NAME=value variables.
+func (g Git) Env(variables ...string) Git {
+	g.env = slices.Concat(g.env, variables)
+	return g
+}
+
+// Set overrides key=value settings.
+func (g Git) Set(settings ...string) Git {
+	for _, setting := range settings {
+		g.options = slices.Concat(g.options, []string{"-c", setting})
+	}
+	return g
+}
+
+// Input supplies stdin.
+func (g Git) Input(text string) Git {
+	g.input = text
+	return g
+}
+
+// Index makes git use another index file.
+func (g Git) Index(file string) Git { return g.Env("GIT_INDEX_FILE=" + file) }
+
+// Online lets a checkout fetch what a partial clone lacks, from the user's own remotes.
+func (g Git) Online() Git {
+	g.env = slices.DeleteFunc(slices.Clone(g.env), func(variable string) bool {
+		return strings.HasPrefix(variable, "GIT_NO_LAZY_FETCH=") || strings.HasPrefix(variable, "GIT_ALLOW_PROTOCOL=")
+	})
+	return g
+}
+
+// Run returns git's output, which may be partial when there is an error.
+func (g Git) Run(ctx context.Context, args ...string) (string, error) {
+	var output strings.Builder
+	err := g.Stream(ctx, nil, &output, args...)
+	return output.String(), err
+}
+
+// Line is Run for an answer of one line.
+func (g Git) Line(ctx context.Context, args ...string) (string, error) {
+	output, err := g.Run(ctx, args...)
+	return strings.TrimSuffix(output, "\n"), err
+}
+
+// Fields is Run for output that -z has separated.
+func (g Git) Fields(ctx context.Context, args ...string) ([]string, error) {
+	output, err := g.Run(ctx, args...)
+	return strings.FieldsFunc(output, func(r rune) bool { return r == 0 }), err
+}
+
+// Stream runs git between stdin and stdout, either of which may be nil.
+func (g Git) Stream(ctx context.Context, stdin io.Reader, stdout io.Writer, args ...string) error {
+	cmd := exec.CommandContext(ctx, g.program, slices.Concat(g.options, args)...)
+	if stdin == nil && g.input != "" {
+		stdin = strings.NewReader(g.input)
+	}
+	var message head
+	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = g.dir, g.env, stdin, stdout, &message
+	cmd.WaitDelay = 5 * time.Second
+	if err := cmd.Run(); err != nil {
+		return &failure{args[0], strings.TrimSpace(string(message)), errors.Join(ctx.Err(), err)}
+	}
+	return nil
+}
+
+// No reports whether err is git's answer "no", which is exit status 1.
+func No(err error) bool {
+	exit, ok := errors.AsType[*exec.ExitError](err)
+	return ok && exit.ExitCode() == 1
+}
+
+type failure struct {
+	command, message string
+	cause            error
+}
+
+func (f *failure) Unwrap() error { return f.cause }
+
+func (f *failure) Error() string {
+	if f.message == "" {
+		return fmt.Sprintf("git %s: %v", f.command, f.cause)
+	}
+	return fmt.Sprintf("git %s: %s", f.command, f.message)
+}
+
+// head keeps the start of what is written to it.
+type head []byte
+
+func (h *head) Write(p []byte) (int, error) {
+	*h = append(*h, p[:min(len(p), maxMessage-len(*h))]...)
+	return len(p), nil
+}
