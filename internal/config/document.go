@@ -61,8 +61,9 @@ type value struct {
 }
 
 func parse(path string, data []byte) (value, error) {
-	// The library would skip any of three byte order marks; the outline must see what the parser sees.
-	doc := &document{path: path, text: strings.TrimPrefix(string(data), "\ufeff")}
+	// The library would keep a CR inside a multi-line string. It would also skip any of three byte order marks,
+	// and the outline must see what the parser sees.
+	doc := &document{path: path, text: strings.ReplaceAll(strings.TrimPrefix(string(data), "\ufeff"), "\r\n", "\n")}
 	if strings.HasPrefix(doc.text, "\xff\xfe") || strings.HasPrefix(doc.text, "\xfe\xff") || strings.HasPrefix(doc.text, "\ufeff") {
 		return value{}, fail.New(path+":1: the file is not plain UTF-8", "save it as UTF-8")
 	}

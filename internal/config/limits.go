@@ -7,7 +7,7 @@ const (
 	// each, and the schema needs five at most.
 	maxNesting = 8
 	// maxKeyLength bounds one part of a key, which the parser copies for every key beneath it.
-	maxKeyLength = 256
+	maxKeyLength = 128
 	// maxFileName bounds the name of a generated file.
 	maxFileName = 64
 	// maxProblems is how many mistakes in one file are reported together.

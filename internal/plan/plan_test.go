@@ -1,0 +1,62 @@
+package plan
+
+import (
+	"encoding/json"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+func TestSetCommand(t *testing.T) {
+	for _, c := range []struct {
+		words      string
+		appendArgs bool
+		want       string
+	}{
+		{"", false, "agent --own"},
+		{"bash -l", false, "bash -l"},
+		{"--resume x", false, "agent --own --resume x"},
+		{"exec task", true, "agent --own exec task"},
+	} {
+		p := Plan{Command: []string{"agent", "--own"}}
+		if err := p.SetCommand(strings.Fields(c.words), c.appendArgs); err != nil || strings.Join(p.Command, " ") != c.want {
+			t.Errorf("%+v: got %q, %v", c, p.Command, err)
+		}
+	}
+	if err := new(Plan).SetCommand([]string{"-l"}, false); err == nil {
+		t.Error("a flag became the program")
+	}
+}
+
+func TestNoSecretIsPrinted(t *testing.T) {
+	p := Plan{
+		Env:    []Variable{{Name: "A", Value: "private-1", From: "B"}, {Name: "MY_APIKEY", Value: "private-2"}, {Name: "C", Value: "public\x1b"}},
+		Egress: Egress{Secrets: []Secret{{Name: "K", Value: "private-3"}}},
+	}
+	asJSON, _ := json.Marshal(p.Redacted())
+	for _, text := range []string{string(asJSON), p.Describe(nil)} {
+		if strings.Contains(text, "private-") || strings.Contains(text, "\x1b") || !strings.Contains(text, "public") {
+			t.Error(text)
+		}
+	}
+	if p.Env[0].Value != "private-1" || p.Egress.Secrets[0].Value != "private-3" {
+		t.Error("printing changed the plan")
+	}
+}
+
+func FuzzWords(f *testing.F) {
+	for _, text := range []string{"3000", "8080:3000", "0", "65536", "+80", "1:2:3", "my_agent-2", "a", "../x", "ab\n"} {
+		f.Add(text)
+	}
+	name, port := regexp.MustCompile(`\A[a-z0-9_-]{2,32}\z`), regexp.MustCompile(`\A([0-9]+:)?[0-9]+\z`)
+	f.Fuzz(func(t *testing.T, text string) {
+		if (CheckName("profile", text) == nil) != name.MatchString(text) {
+			t.Errorf("CheckName(%q) disagrees with the pattern", text)
+		}
+		if p, err := ParsePort(text); err == nil {
+			if again, _ := ParsePort(p.String()); again != p || p.Host == 0 || p.Inner == 0 || !port.MatchString(text) {
+				t.Errorf("%q became %v", text, p)
+			}
+		}
+	})
+}

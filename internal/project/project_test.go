@@ -1,0 +1,48 @@
+package project
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+func TestFind(t *testing.T) {
+	top, err := filepath.EvalSymlinks(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, file := range []string{"repo/.git/HEAD", "repo/a/b/f", "repo/linked/.git", "repo/linked/c/f", "repo/empty/.git/f", "plain/d/f"} {
+		_ = os.MkdirAll(filepath.Dir(top+"/"+file), 0o755)
+		if err := os.WriteFile(top+"/"+file, nil, 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := os.Symlink("repo/a", top+"/alias"); err != nil {
+		t.Fatal(err)
+	}
+	for dir, want := range map[string]Project{
+		"repo":          {top + "/repo", "", true},
+		"repo/a/b":      {top + "/repo", "a/b", true},
+		"alias/b":       {top + "/repo", "a/b", true},
+		"repo/linked/c": {top + "/repo/linked", "c", true},
+		"repo/empty":    {top + "/repo", "empty", true},
+		"plain/d":       {top + "/plain/d", "", false},
+	} {
+		if got, err := Find(top + "/" + dir); got != want || err != nil {
+			t.Errorf("%s: got %+v, %v; want %+v", dir, got, err, want)
+		}
+	}
+	if _, err := Find(top + "/absent"); err == nil {
+		t.Error("found a project in a directory that does not exist")
+	}
+}
+
+// Stored work is found by its key, so the value itself is pinned.
+func TestKey(t *testing.T) {
+	if got, want := Key(`/home/u/a b,c:d"e\f`), "a_b_c_d_e_f-ac2354468af28114"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+	if Key("/a/project") == Key("/b/project") {
+		t.Error("two projects of one name share a key")
+	}
+}
