@@ -25,8 +25,10 @@ func (n *networkPart) prepare(context.Context) (err error) {
 		Egress: k.plan.Egress, Dirs: k.dirs, Tools: k.tools, Stage: k.stage, Setenv: k.setenv,
 		Origin: event.Origin{Sandbox: k.name, SandboxID: k.id, Profile: k.plan.Profile, Project: k.plan.Project},
 		Alert: func(line string) {
-			k.alert(line)
-			k.note(line) // a full-screen program may have drawn over it
+			if k.alert(line) { // a full-screen program may draw over it
+				line = "note: " + k.name + " had no network for the last part of this run"
+			}
+			k.note(line)
 		},
 	})
 	return err

@@ -162,6 +162,11 @@ func (s *Sidecar) startLink(l link) (<-chan error, error) {
 		kill()
 		return nil, err
 	}
+	// Each connection takes a descriptor, and slirp4netns keeps the soft limit that it is given, often 1024.
+	var files unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_NOFILE, &files) == nil {
+		_ = unix.Prlimit(cmd.Process.Pid, unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: files.Max, Max: files.Max}, nil)
+	}
 	ended := make(chan error, 1)
 	_ = signal.SetReadDeadline(time.Now().Add(linkTimeout))
 	go func() {

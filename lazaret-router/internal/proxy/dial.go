@@ -136,9 +136,5 @@ func dialAddr(ctx context.Context, addr netip.Addr, port uint16) (net.Conn, erro
 		network = "tcp4"
 	}
 	dialer := net.Dialer{KeepAlive: -1} // the peer is the link, not the server
-	conn, err := dialer.DialTCP(ctx, network, netip.AddrPort{}, netip.AddrPortFrom(addr, port))
-	if err != nil {
-		return nil, err
-	}
-	return conn, nil
+	return dialer.DialContext(ctx, network, netip.AddrPortFrom(addr, port).String())
 }
