@@ -72,15 +72,31 @@ func parse(path string, data []byte) (value, error) {
 	}
 	var root map[string]any
 	if _, err := toml.Decode(doc.text, &root); err != nil {
-		line, cause := 1, err.Error()
+		offset, cause := 0, err.Error()
 		if syntax, ok := errors.AsType[toml.ParseError](err); ok {
 			// Position.Line is one too high when the offending character is the line's end.
-			line, cause = 1+strings.Count(doc.text[:min(max(syntax.Position.Start, 0), len(doc.text))], "\n"), syntax.Message
+			offset, cause = min(max(syntax.Position.Start, 0), len(doc.text)), syntax.Message
 		}
-		return value{}, fail.New(fmt.Sprintf("%s:%d: %s", path, line, escape.Text(cause)),
-			`the file must be valid TOML: each key once, text in "straight quotes", commas between the elements of an array`)
+		before := doc.text[:offset]
+		line, _, _ := strings.Cut(doc.text[strings.LastIndexByte(before, '\n')+1:], "\n")
+		return value{}, fail.New(fmt.Sprintf("%s:%d: %s", path, 1+strings.Count(before, "\n"), escape.Text(cause)), syntaxHint(line))
 	}
 	return value{place{doc: doc}, root}, nil
+}
+
+// syntaxHint looks on the offending line for what editors and web pages put there unseen.
+func syntaxHint(line string) string {
+	switch {
+	case strings.Contains(line, "\r"):
+		return "the line holds a bare carriage return; save the file with LF or CRLF line ends"
+	case strings.ContainsAny(line, "\u00a0\u2007\u200b\u202f\u3000"):
+		return "the line holds a no-break or other special space, as text copied from a web page may; retype its spaces"
+	case strings.ContainsAny(line, "\u2018\u2019\u201c\u201d"):
+		return `the line holds curly quotes; use " or '`
+	case strings.HasPrefix(strings.TrimSpace(line), "```"):
+		return "remove the lines of backticks, which belong to the page that this was copied from"
+	}
+	return "the file must be valid TOML: each key once, text in quotes, commas between the elements of an array"
 }
 
 // err joins the mistakes in the order of the file.

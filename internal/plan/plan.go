@@ -65,8 +65,6 @@ type Mount struct {
 	Target   string `json:"target"`
 	ReadOnly bool   `json:"read_only,omitempty"`
 	Relabel  string `json:"relabel,omitempty"` // SELinux: "z" or "Z"
-	// Exclusive promises that nothing else changes Source while the sandbox runs, so gVisor may cache it.
-	Exclusive bool `json:"exclusive,omitempty"`
 }
 
 // File is a generated file under RunDir.
