@@ -20,7 +20,7 @@ func TestApproveDenyAndEdit(t *testing.T) {
 		box := launch(u, "box")
 		box.sh("test ! -e " + u.Path("~/secret")).Expect(0)
 		a := startApprover(u, "GREETING=hello")
-		t.Log(a.WaitFor(idle, "box"))
+		a.show(a.WaitFor(idle, "box"))
 
 		client := box.ask("-j", "I need the secret", "--", "sh", "-c", "cat ~/secret; pwd; echo $GREETING >&2; exit 3")
 		a.answer("a", "box (profile shell)", u.Project, "I need the secret", "/usr/bin/sh", "The sandbox can write here")
@@ -42,9 +42,9 @@ func TestApproveDenyAndEdit(t *testing.T) {
 		a.WaitFor("Edit the command")
 		a.Keys("C-w")
 		a.Enter("'half")
-		t.Log(a.WaitFor("no partner"))
+		a.show(a.WaitFor("no partner"))
 		a.Type(" done'")
-		t.Log(a.WaitFor(`"half done"`))
+		a.show(a.WaitFor(`"half done"`))
 		a.Keys("Enter")
 		var response hostcall.Response
 		must(t, json.Unmarshal([]byte(client.Wait().Expect(0).Stdout), &response))
@@ -53,7 +53,7 @@ func TestApproveDenyAndEdit(t *testing.T) {
 		}
 		box.ask("--", "no-such-program").Wait().Expect(127, "no such program")
 		expectAbsent(u, "denied", "original", "abandoned")
-		t.Log(a.WaitFor(idle, "edited"))
+		a.show(a.WaitFor(idle, "edited"))
 
 		// This sandbox asks at once and is gone at once.
 		expectEqual(t, "output", u.Launch("shell", "--", "lazaret-escalate", "--", "echo", "late").Expect(0).Stdout, "late\n")
@@ -88,8 +88,8 @@ func TestAbortSuspendsUntilResume(t *testing.T) {
 		other := launch(u.In("other"), "other")
 		lab.Eventually(t, "the agent works", func() bool { return u.Exists("ticks") })
 		a.answer("q", "1 more waiting")
-		t.Log(agent.WaitFor("suspended", "lazaret-launch resume shell"))
-		t.Log(a.WaitFor(idle, "lazaret-launch resume shell"))
+		a.show(agent.WaitFor("suspended", "lazaret-launch resume shell"))
+		a.show(a.WaitFor(idle, "lazaret-launch resume shell"))
 		u.Launch("ps", "--json").Expect(0, `"state": "suspended"`)
 
 		ticks := u.ReadFile("ticks")

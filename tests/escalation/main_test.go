@@ -37,9 +37,15 @@ func startApprover(u *lab.User, prefix ...string) approver {
 func (a approver) answer(key string, texts ...string) string {
 	a.t.Helper()
 	screen := a.WaitFor(append(texts, armed)...)
-	a.t.Logf("pressing %s on:\n%s", key, screen)
+	a.show(screen)
 	a.Keys(key)
 	return screen
+}
+
+// show puts a screen in the output of go test -v.
+func (a approver) show(screen string) {
+	a.t.Helper()
+	a.t.Log("\n" + strings.TrimRight(screen, " \n"))
 }
 
 // sandbox is a detached sandbox of the shell profile.
