@@ -11,11 +11,10 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"lazaret/internal/dirs"
 	"lazaret/internal/guestwire"
 	"lazaret/internal/hostimage"
+	"lazaret/internal/pidfd"
 	"lazaret/internal/plan"
 	"lazaret/internal/podman"
 )
@@ -32,10 +31,9 @@ const (
 // container is the sandbox as Podman and the host's kernel see it.
 type container struct {
 	k       *keeper
-	created chan struct{} // closed when podman run has returned
-	err     error         // of podman run
-	pid     int           // gVisor's kernel
-	pidfd   *os.File
+	created chan struct{}  // closed when podman run has returned
+	err     error          // of podman run
+	kernel  *pidfd.Process // gVisor
 }
 
 // fillStage adds what every sandbox has, and returns Podman's arguments for its root.
@@ -162,7 +160,7 @@ func (k *keeper) boot(root []string) error {
 	if err != nil {
 		return errors.Join(context.Cause(booting), k.ctx.Err())
 	}
-	if c.pid, c.pidfd, err = c.find(); err != nil {
+	if c.kernel, err = c.find(); err != nil {
 		return err
 	}
 	k.guest, err = greet(socket, k.abort)
@@ -178,9 +176,9 @@ func (c *container) watchBoot(booting context.Context) {
 		c.k.abort(c.err)
 		return
 	}
-	if _, pidfd, err := c.find(); err == nil {
-		context.AfterFunc(booting, func() { _ = pidfd.Close() })
-		_ = awaitExit(pidfd)
+	if kernel, err := c.find(); err == nil {
+		_ = kernel.Wait(booting)
+		kernel.Close()
 	}
 	if booting.Err() == nil {
 		c.k.abort(errors.New("the sandbox ended before its init connected"))
@@ -188,52 +186,28 @@ func (c *container) watchBoot(booting context.Context) {
 }
 
 // find opens gVisor's process, by the id that conmon wrote down.
-func (c *container) find() (int, *os.File, error) {
+func (c *container) find() (*pidfd.Process, error) {
 	data, err := c.k.stage.Root().ReadFile(pidFile)
 	if err != nil {
-		return 0, nil, err
+		return nil, err
 	}
 	pid, err := strconv.Atoi(strings.TrimSpace(string(data)))
 	if err != nil {
-		return 0, nil, err
+		return nil, err
 	}
-	fd, err := unix.PidfdOpen(pid, unix.PIDFD_NONBLOCK)
-	if err != nil {
-		return 0, nil, os.NewSyscallError("pidfd_open", err)
-	}
-	return pid, os.NewFile(uintptr(fd), "pidfd"), nil
+	return pidfd.Open(pid)
 }
 
-func awaitExit(pidfd *os.File) error {
-	raw, err := pidfd.SyscallConn()
-	if err != nil {
-		return err
-	}
-	return raw.Read(func(fd uintptr) bool {
-		n, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
-		return n > 0
-	})
-}
-
-// kill returns once nothing in the sandbox can run. Without a pidfd, init never got an order.
+// kill returns once nothing in the sandbox can run. If its kernel was never found, init never got an order.
 func (c *container) kill() error {
-	if c.pidfd == nil {
+	if c.kernel == nil {
 		return nil
 	}
-	if raw, err := c.pidfd.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { _ = unix.PidfdSendSignal(int(fd), unix.SIGKILL, nil, 0) })
-	}
-	_ = c.pidfd.SetReadDeadline(time.Now().Add(deathTimeout))
-	if err := awaitExit(c.pidfd); err != nil {
+	c.kernel.Kill()
+	ctx, cancel := context.WithTimeout(context.Background(), deathTimeout)
+	defer cancel()
+	if err := c.kernel.Wait(ctx); err != nil {
 		return fmt.Errorf("the sandbox did not end when killed: %w", err)
 	}
 	return nil
-}
-
-// settle waits for podman run, so that teardown finds whatever it made.
-func (c *container) settle() {
-	select {
-	case <-c.created:
-	case <-time.After(bootTimeout):
-	}
 }

@@ -74,9 +74,12 @@ func linked(file *os.File) bool {
 }
 
 // tearDown removes whatever exists of one sandbox. It may run any number of times, and the journal goes last.
-func (j *journal) tearDown() error {
+// ended says that the sandbox's own keeper has already ended it.
+func (j *journal) tearDown(ended bool) error {
+	ctx, cancel := context.WithTimeout(context.Background(), removeTimeout)
+	defer cancel()
 	// Nothing else may go while the sandbox could still be running.
-	if err := j.removeContainers(); err != nil {
+	if err := j.Tools.Remove(ctx, j.ID, ended); err != nil {
 		return err
 	}
 	var errs []error
@@ -89,17 +92,4 @@ func (j *journal) tearDown() error {
 		return err
 	}
 	return os.Remove(j.path())
-}
-
-func (j *journal) removeContainers() (err error) {
-	ctx, cancel := context.WithTimeout(context.Background(), removeTimeout)
-	defer cancel()
-	// A container that removes itself at the same moment can make Podman 4.3 fail, despite --ignore.
-	for range 3 {
-		_, err = j.Tools.Output(ctx, "rm", "--force", "--ignore", "--time=0", podman.SandboxName(j.ID), podman.RouterName(j.ID))
-		if err == nil {
-			break
-		}
-	}
-	return err
 }

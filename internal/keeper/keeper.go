@@ -226,12 +226,9 @@ func (k *keeper) end(status int, err error) {
 	k.claim.release()
 	k.sayGoodbye(status, err)
 
-	if k.container != nil {
-		k.container.settle()
-	}
 	k.each(part.release)
 	if k.journal != nil {
-		if err := k.journal.tearDown(); err != nil {
+		if err := k.journal.tearDown(true); err != nil {
 			k.keepForLater([]string{fmt.Sprintf("could not clear everything of %s away; the next launch tries again: %v", k.name, err)})
 		}
 	}

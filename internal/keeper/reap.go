@@ -94,5 +94,5 @@ func (k *keeper) reapOne(id string) error {
 	case j.Format > journalFormat:
 		return errors.New("a newer Lazaret started it")
 	}
-	return j.tearDown()
+	return j.tearDown(false)
 }

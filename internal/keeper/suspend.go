@@ -59,7 +59,7 @@ func (c *container) runsc(verb string) error {
 		return err
 	}
 	// Where runsc keeps its state depends on how Podman called it, which the sandbox's command line records.
-	cmdline, err := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", c.pid))
+	cmdline, err := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", c.kernel.ID))
 	if err != nil {
 		return err
 	}

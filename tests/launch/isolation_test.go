@@ -10,24 +10,25 @@ import (
 
 const runsc = "/usr/local/libexec/lazaret/runsc"
 
+// remount makes a mount writable in a nested user namespace, and then writes a file in it.
+const remount = `unshare -Urm python3 -c '
+import ctypes, sys
+REMOUNT, BIND = 32, 4096
+ctypes.CDLL(None).mount(None, sys.argv[1].encode(), None, REMOUNT | BIND, None)
+open(sys.argv[1] + "/new", "w")
+print("changed", sys.argv[1])'`
+
 func TestReadOnlyMountsSurviveARemount(t *testing.T) {
-	const attempt = `unshare -Urm sh -c 'mount -o remount,rw,bind /data; echo changed > /data/file' || true`
 	lab.Each(t, func(t *testing.T, u *lab.User) {
-		u.WriteFile("~/data/file", "original\n")
-		u.Must("podman", "--runtime", runsc, "--runtime-flag=ignore-cgroups", "--runtime-flag=network=host", "run", "--rm",
-			"--network=none", "-v", u.Path("~/data")+":/data:ro", lab.BaseImage, "sh", "-c", attempt)
-		if u.ReadFile("~/data/file") != "changed\n" {
-			t.Fatal("control: under a plain :ro volume the write no longer gets through, so this test shows nothing")
+		u.Mkdir("~/data")
+		u.Run("podman", "--runtime", runsc, "--runtime-flag=ignore-cgroups", "--runtime-flag=network=host", "run", "--rm",
+			"--network=none", "-v", u.Path("~/data")+":/data:ro", lab.BaseImage, "sh", "-c", remount+" /data").Expect(0, "changed")
+		if os.Remove(u.Path("~/data/new")) != nil {
+			t.Fatal("control: a plain :ro volume holds, so this test shows nothing")
 		}
-		u.WriteFile("~/data/file", "original\n")
 		u.Config(`profiles.shell.volumes = [{host = "~/data", container = "/data", mode = "ro"}]`)
-		r := u.Inside("shell", attempt+`
-			for dir in /usr /run/lazaret; do
-				unshare -Urm sh -c "mount -o remount,rw,bind $dir; touch $dir/new" && echo "wrote $dir"
-			done
-			unshare -Urm sh -c 'mount -o remount,rw,bind /run/lazaret; chmod 777 /run/lazaret/escalate' && echo wrote client
-			true`).Expect(0)
-		if u.ReadFile("~/data/file") != "original\n" || strings.Contains(r.Stdout, "wrote") {
+		r := u.Inside("shell", `for target in /data /usr /run/lazaret; do `+remount+` $target || true; done`).Expect(0)
+		if u.Exists("~/data/new") || r.Stdout != "" || strings.Count(r.Stderr, "Error") != 3 {
 			t.Errorf("a read-only mount was written\n%s", r)
 		}
 	})
