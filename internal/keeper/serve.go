@@ -21,6 +21,7 @@ func (k *keeper) listen() error {
 	if err != nil {
 		return err
 	}
+	go k.stopIfUnreachable()
 	go func() {
 		for {
 			socket, err := listener.AcceptUnix()
@@ -32,6 +33,25 @@ func (k *keeper) listen() error {
 		}
 	}()
 	return nil
+}
+
+// stopIfUnreachable ends the sandbox when its control socket is removed, as a logout does with the whole run
+// directory. Nobody could stop it after that, and its name would be free for a second keeper.
+func (k *keeper) stopIfUnreachable() {
+	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
+	if err != nil {
+		return // out of inotify instances, which is no reason to refuse a launch
+	}
+	events := os.NewFile(uintptr(fd), "inotify")
+	socket := manifest.ControlSocket(k.dirs.Run, k.id)
+	_, _ = unix.InotifyAddWatch(fd, socket, unix.IN_ATTRIB) // an unlink changes the link count
+	for buffer := make([]byte, 256); !errors.Is(unix.Access(socket, unix.F_OK), unix.ENOENT); {
+		if _, err := events.Read(buffer); err != nil {
+			return
+		}
+	}
+	k.abort(fail.New(k.name+" was stopped because its run directory, "+k.dir+", was removed",
+		"if a logout did that, keep the directory with: loginctl enable-linger"))
 }
 
 func (k *keeper) serve(socket *net.UnixConn) {
