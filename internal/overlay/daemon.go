@@ -1,0 +1,206 @@
+package overlay
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"lazaret/internal/fail"
+)
+
+// lockFD is where a daemon inherits the lock on its record. The lock says that it lives, and the descriptor finds it.
+const lockFD = 3
+
+// A daemon is a fuse-overlayfs process. It outlives the keeper that started it if other sandboxes still need it.
+type daemon struct {
+	pidfd  *os.File
+	stderr *os.File // only for the keeper that started it, until it has mounted
+}
+
+func watch(pid int) (*daemon, error) {
+	fd, err := unix.PidfdOpen(pid, unix.PIDFD_NONBLOCK)
+	if err != nil {
+		return nil, os.NewSyscallError("pidfd_open", err)
+	}
+	return &daemon{pidfd: os.NewFile(uintptr(fd), "pidfd")}, nil
+}
+
+func (y *layer) startDaemon() (*daemon, error) {
+	program, err := exec.LookPath("fuse-overlayfs")
+	if err != nil {
+		return nil, fail.New("fuse-overlayfs is not installed", "run: lazaret-launch doctor")
+	}
+	cmd := exec.Command(program)
+	defer func() {
+		for _, f := range cmd.ExtraFiles {
+			_ = f.Close()
+		}
+	}()
+	lock, err := lockFile(y.record(daemonSuffix), os.O_RDONLY|os.O_CREATE, unix.LOCK_EX|unix.LOCK_NB)
+	if err != nil {
+		return nil, err
+	}
+	cmd.ExtraFiles = []*os.File{lock}
+	lowers := y.lower.dirs
+	if len(lowers) == 0 {
+		lowers = []string{y.profile.record("empty")}
+		if err := os.MkdirAll(lowers[0], 0o755); err != nil {
+			return nil, err
+		}
+	}
+	// By descriptor, since the option string has no quoting that every version reads alike.
+	var paths []string
+	for _, dir := range append([]string{y.changes(), y.work()}, lowers...) {
+		f, err := os.OpenFile(dir, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
+		if err != nil {
+			return nil, err
+		}
+		paths = append(paths, "/proc/self/fd/"+strconv.Itoa(lockFD+len(cmd.ExtraFiles)))
+		cmd.ExtraFiles = append(cmd.ExtraFiles, f)
+	}
+	// With the write-back cache, a killed daemon would lose data and a full disk would go unreported to the writer.
+	options := fmt.Sprintf("upperdir=%s,workdir=%s,lowerdir=%s,writeback=0,nosuid,nodev", paths[0], paths[1], strings.Join(paths[2:], ":"))
+	cmd.Args = append(cmd.Args, "-f", "-o", options, y.merged())
+	cmd.Dir, cmd.Env, cmd.SysProcAttr = "/", []string{"PATH=" + os.Getenv("PATH")}, &syscall.SysProcAttr{Setsid: true}
+	complaints, stderr, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer stderr.Close()
+	cmd.Stderr = stderr
+	if err := cmd.Start(); err != nil {
+		return nil, errors.Join(err, complaints.Close())
+	}
+	// It is not waited for: it ends with the keeper or after it, and then init reaps it.
+	d, err := watch(cmd.Process.Pid)
+	if err != nil {
+		return nil, errors.Join(err, complaints.Close())
+	}
+	d.stderr = complaints
+	return d, cmd.Process.Release()
+}
+
+// findDaemon returns nil if the layer has none.
+func (y *layer) findDaemon() (*daemon, error) {
+	record := y.record(daemonSuffix)
+	if !locked(record) {
+		return nil, nil
+	}
+	holds := func(pid string) bool {
+		target, _ := os.Readlink(fmt.Sprintf("/proc/%s/fd/%d", pid, lockFD))
+		return target == record
+	}
+	entries, err := os.ReadDir("/proc")
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range entries {
+		pid, err := strconv.Atoi(entry.Name())
+		if err != nil || pid == os.Getpid() || !holds(entry.Name()) {
+			continue
+		}
+		d, err := watch(pid)
+		if err == nil && holds(entry.Name()) { // the number was not reused meanwhile
+			return d, nil
+		}
+		d.forget()
+	}
+	// A process that is ending lets go of its locks a moment after it has closed its descriptors.
+	for deadline := time.Now().Add(time.Second); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
+		if !locked(record) {
+			return nil, nil
+		}
+	}
+	return nil, y.outOfReach()
+}
+
+func (y *layer) outOfReach() error {
+	return fail.New(y.merged()+" is mounted in a namespace that this launch cannot reach",
+		"stop the profile's sandboxes from the login that started them, and end any fuse-overlayfs that still names that path")
+}
+
+// awaitMount returns once the layer answers.
+func (y *layer) awaitMount() error {
+	d := y.daemon
+	if d.stderr == nil {
+		if !y.mounted() {
+			return y.outOfReach()
+		}
+		return nil
+	}
+	defer d.stderr.Close()
+	table, err := unix.Open("/proc/self/mounts", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = unix.Close(table) }()
+	events := []unix.PollFd{{Fd: int32(table), Events: unix.POLLPRI}, {Events: unix.POLLIN}}
+	d.control(func(fd int) { events[1].Fd = int32(fd) })
+	for deadline := time.Now().Add(mountLimit); !y.mounted(); {
+		left := time.Until(deadline)
+		if left <= 0 || events[1].Revents != 0 {
+			_ = d.stderr.SetReadDeadline(time.Now().Add(time.Second))
+			said, _ := io.ReadAll(io.LimitReader(d.stderr, 4096))
+			text := strings.TrimSpace(strings.ReplaceAll(string(said), "unknown argument ignored: lazytime\n", ""))
+			return fail.New("fuse-overlayfs did not mount "+y.dir+": "+text, "run: lazaret-launch doctor")
+		}
+		_, _ = unix.Poll(events, int(left.Milliseconds())+1)
+	}
+	return nil
+}
+
+func (y *layer) mounted() bool {
+	var top, parent unix.Stat_t
+	return unix.Lstat(y.merged(), &top) == nil && unix.Stat(y.profile.Dir, &parent) == nil && top.Dev != parent.Dev
+}
+
+func (d *daemon) control(f func(fd int)) {
+	if raw, err := d.pidfd.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { f(int(fd)) })
+	}
+}
+
+// await returns nil when the process has ended, and an error after forget or a deadline.
+func (d *daemon) await() error {
+	raw, err := d.pidfd.SyscallConn()
+	if err != nil {
+		return err
+	}
+	return raw.Read(func(fd uintptr) bool {
+		for {
+			n, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
+			if !errors.Is(err, unix.EINTR) {
+				return n > 0
+			}
+		}
+	})
+}
+
+func (d *daemon) stop() (err error) {
+	if d == nil {
+		return nil
+	}
+	defer d.forget()
+	for _, signal := range []unix.Signal{unix.SIGTERM, unix.SIGKILL} {
+		d.control(func(fd int) { _ = unix.PidfdSendSignal(fd, signal, nil, 0) })
+		_ = d.pidfd.SetReadDeadline(time.Now().Add(stopLimit))
+		if err = d.await(); err == nil {
+			break
+		}
+	}
+	return err
+}
+
+func (d *daemon) forget() {
+	if d != nil {
+		_ = d.pidfd.Close()
+	}
+}
