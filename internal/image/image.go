@@ -113,3 +113,9 @@ func pull(ctx context.Context, tools podman.Tools, name string, progress io.Writ
 	}
 	return nil
 }
+
+// Known reports whether the cache alone shows that Podman has the image. If not, Podman may still have it.
+func Known(tools podman.Tools, d dirs.Dirs, name string) bool {
+	_, ok := cacheFor(tools, d, name).load()
+	return ok
+}

@@ -86,8 +86,8 @@ func TestAKilledDaemonEndsItsSandboxesAndLosesNothing(t *testing.T) {
 	var sandboxes []*lab.Process
 	for _, name := range []string{"starter", "joiner"} {
 		// The file stays open, so nothing has flushed it.
-		p := u.In("../"+name).Start("lazaret-launch", "shell", "--", "sh", "-c", "exec 3>>~/log; echo "+name+" >&3; echo ready; sleep infinity")
-		p.WaitFor("ready")
+		p := u.In("../"+name).Start("lazaret-launch", "shell", "--", "sh", "-c", "exec 3>>~/log; echo "+name+" >&3; echo written; sleep infinity")
+		p.WaitFor("written")
 		sandboxes = append(sandboxes, p)
 	}
 	kill(t, daemons(u))

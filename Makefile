@@ -1,0 +1,62 @@
+# docs/testing.md describes these targets.
+
+export PATH := $(PATH):/usr/local/go/bin
+export CGO_ENABLED := 0
+export GOFLAGS := $(GOFLAGS) -buildvcs=false -trimpath
+
+PACKAGES ?= ./...
+BENCH    ?= .
+FUZZTIME ?= 30s
+LINT     := /var/cache/lazaret-lab/lint/bin/golangci-lint
+
+.PHONY: build run test unit lint bench fuzz faults clean help
+
+build: ## Static binaries in bin/. Needs only Go
+	@.ci/setup go
+	@$(GO_BUILD) -o bin/ $(PROGRAMS:%=./%)
+
+# The command reaches the sandbox's shell as typed, untouched by make or by the host's shell.
+unexport CMD
+run: export SANDBOX_COMMAND := $(value CMD)
+run: ## Set up, build and open a sandbox here; CMD='uname -a' runs one command
+	@.ci/setup run
+	@$(GO_BUILD) -o bin/ $(PROGRAMS:%=./%)
+	@exec bin/lazaret-launch shell $${SANDBOX_COMMAND:+-- sh -c "$$SANDBOX_COMMAND"}
+
+test: ## Set up and run every test; PACKAGES=./tests/git runs some
+	@.ci/setup test
+	go test -count=1 -timeout=30m $(TESTFLAGS) $(PACKAGES)
+
+unit: ## The tests that need no lab
+	@.ci/setup go
+	go test $(TESTFLAGS) ./internal/... ./policy/... ./lazaret-*/
+
+lint: ## golangci-lint, shellcheck and go mod tidy
+	@.ci/setup lint
+	$(LINT) run --build-tags=packaging ./...
+	CGO_ENABLED=1 $(LINT) run --build-tags=filtergen ./internal/bpf/gen
+	shellcheck .ci/run .ci/setup tests/agents/fetch internal/overlay/turn.sh
+	go mod tidy -diff
+
+bench: ## The benchmarks, one package at a time; BENCH=Launch runs some
+	@.ci/setup test
+	go test -p=1 -timeout=2h -run='^$$' -bench='$(BENCH)' $(TESTFLAGS) $(PACKAGES)
+
+fuzz: ## Every fuzz target, for FUZZTIME each
+	@.ci/setup go
+	@set -e; for dir in $$(go list -f '{{.Dir}}' $(PACKAGES)); do \
+		for target in $$(cat "$$dir"/*.go | sed -n 's/^func \(Fuzz[A-Za-z0-9_]*\)(.*/\1/p'); do \
+			echo "$$target"; go test -run='^$$' -fuzz="^$$target\$$" -fuzztime=$(FUZZTIME) "$$dir"; \
+		done; done
+
+faults: ## Kill each process at each step of a launch, and look for what is left
+	@.ci/setup test
+	LAZARET_FAULTS=all go test -count=1 -timeout=2h -v ./tests/faults
+
+clean: ## Remove what the other targets put in the checkout
+	rm -rf bin build dist
+
+help:
+	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile
+
+include internal/packaging/rules.mk
