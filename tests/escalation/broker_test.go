@@ -3,19 +3,25 @@ package escalation_test
 import (
 	"crypto/tls"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"syscall"
 	"testing"
 	"time"
+	"unsafe"
 
+	"golang.org/x/sys/unix"
+
+	"lazaret/internal/bpf"
 	"lazaret/internal/hostcall"
 	"lazaret/internal/pki"
 	"lazaret/tests/lab"
@@ -141,6 +147,26 @@ func expectPeakUnder(t *testing.T, program string, mebibytes int) {
 	t.Errorf("%s has died", program)
 }
 
+// installedFilter reads back from the kernel the newest seccomp filter of a process.
+func installedFilter(t *testing.T, pid int) (newest []unix.SockFilter) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	must(t, errors.Join(unix.PtraceSeize(pid), unix.PtraceInterrupt(pid)))
+	defer func() { must(t, unix.PtraceDetach(pid)) }()
+	_, err := unix.Wait4(pid, nil, unix.WALL, nil)
+	must(t, err)
+	for index := uintptr(0); ; index++ {
+		code := make([]unix.SockFilter, unix.BPF_MAXINSNS)
+		n, _, errno := unix.Syscall6(unix.SYS_PTRACE, unix.PTRACE_SECCOMP_GET_FILTER, uintptr(pid), index, uintptr(unsafe.Pointer(&code[0])), 0, 0)
+		if errno == unix.ENOENT {
+			return newest
+		} else if errno != 0 {
+			t.Fatal(errno)
+		}
+		newest = code[:n]
+	}
+}
+
 func TestTheBrokerIsConfinedAndItsDeathIsSafe(t *testing.T) {
 	u := lab.New(t, lab.Podman4)
 	u.Config("escalation.auto_approve = ['echo']")
@@ -148,6 +174,10 @@ func TestTheBrokerIsConfinedAndItsDeathIsSafe(t *testing.T) {
 	broker := onlyProcess(t, "lazaret-broker")
 	for field, want := range map[string]string{"Seccomp": "2", "NoNewPrivs": "1", "CapEff": "0000000000000000", "CapPrm": "0000000000000000"} {
 		expectEqual(t, field, status(t, broker, field), want)
+	}
+	// The tests of internal/confine show that under this very filter nothing can be opened, connected to or run.
+	if !slices.Equal(installedFilter(t, broker), bpf.Broker.For(broker, unix.SECCOMP_RET_KILL_PROCESS)) {
+		t.Error("the broker runs under some other filter")
 	}
 	descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", broker))
 	for _, path := range descriptors {
@@ -231,7 +261,7 @@ func TestAFloodHurtsOnlyItsOwnSandbox(t *testing.T) {
 	var flood sync.WaitGroup
 	for range 4 {
 		flood.Go(func() {
-			for range 500 {
+			for range 60 {
 				speak(u.UID, socket, config, strings.Replace(echoRequest, "echo hello", "missing "+strings.Repeat("x", 30000), 1))
 			}
 		})

@@ -32,7 +32,7 @@ func TestRules(t *testing.T) {
 	box.sh("mkdir bin; printf '#!/bin/sh\\ntouch ran' > tool; chmod +x tool; cp tool bin/uname").Expect(0)
 	launch(u.In(u.Path("../neighbour")), "neighbour").sh("mkdir bin; cp /usr/bin/true bin/whoami").Expect(0)
 	for _, c := range [][]string{
-		{"sort -o out in", `"-o" could redirect`},
+		{"sort -o out in", `the extra argument "-o"`},
 		{"aws sts get-caller-identity --endpoint-url X", "does not cover this"},
 		{"cat /etc/passwd /etc/group", "2  /etc/group"},
 		{"echo a; b", "1  a;", "2  b", "no shell runs"},
@@ -55,7 +55,9 @@ func TestRules(t *testing.T) {
 	}
 	exact := []string{"", "a b", "it's", `C:\dir`, "# b", "\r\n", "\xff\xfe", "$HOME", `"`, "--json"}
 	client := box.ask(append([]string{"--", "printf", `%s\0`}, exact...)...)
-	a.answer("a", `"\xff\xfe"`)
+	a.WaitFor(`"\xff\xfe"`, "Space shows more")
+	a.Keys("Space")
+	a.answer("a")
 	expectEqual(t, "arguments", client.Wait().Expect(0).Stdout, strings.Join(exact, "\x00")+"\x00")
 }
 
