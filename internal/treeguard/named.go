@@ -81,14 +81,8 @@ func (g *guard) protectFully(name string, isDir bool) route {
 
 func (g *guard) protectNamed(named gitconfig.Named) {
 	for _, dir := range named.Hooks {
-		dir = g.protectFully(dir, true).end
-		for _, dir := range slices.Compact([]string{dir, protect.HookRoot(dir)}) {
-			hooks, _ := os.ReadDir(dir) // it need not exist
-			for _, hook := range hooks {
-				if hook.Type() == fs.ModeSymlink {
-					g.protectFully(filepath.Join(dir, hook.Name()), false)
-				}
-			}
+		for _, link := range hookLinks(g.protectFully(dir, true).end) {
+			g.protectFully(link, false)
 		}
 	}
 	for _, file := range named.Configs {
@@ -132,4 +126,46 @@ func (g *guard) protectRepository(name string, parse ConfigParser) {
 	named := gitconfig.Paths(entries, top, g.Home)
 	named.Hooks = append(named.Hooks, filepath.Join(g.Project, name, "hooks"))
 	g.Named = append(g.Named, named)
+}
+
+// NamedPaths returns the paths under top that named leads to or passes by as symlinks, relative to top.
+func NamedPaths(top string, named gitconfig.Named) []string {
+	var names []string
+	add := func(name string) string {
+		r := follow(name)
+		for _, name := range append(r.links, r.end) {
+			if name, ok := strings.CutPrefix(name, top+"/"); ok {
+				names = append(names, name)
+			}
+		}
+		return r.end
+	}
+	for _, dir := range named.Hooks {
+		for _, link := range hookLinks(add(dir)) {
+			add(link)
+		}
+	}
+	for _, file := range named.Configs {
+		add(file)
+	}
+	for _, word := range named.Programs {
+		if info, err := os.Stat(word); err == nil && info.Mode().IsRegular() {
+			add(word)
+		}
+	}
+	return names
+}
+
+// hookLinks lists the hooks that are symlinks, as to a script in the project.
+func hookLinks(dir string) []string {
+	var links []string
+	for _, dir := range slices.Compact([]string{dir, protect.HookRoot(dir)}) {
+		hooks, _ := os.ReadDir(dir) // it need not exist
+		for _, hook := range hooks {
+			if hook.Type() == fs.ModeSymlink {
+				links = append(links, filepath.Join(dir, hook.Name()))
+			}
+		}
+	}
+	return links
 }

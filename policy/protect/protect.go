@@ -41,9 +41,7 @@ const (
 const (
 	WhySetuid  = "setuid or setgid"
 	WhySymlink = "symlink that leaves the project"
-	WhyIgnored = "your git ignores this path"
 	WhyNamed   = "your git config runs or includes it"
-	WhyGuarded = "Lazaret reads or runs it"
 )
 
 var table = []rule{
@@ -203,4 +201,25 @@ func WhyLink(name string) string {
 		}
 	}
 	return ""
+}
+
+// WhyCommitted gives every reason to look at a file before it is merged. target is "" unless it is a symlink.
+// named lists the paths that the user's git config runs or includes.
+func WhyCommitted(name, target string, named []string, ignored bool) []string {
+	whys := []string{Why(name)}
+	if target != "" {
+		if whys[0] = WhyLink(name); Escapes(name, target) {
+			whys = append(whys, WhySymlink)
+		}
+	}
+	if Within(name, named...) || slices.ContainsFunc(named, func(below string) bool { return Within(below, name) }) {
+		whys = append(whys, WhyNamed)
+	}
+	if ignored {
+		whys = append(whys, "your git ignores this path")
+	}
+	if path.Base(name) == "HEAD" {
+		whys = append(whys, "can make its directory a git repository, with a config of its own")
+	}
+	return slices.DeleteFunc(whys, func(why string) bool { return why == "" })
 }

@@ -1,0 +1,159 @@
+package main
+
+import (
+	"context"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"lazaret/internal/control"
+	"lazaret/internal/fail"
+	"lazaret/internal/gitshadow"
+	"lazaret/internal/keeper"
+	"lazaret/internal/manifest"
+	"lazaret/internal/review"
+)
+
+func init() { verbs = append(verbs, diffCommand, mergeCommand, discardCommand) }
+
+// reviewCommand is a verb whose first argument names a sandbox of this project, running or stopped.
+func reviewCommand(a *app, cmd *cobra.Command, maxArgs int, run func(ctx context.Context, r *review.Review, branch string) error) *cobra.Command {
+	cmd.Args, cmd.ValidArgsFunction = cobra.RangeArgs(1, maxArgs), a.completeWork
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		r, err := a.openReview(cmd.Context(), args[0])
+		if err != nil {
+			return err
+		}
+		defer r.Close()
+		return run(cmd.Context(), r, append(args, "")[1])
+	}
+	return cmd
+}
+
+func diffCommand(a *app) *cobra.Command {
+	var options review.DiffOptions
+	cmd := reviewCommand(a, &cobra.Command{
+		Use:   "diff NAME [BRANCH]",
+		Short: "Show what a sandbox changed in this project, risky paths first",
+		Long: "Show the sandbox's commits since it branched, then what it has not committed. Paths that your machine may act on\n" +
+			"unasked are listed first. BRANCH picks another branch that the agent made. Control characters are shown escaped.",
+	}, 2, func(ctx context.Context, r *review.Review, branch string) error {
+		options.Branch, options.Colour = branch, term.IsTerminal(int(os.Stdout.Fd())) && os.Getenv("NO_COLOR") == ""
+		return r.Diff(ctx, os.Stdout, options)
+	})
+	cmd.Flags().BoolVar(&options.StatOnly, "stat", false, "list the files without their changes")
+	return cmd
+}
+
+func mergeCommand(a *app) *cobra.Command {
+	var yes bool
+	cmd := reviewCommand(a, &cobra.Command{
+		Use:   "merge NAME [BRANCH]",
+		Short: "Merge a sandbox's commits into your current branch",
+		Long: "Merge the sandbox's commits into HEAD. No hook runs, and no uncommitted or ignored file of yours is overwritten.\n" +
+			"Changes that are in your files already are adopted as they are. BRANCH picks another branch that the agent made.",
+	}, 2, func(ctx context.Context, r *review.Review, branch string) error {
+		return r.Merge(ctx, branch, func() error { return confirm(yes, "Merge?", "nothing was merged") })
+	})
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "merge risky paths without asking")
+	return cmd
+}
+
+func discardCommand(a *app) *cobra.Command {
+	var yes bool
+	cmd := reviewCommand(a, &cobra.Command{
+		Use:   "discard NAME",
+		Short: "Drop a sandbox's branches and private checkout",
+		Long: "Drop the sandbox's branches, stashes and private checkout, and stop it if it runs. Unmerged work is listed first,\n" +
+			"with the commands that get it back. The files in your project are never touched.",
+	}, 1, func(ctx context.Context, r *review.Review, _ string) error { return a.discard(ctx, r, yes) })
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "drop unmerged work without asking")
+	return cmd
+}
+
+func (a *app) discard(ctx context.Context, r *review.Review, yes bool) error {
+	loss, err := r.Loss(ctx)
+	if err != nil {
+		return err
+	}
+	if len(loss.Lines) > 0 {
+		tell(r.Name + " has work that you have not merged:\n" + strings.Join(loss.Lines, "\n"))
+		if err := confirm(yes, "Discard it?", "nothing was discarded"); err != nil {
+			return err
+		}
+	}
+	if !r.Running {
+		return r.Discard(ctx, loss)
+	}
+	r.Close()
+	if m, ok := a.running(r.Project, r.Name); ok {
+		a.stopOne(m.ID)
+	}
+	// It may have done more on its way out.
+	stopped, err := a.openReview(ctx, r.Name)
+	if err != nil {
+		return err
+	}
+	defer stopped.Close()
+	if stopped.Running {
+		return fail.New(r.Name+" is running again, so nothing was discarded", "run: lazaret-launch stop "+r.Name)
+	}
+	if len(loss.Lines) == 0 {
+		return a.discard(ctx, stopped, yes)
+	}
+	if loss, err = stopped.Loss(ctx); err != nil {
+		return err
+	}
+	return stopped.Discard(ctx, loss)
+}
+
+func confirm(yes bool, question, refused string) error {
+	switch {
+	case yes:
+	case !canAsk():
+		return fail.New(refused+": there is no terminal to ask on", "if that is what you want, add --yes")
+	case !isYes(askLine(question + " [y/N] ")):
+		return fail.New(refused, "")
+	}
+	return nil
+}
+
+func (a *app) openReview(ctx context.Context, name string) (*review.Review, error) {
+	subject := review.Subject{Dirs: a.dirs, Name: name, Inspect: a.inspect, Tell: tell}
+	var err error
+	if subject.Project, err = a.project(); err != nil {
+		return nil, err
+	}
+	if subject.DataRoot, err = a.dataRoot(); err != nil {
+		return nil, err
+	}
+	// A killed keeper's sandbox may still be running, and its project is not yet settled.
+	if keeper.AnyDead(a.dirs) {
+		if err := a.reap(ctx); err != nil {
+			return nil, err
+		}
+		for _, text := range keeper.TakeUnread(a.dirs) {
+			tell(text)
+		}
+	}
+	m, running := a.running(subject.Project, name)
+	if subject.Running = running; running && m.State == manifest.Suspended {
+		tell(name + " is suspended, so a commit of its last moments may be missing")
+	} else if running {
+		if _, err := control.Call(a.dirs.Run, m.ID, control.Request{Sync: true}); err != nil {
+			tell("warning: some of the agent's work has not reached your repository: " + err.Error())
+		}
+	}
+	return review.Open(ctx, subject)
+}
+
+func (a *app) completeWork(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+	project, projectErr := a.project()
+	dataRoot, err := a.dataRoot()
+	if len(args) > 0 || projectErr != nil || err != nil {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	return gitshadow.Names(dataRoot, project), cobra.ShellCompDirectiveNoFileComp
+}
