@@ -132,7 +132,9 @@ func (r *Review) removeRefs(ctx context.Context) error {
 		}
 		var changes []hostgit.Change
 		for _, ref := range refs {
-			if slices.ContainsFunc(items, func(item gitshadow.Item) bool { return item.Repo == repo && item.Ref == ref.Name && r.usersBranch(ctx, item) }) {
+			if slices.ContainsFunc(items, func(item gitshadow.Item) bool {
+				return item.Repo == repo && item.Ref == ref.Name && r.usersBranch(ctx, item)
+			}) {
 				r.Tell(repo.Label() + gitshadow.Display(ref.Name) + " stays, since it is checked out or has commits of yours")
 				continue
 			}

@@ -8,11 +8,13 @@ import (
 	"os"
 	"os/signal"
 	"path"
+	"path/filepath"
 	"slices"
 	"syscall"
 
 	"lazaret/internal/fail"
 	"lazaret/internal/gitshadow"
+	"lazaret/internal/hostgit"
 	"lazaret/internal/hostiledir"
 )
 
@@ -57,7 +59,8 @@ func (m *move) sort(ctx context.Context) (adopted []change, err error) {
 		}
 		isFile := info != nil && !info.IsDir()
 		switch {
-		case !indexNotNew[c.path]: // git leaves the file alone
+		case !indexNotNew[c.path]:
+			adopted = append(adopted, c)
 		case indexNotOld[c.path]:
 			blocked = append(blocked, c.path+"  (staged)")
 		case c.new.mode == absent && !isFile, c.new.mode == gitlink && info != nil && !isFile, isFile && isBlob(c.new) && !fileNotNew[c.path]:
@@ -123,14 +126,7 @@ func (m *move) apply(ctx context.Context, reason string) error {
 		return err
 	}
 	git := host.Tree(host.Top).Online().Index(draft)
-	slices.SortStableFunc(adopted, func(a, b change) int { return cmp.Compare(a.new.mode, b.new.mode) }) // removals first
-	if _, err := git.Input(indexInfo(adopted, newSide)).Run(ctx, "update-index", "-z", "--index-info"); err != nil {
-		return err
-	}
-	if err := refresh(ctx, git); err != nil {
-		return err
-	}
-	if _, err := git.Run(ctx, "read-tree", "-m", "-u", "--no-recurse-submodules", m.from, m.to); err != nil {
+	if err := m.write(ctx, git, adopted); err != nil {
 		return err
 	}
 	if err := os.Rename(draft, index); err != nil {
@@ -140,5 +136,30 @@ func (m *move) apply(ctx context.Context, reason string) error {
 		_, _ = host.Run(ctx, "update-ref", "ORIG_HEAD", host.Head) // a convenience: the reflog has it too
 	}
 	_, err = host.Run(ctx, "update-ref", "-m", "lazaret: "+reason, "HEAD", m.to, host.Head)
+	return err
+}
+
+// write puts the adopted changes in the index, and has git check out the rest.
+func (m *move) write(ctx context.Context, git hostgit.Git, adopted []change) error {
+	slices.SortStableFunc(adopted, func(a, b change) int { return cmp.Compare(a.new.mode, b.new.mode) }) // removals first
+	adopt := func(git hostgit.Git) error {
+		_, err := git.Input(indexInfo(adopted, newSide)).Run(ctx, "update-index", "-z", "--index-info")
+		return err
+	}
+	if err := errors.Join(adopt(git), refresh(ctx, git)); err != nil || len(adopted) == len(m.changes) {
+		return err
+	}
+	// The checkout starts from a tree that has them already, so git never looks at their files.
+	halfway := m.repo.Host.Index(filepath.Join(m.review.scratch, "halfway"))
+	if _, err := halfway.Run(ctx, "read-tree", m.from); err != nil {
+		return err
+	}
+	if err := adopt(halfway); err != nil {
+		return err
+	}
+	from, err := halfway.Line(ctx, "write-tree", "--missing-ok")
+	if err == nil {
+		_, err = git.Run(ctx, "read-tree", "-m", "-u", "--no-recurse-submodules", from, m.to)
+	}
 	return err
 }
