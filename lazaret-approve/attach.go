@@ -2,6 +2,9 @@ package main
 
 import (
 	"context"
+	"errors"
+	"io/fs"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -23,11 +26,10 @@ import (
 func (a *approver) scan(ctx context.Context) {
 	listed := manifest.List(a.dirs.Run)
 	a.mu.Lock()
-	for id := range a.sandboxes {
-		if !slices.ContainsFunc(listed, func(m manifest.Manifest) bool { return m.ID == id }) {
-			delete(a.sandboxes, id)
-		}
-	}
+	maps.DeleteFunc(a.sandboxes, func(id string, _ *sandbox) bool {
+		_, err := manifest.Read(a.dirs.Run, id) // a listing can miss a manifest that is being replaced
+		return errors.Is(err, fs.ErrNotExist)
+	})
 	for _, m := range listed {
 		if _, met := a.sandboxes[m.ID]; !met && m.State != manifest.Stopping && ctx.Err() == nil {
 			a.sandboxes[m.ID] = nil

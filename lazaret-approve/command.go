@@ -9,7 +9,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"unicode"
 
 	"lazaret/internal/escape"
 	"lazaret/internal/event"
@@ -48,7 +47,7 @@ func (r *request) runCommand(ctx context.Context) relay.Result {
 	card.Fields = slices.Concat(card.Fields, []prompt.Field{
 		{Label: "Request", Text: r.id},
 		{Label: "Command", Text: command.Join(c.Argv()), Kind: prompt.Summary},
-	}, programFields(c), argumentFields(c), r.directoryFields(c), notes(r.subject, c))
+	}, programFields(c), argumentFields(c), r.surroundings(c, writable), notes(r.subject, c))
 	if verdict.Demotion != "" {
 		card.Fields = append(card.Fields, prompt.Field{
 			Label: "Note", Kind: prompt.Prose, Text: fmt.Sprintf("The rule %s does not cover this: %s.", escape.Quote(verdict.Rule), verdict.Demotion),
@@ -56,10 +55,11 @@ func (r *request) runCommand(ctx context.Context) relay.Result {
 	}
 	var edited hostexec.Command // what the editor shows
 	card.Text, card.Revise = command.Join(c.Argv()), func(text string) (_ []prompt.Field, err error) {
-		if edited, err = r.resolve(text, r.writable()); err != nil {
+		writable := r.writable()
+		if edited, err = r.resolve(text, writable); err != nil {
 			return nil, err
 		}
-		return slices.Concat(programFields(edited), r.directoryFields(edited), notes(text, edited), argumentFields(edited)), nil
+		return slices.Concat(programFields(edited), r.surroundings(edited, writable), notes(text, edited), argumentFields(edited)), nil
 	}
 	key, refusal := r.ask(ctx, card, verdict.Demotion)
 	switch {
@@ -155,65 +155,4 @@ func withoutPath(err error) error {
 		return pathError.Err
 	}
 	return err
-}
-
-func programFields(c hostexec.Command) []prompt.Field {
-	fields := []prompt.Field{{Label: "Program", Text: word(c.Program())}}
-	if c.Target() != c.Program() {
-		fields[0].Text += " -> " + word(c.Target())
-	}
-	switch c.Planted() {
-	case "":
-	case c.Target():
-		fields = append(fields, warning("A sandbox can write this program. Approving it runs the sandbox's own code as you."))
-	default:
-		fields = append(fields, warning("A sandbox can write "+word(c.Planted())+", which decides what this program runs."))
-	}
-	return fields
-}
-
-func argumentFields(c hostexec.Command) []prompt.Field {
-	args := c.Argv()[1:]
-	if len(args) == 0 {
-		return []prompt.Field{{Label: "Arguments", Text: "(none)"}}
-	}
-	fields := make([]prompt.Field, len(args))
-	for i, arg := range args {
-		fields[i] = prompt.Field{Label: fmt.Sprintf("%9d", i+1), Text: word(arg)}
-	}
-	fields[0].Label = "Args    1"
-	return fields
-}
-
-func (r *request) directoryFields(c hostexec.Command) []prompt.Field {
-	remark := prompt.Field{Label: "Note", Kind: prompt.Prose, Text: "This is your own copy, without the sandbox's private changes."}
-	if !r.manifest.Private || r.writableNow(c.Dir()) {
-		remark = warning("The sandbox can write here, and the program may obey its files.")
-	}
-	return []prompt.Field{{Label: "Directory", Text: word(c.Dir())}, remark}
-}
-
-func notes(raw string, c hostexec.Command) []prompt.Field {
-	var fields []prompt.Field
-	if command.IsShell(c.Program()) {
-		fields = append(fields, warning("This program is a shell: it runs its arguments as code."))
-	} else if command.HasShellSyntax(raw) {
-		fields = append(fields, prompt.Field{Label: "Note", Kind: prompt.Prose, Text: "Here no shell runs: the program gets ; | & $ < > \\ as plain text."})
-	}
-	if strings.ContainsFunc(command.Join(c.Argv()), func(r rune) bool { return r > unicode.MaxASCII }) {
-		fields = append(fields, prompt.Field{Label: "Note", Kind: prompt.Prose, Text: "Some characters are not ASCII, and may only look familiar."})
-	}
-	return fields
-}
-
-func warning(text string) prompt.Field {
-	return prompt.Field{Label: "Warning", Text: text, Kind: prompt.Warning}
-}
-
-// word quotes text unless its start, its end and every character are plain to see.
-func word(text string) string {
-	if quoted := escape.Quote(text); text == "" || quoted != `"`+text+`"` || strings.ContainsAny(text, " (") {
-		return quoted
-	}
-	return text
 }

@@ -85,7 +85,7 @@ func (r *request) forward(port uint16) error {
 // findBrowser follows the convention for BROWSER: commands between colons, in which %s stands for the URL.
 // The URL starts with http, so it cannot pass for an option.
 func findBrowser(url string, writable hostexec.Writable) (hostexec.Command, bool) {
-	for _, entry := range append(strings.Split(os.Getenv("BROWSER"), ":"), "xdg-open", "wslview") {
+	for _, entry := range append(strings.Split(os.Getenv("BROWSER"), ":"), "xdg-open") {
 		argv, err := command.Parse(entry)
 		if err != nil {
 			continue

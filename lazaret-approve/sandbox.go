@@ -75,7 +75,7 @@ func (s *sandbox) admit(kind string, texts ...string) (context.Context, error) {
 	case err == nil && now.State == manifest.Suspended:
 		s.endWork(errAborted)
 		s.frozen = true
-	case err == nil && s.frozen:
+	case err == nil && now.State == manifest.Running && s.frozen:
 		s.work, s.endWork = context.WithCancelCause(s.attached)
 		s.frozen = false
 	}

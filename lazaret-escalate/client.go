@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -52,7 +53,10 @@ func call(withdrawn <-chan struct{}, request hostcall.Request) hostcall.Response
 		return refusal(hostcall.Unavailable, fail.Hint(fmt.Errorf("the broker turned the request away: %w", err), tryAgain))
 	}
 	var response hostcall.Response
-	if err = json.NewDecoder(broker).Decode(&response); err != nil {
+	err = json.NewDecoder(broker).Decode(&response)
+	if alert, ok := errors.AsType[*net.OpError](err); ok && alert.Op == "remote error" { // TLS 1.3 says so only now
+		return refusal(hostcall.Unavailable, fail.Hint(fmt.Errorf("the broker refused this sandbox's certificate: %w", err), "launch the sandbox again"))
+	} else if err != nil {
 		return refusal(hostcall.Unknown,
 			fail.Hint(fmt.Errorf("the broker did not answer, so the outcome is unknown: %w", err), "on the host, see: lazaret-launch log"))
 	}

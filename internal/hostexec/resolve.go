@@ -68,12 +68,18 @@ func Resolve(argv []string, dir string, writable Writable) (Command, error) {
 	return c, nil
 }
 
+// ExposedPath lists the entries of PATH in which a sandbox could plant a program for c to run in its turn.
+func (c Command) ExposedPath(writable Writable) []string {
+	return slices.DeleteFunc(filepath.SplitList(c.path), func(entry string) bool {
+		_, planted, _ := walk(entry, writable)
+		return filepath.IsAbs(entry) && planted == ""
+	})
+}
+
 // Unattended returns c as it runs with no human watching: in dir, and with no entry in PATH that a sandbox could fill.
 func (c Command) Unattended(dir string, writable Writable) Command {
-	kept := slices.DeleteFunc(filepath.SplitList(c.path), func(entry string) bool {
-		_, planted, _ := walk(entry, writable)
-		return !filepath.IsAbs(entry) || planted != ""
-	})
+	exposed := c.ExposedPath(writable)
+	kept := slices.DeleteFunc(filepath.SplitList(c.path), func(entry string) bool { return slices.Contains(exposed, entry) })
 	if c.dir, c.path = dir, strings.Join(kept, ":"); c.path == "" {
 		c.path = fallbackPath // an empty PATH means the working directory
 	}

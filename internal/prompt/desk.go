@@ -97,7 +97,13 @@ func openScreen() (tcell.Screen, error) {
 		}
 	}
 	tcell.SetEncodingFallback(tcell.EncodingFallbackASCII)
-	screen, err := tcell.NewTerminfoScreenFromTtyTerminfo(nil, info)
+	terminal, err := tcell.NewDevTty()
+	if err != nil { // a terminal that is not the controlling one, as under setsid
+		if terminal, err = tcell.NewDevTtyFromDev("/proc/self/fd/0"); err != nil {
+			return nil, err
+		}
+	}
+	screen, err := tcell.NewTerminfoScreenFromTtyTerminfo(terminal, info)
 	if err == nil {
 		err = screen.Init()
 	}

@@ -15,7 +15,7 @@ const (
 	bellInterval = 2 * time.Second
 	redrawDelay  = 30 * time.Millisecond // history is drawn late, off the path of an automatic command
 
-	minColumns, minRows = 40, 8
+	minColumns, minRows = 44, 8
 	maxHistory          = 100
 	maxHistoryText      = 400      // bytes of each part of an entry
 	maxEditLength       = 64 << 10 // characters

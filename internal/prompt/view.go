@@ -117,7 +117,6 @@ func keys(choices []Choice, armed bool, width int) line {
 		label := c.Label + " "
 		if need > width {
 			label = strings.TrimSpace(c.Label[strings.LastIndexByte(c.Label, ' ')+1:])
-			label = label[:min(len(label), width/len(choices)-len(" [A] "))]
 		}
 		if c.Grants && !armed {
 			row = append(row, span{" [-] " + label, faint})

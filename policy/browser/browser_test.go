@@ -50,7 +50,7 @@ func FuzzParse(f *testing.F) {
 		if !strings.HasPrefix(lower, "https") {
 			rest, web = strings.CutPrefix(lower, "http://"+link.Site)
 		}
-		if !web || rest != "" && !strings.Contains("/?#", rest[:1]) || escape.Text(raw) != raw || link.Port != 0 && link.Port < minPort {
+		if !web || rest != "" && !strings.ContainsAny(rest[:1], "/?#") || escape.Text(raw) != raw || link.Port != 0 && link.Port < minPort {
 			t.Errorf("%q: %+v", raw, link)
 		}
 	})

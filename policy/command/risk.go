@@ -41,7 +41,7 @@ func riskOf(extra []string) string {
 		if i+1 < len(extra) && !strings.HasPrefix(extra[i+1], "-") {
 			next = extra[i+1]
 		}
-		risk := ""
+		var risk string
 		switch {
 		case strings.HasPrefix(arg, "--"):
 			name, value, attached := strings.Cut(arg[2:], "=")

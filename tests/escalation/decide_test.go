@@ -181,6 +181,17 @@ func TestNoRecordNoExec(t *testing.T) {
 	u.Launch("log", "--verify").Expect(125, "audit.jsonl:1")
 }
 
+func TestAsRoot(t *testing.T) {
+	u := lab.New(t, lab.Root)
+	a := startApprover(u, "setsid", "--wait") // and on a terminal that is not its controlling one
+	client := launch(u, "box").ask("--", "touch", "marker")
+	a.answer("a", "touch marker")
+	client.Wait().Expect(0)
+	expectEqual(t, "marker", u.Exists("marker"), true)
+	a.Keys("C-c")
+	a.WaitGone("Lazaret approver")
+}
+
 func TestEscalationOff(t *testing.T) {
 	u := lab.New(t, lab.Podman4)
 	u.Config(`escalation.enabled = false`)

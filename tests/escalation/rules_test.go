@@ -34,7 +34,7 @@ func TestRules(t *testing.T) {
 	for _, c := range [][]string{
 		{"sort -o out in", `the extra argument "-o"`},
 		{"aws sts get-caller-identity --endpoint-url X", "does not cover this"},
-		{"cat /etc/passwd /etc/group", "2  /etc/group"},
+		{"cat /etc/passwd /etc/group", "2  /etc/group", "Warning    A sandbox can write " + u.Path("bin") + ", which is on"},
 		{"echo a; b", "1  a;", "2  b", "no shell runs"},
 		{"echo $(b)", `"$(b)"`, "no shell runs"},
 		{`echo c\d`, "1  cd", "no shell runs"},
