@@ -1,0 +1,53 @@
+package main
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"lazaret/internal/doctor"
+	"lazaret/internal/fail"
+	"lazaret/internal/keeper"
+)
+
+func init() { verbs = append(verbs, doctorCommand, probeCommand) }
+
+func doctorCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:   "doctor",
+		Short: "Check this machine, start a trial sandbox, and say how to fix what is wrong",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			failures := 0
+			report := func(finding doctor.Finding) {
+				fmt.Println(finding)
+				if finding.Verdict == doctor.Failure {
+					failures++
+				}
+			}
+			for finding := range doctor.Examine(cmd.Context(), a.dirs) {
+				report(finding)
+			}
+			if failures == 0 {
+				report(doctor.Trial(cmd.Context(), a.dirs, keeper.AwaitTeardowns))
+			} else {
+				report(doctor.Finding{Check: "sandbox", Verdict: doctor.Skipped, Detail: "needs all of the above"})
+			}
+			if failures > 0 {
+				return fail.New("this machine cannot run sandboxes yet", "apply each fix under a FAIL line, then run doctor again")
+			}
+			fmt.Println("\nThis machine is ready. In a project, run: lazaret-launch shell")
+			return nil
+		},
+	}
+}
+
+func probeCommand(*app) *cobra.Command {
+	return &cobra.Command{
+		Use:    doctor.ProbeVerb,
+		Hidden: true,
+		Args:   cobra.NoArgs,
+		RunE:   func(*cobra.Command, []string) error { return doctor.Probe(os.Stdout) },
+	}
+}
