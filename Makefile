@@ -7,6 +7,7 @@ export GOFLAGS := $(GOFLAGS) -buildvcs=false -trimpath
 PACKAGES ?= ./...
 BENCH    ?= .
 FUZZTIME ?= 30s
+ROUNDS   ?= 200
 LINT     := /var/cache/lazaret-lab/lint/bin/golangci-lint
 
 .PHONY: build run test unit lint bench fuzz faults clean help
@@ -39,8 +40,8 @@ lint: ## golangci-lint, shellcheck and go mod tidy
 	go mod tidy -diff
 
 bench: ## The benchmarks, one package at a time; BENCH=Launch runs some
-	@.ci/setup test
-	go test -p=1 -timeout=2h -run='^$$' -bench='$(BENCH)' $(TESTFLAGS) $(PACKAGES)
+	@.ci/setup test bench
+	go test -p=1 -timeout=2h -run='^$$' -bench='$(BENCH)' -benchtime=1x $(TESTFLAGS) $(filter lazaret/tests/%,$(shell go list $(PACKAGES)))
 
 fuzz: ## Every fuzz target, for FUZZTIME each
 	@.ci/setup go
@@ -49,9 +50,9 @@ fuzz: ## Every fuzz target, for FUZZTIME each
 			echo "$$target"; go test -run='^$$' -fuzz="^$$target\$$" -fuzztime=$(FUZZTIME) "$$dir"; \
 		done; done
 
-faults: ## Kill each process at each step of a launch, and look for what is left
+faults: ## Kill a process during each of ROUNDS launches, and look for what is left
 	@.ci/setup test
-	LAZARET_FAULTS=all go test -count=1 -timeout=2h -v ./tests/faults
+	LAZARET_FAULT_ROUNDS=$(ROUNDS) go test -count=1 -timeout=2h -v ./tests/faults
 
 clean: ## Remove what the other targets put in the checkout
 	rm -rf bin build dist

@@ -78,6 +78,14 @@ func build() (int, error) {
 	if err := compile(); err != nil {
 		return 0, err
 	}
+	settings, err := exec.Command("go", "env", "GOROOT", "GOMODCACHE").Output()
+	if err != nil {
+		return 0, err
+	}
+	root, modules, _ := strings.Cut(strings.TrimSpace(string(settings)), "\n")
+	if err := errors.Join(os.Setenv("GOROOT", root), os.Setenv("GOMODCACHE", modules)); err != nil {
+		return 0, err
+	}
 	if os.Geteuid() == 0 {
 		return own()
 	}
@@ -85,12 +93,8 @@ func build() (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	modules, err := exec.Command("go", "env", "GOMODCACHE").Output()
-	if err != nil {
-		return 0, err
-	}
-	args := []string{"env", stageVariable + "=own", "PATH=" + os.Getenv("PATH") + ":/usr/sbin:/sbin",
-		"GOMODCACHE=" + strings.TrimSpace(string(modules)), "GOCACHE=" + Cache + "/go-build"}
+	args := []string{"env", stageVariable + "=own", "PATH=" + root + "/bin:" + os.Getenv("PATH") + ":/usr/sbin:/sbin",
+		"GOROOT=" + root, "GOMODCACHE=" + modules, "GOCACHE=" + Cache + "/go-build"}
 	for _, entry := range os.Environ() {
 		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "LAZARET_") || name == "GOFLAGS" || name == "CGO_ENABLED" {
 			args = append(args, entry)
