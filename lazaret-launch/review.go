@@ -129,24 +129,32 @@ func (a *app) openReview(ctx context.Context, name string) (*review.Review, erro
 	if subject.DataRoot, err = a.dataRoot(); err != nil {
 		return nil, err
 	}
-	// A killed keeper's sandbox may still be running, and its project is not yet settled.
-	if keeper.AnyDead(a.dirs) {
-		if err := a.reap(ctx); err != nil {
-			return nil, err
+	if subject.Running, err = a.syncWork(ctx, subject.Project, name); err != nil {
+		return nil, err
+	}
+	return review.Open(ctx, subject)
+}
+
+// syncWork has a running sandbox import its commits, and says whether there is one.
+func (a *app) syncWork(ctx context.Context, project, name string) (running bool, err error) {
+	m, running := a.running(project, name)
+	if running && m.State == manifest.Suspended {
+		tell(name + " is suspended, so a commit of its last moments may be missing")
+	} else if running {
+		if _, err := control.Call(a.dirs.Run, m.ID, control.Request{Sync: true}); err != nil {
+			if _, running = a.running(project, name); running { // else it has just ended, and we fetch them ourselves
+				tell("warning: some of the agent's work has not reached your repository: " + err.Error())
+			}
 		}
+	}
+	// A killed keeper's sandbox may still be at work, and its project is not yet settled.
+	if keeper.AnyDead(a.dirs) {
+		err = a.reap(ctx)
 		for _, text := range keeper.TakeUnread(a.dirs) {
 			tell(text)
 		}
 	}
-	m, running := a.running(subject.Project, name)
-	if subject.Running = running; running && m.State == manifest.Suspended {
-		tell(name + " is suspended, so a commit of its last moments may be missing")
-	} else if running {
-		if _, err := control.Call(a.dirs.Run, m.ID, control.Request{Sync: true}); err != nil {
-			tell("warning: some of the agent's work has not reached your repository: " + err.Error())
-		}
-	}
-	return review.Open(ctx, subject)
+	return running, err
 }
 
 func (a *app) completeWork(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {

@@ -134,14 +134,16 @@ func (s *scan) visit(d directory) (below []string) {
 
 // inspect deals with a file's owner and mode, if they can have changed.
 func (s *scan) inspect(d directory, name string, stat *unix.Stat_t, ours bool) {
-	const coarse = 2 * time.Second // the step of some file systems' clocks
 	changed := time.Unix(stat.Ctim.Unix())
-	if changed.Before(s.since.Add(-coarse)) {
+	if stat.Ctim.Nsec == 0 { // this file system counts in steps of up to two seconds
+		changed = changed.Add(2 * time.Second)
+	}
+	if !changed.After(s.since) {
 		return
 	}
 	reclaimed := ours && s.Owner.reclaim(d, name, stat)
 	s.locked(func() {
-		s.changed = s.changed || changed.After(s.since)
+		s.changed = true
 		if reclaimed {
 			s.reclaimed++
 		}
