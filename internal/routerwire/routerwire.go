@@ -28,7 +28,7 @@ const (
 	MaxToKeeper = 64 << 10
 	// MaxQueries and MaxTunnels bound the calls that a router may have open.
 	MaxQueries = 128
-	MaxTunnels = 2048
+	MaxTunnels = 1024
 )
 
 // ToRouter holds one field.

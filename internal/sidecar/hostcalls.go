@@ -54,8 +54,7 @@ func (h *hostCalls) start(call routerwire.Call) error {
 	return nil
 }
 
-// Neither of these need care if the answer is lost: the router has then gone.
-
+// fail need not care if its message is lost: the router has then gone.
 func (h *hostCalls) fail(call routerwire.Call, err error) {
 	_ = h.send(routerwire.ToRouter{Result: &routerwire.Result{Seq: call.Seq, Error: err.Error()}})
 }
@@ -77,7 +76,7 @@ func (h *hostCalls) tunnel(call routerwire.Call) error {
 	}
 	proxy, err := (&net.Dialer{Timeout: proxyTimeout}).DialContext(h.ctx, "tcp", u.Host)
 	if err != nil {
-		return fmt.Errorf("cannot reach the host's proxy: %s", err.Error())
+		return fmt.Errorf("cannot reach the host's proxy: %w", err)
 	}
 	defer func() { _ = proxy.Close() }()
 	ours, theirs, err := wire.Pair()
@@ -102,7 +101,9 @@ func (h *hostCalls) tunnel(call routerwire.Call) error {
 
 // pass copies one direction. An end of file is passed on, and a failure ends both directions.
 func pass(dst, src net.Conn) {
-	_, err := io.Copy(dst, src)
+	// The wrappers keep io.Copy from splicing. It would hold a large pipe for each tunnel, and past a quota the kernel
+	// shrinks every new pipe of the user's.
+	_, err := io.CopyBuffer(struct{ io.Writer }{dst}, struct{ io.Reader }{src}, make([]byte, tunnelBuffer))
 	if half, ok := dst.(interface{ CloseWrite() error }); err != nil || !ok || half.CloseWrite() != nil {
 		_, _ = dst.Close(), src.Close()
 	}

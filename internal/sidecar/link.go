@@ -114,6 +114,9 @@ func (s *Sidecar) runLink(up func()) error {
 		}
 		failures = append(failures, fmt.Errorf("%s did not start: %w", l.name, err))
 	}
+	if s.findLink(slirp) == "" {
+		return fail.Hint(errors.Join(failures...), "install slirp4netns; AppArmor and SELinux can keep pasta out of a sandbox's namespace")
+	}
 	return fail.Hint(errors.Join(failures...), "run: lazaret-launch doctor")
 }
 

@@ -52,6 +52,9 @@ func (o *opening) note(readErr error) {
 
 // discard drops the first n held bytes, and with the last of them the buffer.
 func (o *opening) discard(n int) {
+	if n == 0 {
+		return
+	}
 	if o.held = o.held[n:]; len(o.held) > 0 {
 		return
 	}

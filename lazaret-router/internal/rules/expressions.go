@@ -38,6 +38,13 @@ func viaLoopback() []expr.Any       { return meta(expr.MetaKeyOIF, native(loopba
 func ownedBy(uid uint32) []expr.Any { return meta(expr.MetaKeySKUID, native(uid)...) }
 func over(protocol byte) []expr.Any { return meta(expr.MetaKeyL4PROTO, protocol) }
 
+func viaLink() []expr.Any {
+	return []expr.Any{
+		&expr.Meta{Key: expr.MetaKeyOIF, Register: register},
+		&expr.Cmp{Op: expr.CmpOpNeq, Register: register, Data: native(loopbackIndex)},
+	}
+}
+
 // destination matches one family, and leaves the packet's destination in the register.
 func destination(ipv4 bool) []expr.Any {
 	if ipv4 {

@@ -14,7 +14,7 @@ import (
 const (
 	portDNS = 53
 	// elementsPerMessage keeps a set's elements within the 16-bit length of a netlink attribute.
-	elementsPerMessage = 1000
+	elementsPerMessage = 500
 	// logRate and logBurst bound the refusals that the kernel reports, in packets a second.
 	logRate, logBurst = 100, 200
 )
@@ -31,7 +31,7 @@ type table struct {
 	err   error
 }
 
-// installTable commits the whole table in one transaction. Each comment gives the rule in nft's syntax.
+// installTable may take several transactions, as the link is still down. Each comment gives the rule in nft's syntax.
 func installTable(c Config, logged bool) error {
 	conn, err := nftables.New(nftables.AsLasting())
 	if err != nil {
@@ -70,8 +70,9 @@ func installTable(c Config, logged bool) error {
 		t.rule(output, over(unix.IPPROTO_ICMPV6), icmpType(kind), accept()) // only the kernel can send these
 	}
 	for _, in := range t.sets("by_name", c.Policy.ByName) {
-		// meta skuid ROUTER meta l4proto tcp ip daddr @by_name accept
-		t.rule(output, ownedBy(c.RouterUID), over(unix.IPPROTO_TCP), in, accept())
+		// meta skuid ROUTER oif != lo meta l4proto tcp ip daddr @by_name accept. Under runsc 20240916 to 20251215 the
+		// sandbox can give itself an address, and must not be taken for the server that has it.
+		t.rule(output, ownedBy(c.RouterUID), viaLink(), over(unix.IPPROTO_TCP), in, accept())
 	}
 	if c.Policy.Mode != egress.Default {
 		// th dport 53 goto refuse: a resolver inside allow_egress would carry any name out.
@@ -126,6 +127,9 @@ func (t *table) set(name string, key nftables.SetDatatype, elements []nftables.S
 	for chunk := range slices.Chunk(elements, elementsPerMessage) {
 		if err == nil {
 			err = t.conn.SetAddElements(set, chunk)
+		}
+		if err == nil && len(elements) > elementsPerMessage { // a transaction must fit in the socket's buffer
+			err = t.conn.Flush()
 		}
 	}
 	if err != nil {

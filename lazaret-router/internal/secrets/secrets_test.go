@@ -1,0 +1,87 @@
+package secrets
+
+import (
+	"crypto/x509"
+	"encoding/base64"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+	"testing/iotest"
+
+	"lazaret/policy/egress"
+)
+
+const value = "the-real-value-0123456789"
+
+func basic(text string) string { return "Basic " + base64.StdEncoding.EncodeToString([]byte(text)) }
+
+var swaps = map[string]string{
+	"Bearer STAND": "Bearer " + value, basic("user:STAND"): basic("user:" + value), basic("STAND:"): basic(value + ":"),
+	basic("user:other"): basic("user:other"), "Basic !!": "Basic !!",
+}
+
+func swapOne(given string) (http.Header, []string) {
+	header := http.Header{"Authorization": {given}}
+	return header, swap(header, []secret{{placeholder: "STAND", value: value}})
+}
+
+func TestSwap(t *testing.T) {
+	for given, want := range swaps {
+		if header, _ := swapOne(given); header.Get("Authorization") != want {
+			t.Errorf("%q became %q", given, header)
+		}
+	}
+}
+
+// FuzzSwap has the server repeat the header, and looks for the value in what the sandbox would get.
+func FuzzSwap(f *testing.F) {
+	for given := range swaps {
+		f.Add(given)
+	}
+	f.Fuzz(func(t *testing.T, given string) {
+		header, hidden := swapOne(given)
+		changed := header.Get("Authorization") != given
+		maskHeader(header, hidden)
+		back := header.Get("Authorization")
+		plain, _ := base64.StdEncoding.DecodeString(back[strings.IndexByte(back, ' ')+1:])
+		if strings.Contains(back, value) || changed && strings.Contains(string(plain), value) {
+			t.Fatalf("%q comes back as %q", given, back)
+		}
+	})
+}
+
+func FuzzMasker(f *testing.F) {
+	f.Add("a " + value + value + " the-real " + value[:20])
+	f.Add("the-" + value)
+	f.Fuzz(func(t *testing.T, text string) {
+		want := strings.ReplaceAll(text, value, strings.Repeat("*", len(value)))
+		for _, source := range []io.Reader{strings.NewReader(text), iotest.DataErrReader(iotest.OneByteReader(strings.NewReader(text)))} {
+			if got, err := io.ReadAll(&masker{ReadCloser: io.NopCloser(source), hidden: []string{value}}); err != nil || string(got) != want {
+				t.Fatalf("got %q, %v", got, err)
+			}
+		}
+	})
+}
+
+func TestTheCAVouchesOnlyForItsDomains(t *testing.T) {
+	ca, err := newAuthority(egress.Domains{{Name: "api.example.test"}, {Name: "wild.test", Wildcard: true}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(ca.pem())
+	for name, want := range map[string]bool{"api.example.test": true, "a.wild.test": true, "example.test": false, "other.test": false} {
+		leaf, err := ca.leaf(name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		certificate, err := x509.ParseCertificate(leaf.Certificate[0])
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _, err := certificate.Verify(x509.VerifyOptions{Roots: roots, DNSName: name}); (err == nil) != want {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}
