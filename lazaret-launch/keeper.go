@@ -10,13 +10,25 @@ import (
 	"github.com/spf13/cobra"
 
 	"lazaret/internal/control"
+	"lazaret/internal/doctor"
 	"lazaret/internal/fail"
 	"lazaret/internal/keeper"
 	"lazaret/internal/manifest"
 	"lazaret/internal/plan"
+	"lazaret/internal/podman"
 	"lazaret/internal/session"
 	"lazaret/internal/wire"
 )
+
+func (a *app) newOrder(ctx context.Context, task keeper.Task, p plan.Plan) (keeper.Order, error) {
+	tools, err := podman.Find(a.dirs)
+	if err != nil {
+		err = a.explain(ctx, err)
+	} else if task != keeper.Reap {
+		err = doctor.RequireRunsc(ctx, tools, a.dirs)
+	}
+	return keeper.Order{Task: task, Dirs: a.dirs, Tools: tools, Plan: p, Clock: a.clock}, err
+}
 
 func (a *app) startKeeper(ctx context.Context, order keeper.Order) (*keeper.Process, error) {
 	process, err := keeper.Spawn(order.Tools)
@@ -27,16 +39,11 @@ func (a *app) startKeeper(ctx context.Context, order keeper.Order) (*keeper.Proc
 }
 
 // explain replaces a raw failure to start with doctor's advice, where it has any.
-func (a *app) explain(_ context.Context, err error) error {
-	if fail.HintOf(err) != "" {
-		return err
-	}
-	return fail.Hint(err, "run: lazaret-launch doctor")
-}
+func (a *app) explain(ctx context.Context, err error) error { return doctor.Explain(ctx, a.dirs, err) }
 
 // reap clears away what dead keepers left.
 func (a *app) reap(ctx context.Context) error {
-	order, err := a.newOrder(keeper.Reap, plan.Plan{})
+	order, err := a.newOrder(ctx, keeper.Reap, plan.Plan{})
 	if err != nil {
 		return err
 	}
@@ -56,11 +63,11 @@ func (a *app) inspect(mounts []plan.Mount, files []plan.File) (argvPrefix []stri
 	if err != nil {
 		return nil, nil, err
 	}
-	order, err := a.newOrder(keeper.Inspect, plan.Plan{Image: plan.HostImage, DataRoot: dataRoot, Volumes: mounts, Files: files})
+	ctx := context.Background()
+	order, err := a.newOrder(ctx, keeper.Inspect, plan.Plan{Image: plan.HostImage, DataRoot: dataRoot, Volumes: mounts, Files: files})
 	if err != nil {
 		return nil, nil, err
 	}
-	ctx := context.Background()
 	process, err := a.startKeeper(ctx, order)
 	if err != nil {
 		return nil, nil, err

@@ -16,7 +16,6 @@ import (
 	"lazaret/internal/image"
 	"lazaret/internal/keeper"
 	"lazaret/internal/plan"
-	"lazaret/internal/podman"
 	"lazaret/internal/session"
 	"lazaret/internal/terminal"
 )
@@ -124,7 +123,7 @@ func (a *app) launch(ctx context.Context, p plan.Plan, flags launchFlags) error 
 		return err
 	}
 	a.distrustPath() // the project now counts as writable, even on its first launch
-	order, err := a.newOrder(keeper.Foreground, p)
+	order, err := a.newOrder(ctx, keeper.Foreground, p)
 	if err != nil {
 		return err
 	}
@@ -209,9 +208,4 @@ func newCommand(argv []string, size *control.Size) control.Command {
 var localeCategories = []string{
 	"LC_ALL", "LC_ADDRESS", "LC_COLLATE", "LC_CTYPE", "LC_IDENTIFICATION", "LC_MEASUREMENT", "LC_MESSAGES",
 	"LC_MONETARY", "LC_NAME", "LC_NUMERIC", "LC_PAPER", "LC_TELEPHONE", "LC_TIME",
-}
-
-func (a *app) newOrder(task keeper.Task, p plan.Plan) (keeper.Order, error) {
-	tools, err := podman.Find(a.dirs)
-	return keeper.Order{Task: task, Dirs: a.dirs, Tools: tools, Plan: p, Clock: a.clock}, err
 }

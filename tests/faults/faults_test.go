@@ -98,7 +98,7 @@ func (w *world) round(number int, f fault) bool {
 			w.approver.Close()
 		}
 		w.approver = w.Terminal("lazaret-approve")
-		w.approver.WaitFor("No request is waiting")
+		w.approver.WaitFor("Lazaret approver")
 	}
 	launch := [][]string{{"debian", "--name", "here"}, {"debian", "--name", "apart", "--branch"}}[w.random.IntN(2)]
 	moment := w.random.IntN(3)
