@@ -13,6 +13,7 @@ import (
 	"lazaret/internal/agentimage"
 	"lazaret/internal/config"
 	"lazaret/internal/fail"
+	"lazaret/internal/image"
 	"lazaret/internal/manifest"
 	"lazaret/internal/plan"
 	"lazaret/internal/podman"
@@ -49,12 +50,12 @@ func (a *app) build(ctx context.Context, profile string, o buildOptions) error {
 	if err != nil {
 		return err
 	}
-	image, configured, err := l.Image(profile)
+	name, configured, err := l.Image(profile)
 	switch {
 	case err != nil:
 		return err
 	case configured == nil:
-		return fail.New(fmt.Sprintf("profile %s has nothing to build: it uses the image %s as it is", profile, image),
+		return fail.New(fmt.Sprintf("profile %s has nothing to build: it uses the image %s as it is", profile, name),
 			"launch it; only a profile with a build table is built")
 	case o.show:
 		_, err = fmt.Fprint(os.Stdout, agentimage.Containerfile)
@@ -75,27 +76,27 @@ func (a *app) build(ctx context.Context, profile string, o buildOptions) error {
 	if err != nil {
 		return err
 	}
-	previous, err := agentimage.ID(ctx, tools, image)
+	previous, err := agentimage.ID(ctx, tools, name)
 	if err != nil {
 		return fail.Hint(err, "run: lazaret-launch doctor")
 	}
-	if err := a.buildImage(ctx, tools, image, recipe, o.fresh); err != nil {
+	if err := a.buildImage(ctx, tools, name, recipe, o.fresh); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(manifest.List(a.dirs.Run), func(m manifest.Manifest) bool { return m.Image == image }) {
-		tell("built " + image + "; running sandboxes keep the earlier image until all of them have ended")
+	if slices.ContainsFunc(manifest.List(a.dirs.Run), func(m manifest.Manifest) bool { return m.Image == name }) {
+		tell("built " + name + "; running sandboxes keep the earlier image until all of them have ended")
 		return nil
 	}
 	agentimage.Discard(ctx, tools, previous)
-	tell("built " + image + "; start it with: lazaret-launch " + profile)
+	tell("built " + name + "; start it with: lazaret-launch " + profile)
 	return nil
 }
 
-func (a *app) buildImage(ctx context.Context, tools podman.Tools, image string, recipe plan.Build, fresh bool) error {
+func (a *app) buildImage(ctx context.Context, tools podman.Tools, name string, recipe plan.Build, fresh bool) error {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	tell(fmt.Sprintf("building %s from %s@%s on %s", image, recipe.Package, recipe.Version, recipe.Base))
-	return agentimage.Builder{Tools: tools, Dirs: a.dirs, Progress: os.Stderr, Fresh: fresh}.Build(ctx, image, recipe)
+	tell(fmt.Sprintf("building %s from %s@%s on %s", name, recipe.Package, recipe.Version, recipe.Base))
+	return agentimage.Builder{Tools: tools, Dirs: a.dirs, Progress: os.Stderr, Fresh: fresh}.Build(ctx, name, recipe)
 }
 
 // ensureBuilt offers to build a profile's image if Lazaret makes it and it is not there yet.
@@ -106,6 +107,9 @@ func (a *app) ensureBuilt(ctx context.Context, p plan.Plan) error {
 	tools, err := podman.Find(a.dirs)
 	if err != nil {
 		return err
+	}
+	if image.Known(tools, a.dirs, p.Image) {
+		return nil
 	}
 	if id, err := agentimage.ID(ctx, tools, p.Image); err != nil || id != "" {
 		return fail.Hint(err, "run: lazaret-launch doctor")
