@@ -62,9 +62,11 @@ func (r *request) runCommand(ctx context.Context) relay.Result {
 		return slices.Concat(programFields(edited), r.surroundings(edited, writable), notes(text, edited), argumentFields(edited)), nil
 	}
 	key, refusal := r.ask(ctx, card, verdict.Demotion)
-	switch {
-	case refusal != nil:
+	if refusal != nil {
 		return *refusal
+	}
+	r.collectCommits(ctx)
+	switch {
 	case key == edit.Key && !slices.Equal(edited.Argv(), c.Argv()):
 		return r.execute(ctx, edited, event.Event{Action: event.Edited, Subject: command.Join(edited.Argv())})
 	case key == edit.Key:

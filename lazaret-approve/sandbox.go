@@ -95,6 +95,21 @@ func (s *sandbox) abort() {
 	}
 }
 
+// collectCommits lets a command such as git push see a commit that the agent made a moment ago.
+// A sandbox that stalls only makes its own command see less.
+func (s *sandbox) collectCommits(ctx context.Context) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		_, _ = control.Call(s.dirs.Run, s.manifest.ID, control.Request{Sync: true}) // the keeper reports a failed import
+	}()
+	select {
+	case <-done:
+	case <-ctx.Done():
+	case <-time.After(syncTime):
+	}
+}
+
 // record writes e to the audit log, and to the line of the history that key names.
 func (s *sandbox) record(key string, e event.Event) error {
 	m := s.manifest

@@ -64,7 +64,7 @@ func (d *Desk) Run(ctx context.Context) error {
 	var lastBell time.Time
 	var redraw <-chan time.Time
 	for {
-		if len(events) == 0 { // otherwise a key that seems to be alone may not be
+		if !screen.HasPendingEvent() && len(events) == 0 { // otherwise a key that seems to be alone may not be
 			fresh, wakeAt := d.draw(screen)
 			if fresh && time.Since(lastBell) > bellInterval {
 				lastBell = time.Now()

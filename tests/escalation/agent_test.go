@@ -150,3 +150,12 @@ func TestABrowserLoginCompletes(t *testing.T) {
 		expectEqual(t, "forwarded after the end", forwarded(), false)
 	})
 }
+
+func TestTheClientInTheDocsWorks(t *testing.T) {
+	u := lab.New(t, lab.Podman4)
+	u.Config("escalation.auto_approve = ['uname']")
+	startApprover(u)
+	_, example, _ := strings.Cut(u.ReadFile(lab.Checkout()+"/docs/host-commands.md"), "```python\n")
+	example, _, _ = strings.Cut(example, "```")
+	expectEqual(t, "output", u.Launch("shell", "--", "python3", "-c", example).Expect(0).Stdout, "Linux\n")
+}
