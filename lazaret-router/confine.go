@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"runtime"
@@ -37,6 +38,9 @@ func confineSelf() error {
 	// A core dump would put the secrets on disk.
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return os.NewSyscallError("prctl", err)
+	}
+	if err := unix.Setrlimit(unix.RLIMIT_DATA, &unix.Rlimit{Cur: hardMemory, Max: hardMemory}); err != nil && !errors.Is(err, unix.EPERM) {
+		return os.NewSyscallError("setrlimit", err) // EPERM: the limit is lower already
 	}
 	_, err := confine.Self(confine.Policy{Filter: bpf.Router, Network: true})
 	return err

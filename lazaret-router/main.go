@@ -33,12 +33,6 @@ const usage = `Usage: lazaret-router [--help | --version]
 The network sidecar of a Lazaret sandbox. lazaret-launch starts it in a container of its own; it is not run by hand.
 `
 
-const (
-	maxThreads = 4
-	// softMemory makes the collector work harder before the heap doubles past it.
-	softMemory = 40 << 20
-)
-
 func main() {
 	switch strings.Join(os.Args[1:], " ") {
 	case "--help", "-h":

@@ -20,10 +20,10 @@ const (
 	bundleFile = "tls/bundle.pem" // the host's trust store and the CA
 )
 
-// bundleVariables replace a program's trust store. Node's adds to it.
+// bundleVariables name a program's trust store.
 var bundleVariables = []string{
-	"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "PIP_CERT", "AWS_CA_BUNDLE",
-	"CARGO_HTTP_CAINFO", "DENO_CERT", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "CODEX_CA_CERTIFICATE",
+	"NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "PIP_CERT",
+	"AWS_CA_BUNDLE", "CARGO_HTTP_CAINFO", "DENO_CERT", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "CODEX_CA_CERTIFICATE",
 }
 
 // keyKinds are the published prefixes by which clients tell kinds of key apart. Longer ones come first.
@@ -55,7 +55,6 @@ func (s *Sidecar) describeSecrets() error {
 		s.setup.Egress.Domains = append(s.setup.Egress.Domains, secret.Domains...)
 	}
 	if len(s.setup.Secrets) > 0 {
-		s.Setenv("NODE_EXTRA_CA_CERTS", plan.RunDir+"/"+bundleFile)
 		for _, name := range bundleVariables {
 			s.Setenv(name, plan.RunDir+"/"+bundleFile)
 		}

@@ -155,7 +155,7 @@ func (s *Sidecar) send(message routerwire.ToRouter, files ...*os.File) error {
 // lose ends the network for good. Before it is ready, that fails the launch; afterwards the sandbox goes on, cut off.
 func (s *Sidecar) lose(cause error) {
 	s.end(cause)
-	if context.Cause(s.ctx) != cause { //nolint:errorlint // only the first of several failures is told
+	if errors.Is(cause, errClosed) || context.Cause(s.ctx) != cause { //nolint:errorlint // only the first of several failures is told
 		return
 	}
 	select {

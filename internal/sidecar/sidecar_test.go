@@ -11,6 +11,8 @@ import (
 
 	"lazaret/internal/dirs"
 	"lazaret/internal/escape"
+	"lazaret/internal/event"
+	"lazaret/internal/plan"
 	"lazaret/internal/routerwire"
 	"lazaret/internal/wire"
 	"lazaret/policy/egress"
@@ -28,7 +30,19 @@ func TestAFloodOfRefusalsStaysSmall(t *testing.T) {
 	if records := strings.Count(string(log), "\n"); records != maxRefusals+2 || len(r.counts) != maxRefusals {
 		t.Errorf("%d records, and %d refusals in memory", records, len(r.counts))
 	}
-	if want := fmt.Sprint("refused ", 40*maxRefusals-2*maxShown, " more"); len(lines) != maxShown+1 || !strings.HasPrefix(lines[maxShown], want) {
+	if want := fmt.Sprint("refused ", 40*maxRefusals-2*maxShown, " more"); len(lines) != maxShown+2 || !strings.HasPrefix(lines[maxShown], want) {
+		t.Errorf("the closing lines are %q", lines)
+	}
+}
+
+func TestTheSuggestedLineKeepsWhatIsListed(t *testing.T) {
+	r := newRefusals(Config{Dirs: dirs.Dirs{State: t.TempDir()}, Egress: plan.Egress{Domains: []string{"built-in.test"}}, Origin: event.Origin{Profile: "p"}})
+	for _, port := range []uint16{0, 443, 22} {
+		if err := r.add(routerwire.Refusal{Reason: routerwire.NotListed, Name: "a.test", Port: port}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if lines := r.summary(); lines[len(lines)-1] != `to allow, set under [profiles.p]: allow_domains = ["built-in.test", "a.test", "a.test:22"]` {
 		t.Errorf("the closing lines are %q", lines)
 	}
 }
@@ -43,8 +57,8 @@ func FuzzExplain(f *testing.F) {
 		if err != nil {
 			return
 		}
-		e, _ := explain(refusal, "profile", egress.Listed)
-		if text := e.subject + e.reason + e.fix; escape.Text(text) != text || len(text) > 2<<10 || strings.Count(e.fix, `"`) > 2 {
+		e, _ := explain(refusal, egress.Listed)
+		if text := e.subject + e.reason + e.entry; escape.Text(text) != text || len(text) > 2<<10 || strings.Contains(e.entry, `"`) {
 			t.Fatalf("unsafe to print: %q", text)
 		}
 	})

@@ -94,7 +94,7 @@ for family, address in ((socket.AF_INET, "127.0.0.1"), (socket.AF_INET6, "::1"),
     socket.create_connection((address, 3000))`).Expect(0)
 			s.sh("ip route replace " + lab.LAN + " via 198.19.65.2 || true; " + curl + lab.LAN + ":7000").Expect(curlRefused)
 
-			fix := fmt.Sprintf("[profiles.net]: allow_egress = [%q]", lab.LAN)
+			fix := fmt.Sprintf("[profiles.net]: allow_egress = [%q", lab.LAN)
 			s.Wait().Expect(0, "refused "+lab.LAN+":7000: the address rules deny it", fix)
 			u.Launch("log").Expect(0, lab.LAN+":7000/udp", "["+lab.LAN6+"]:7000", lab.HostPublic)
 			u.NothingLeft()
@@ -135,7 +135,8 @@ func TestNoneHasNoLink(t *testing.T) {
 	if lab.DNS.Asked("none.example.test") || len(lab.Processes("slirp4netns", u.Runtime)) > 0 {
 		t.Error("a sandbox with no egress has a link or a resolver")
 	}
-	s.Wait().Expect(0, `refused none.example.test: the profile has egress = "none"`)
+	closing := s.Wait().Expect(0, `refused none.example.test: the profile has egress = "none"`)
+	lacks(t, "the closing lines", closing.Stderr, "lost its network")
 }
 
 func routerOf(t testing.TB) lab.Proc {
@@ -182,6 +183,13 @@ func TestLosingTheRouterOrTheLinkOpensNothing(t *testing.T) {
 			u.Launch("log").Expect(0, "lost its network")
 			u.NothingLeft()
 		}
+
+		s := start(u)
+		kill(t, lab.Processes("__keeper")[0])
+		lab.Eventually(t, "the link and the router to end with their keeper", func() bool {
+			return len(lab.Processes("tap0", u.Runtime))+len(lab.Processes("/lazaret-router", "serve")) == 0
+		})
+		s.Wait()
 	})
 }
 
@@ -201,6 +209,9 @@ func TestRouterIsAloneAndConfined(t *testing.T) {
 				t.Errorf("thread %s lacks %q", thread.Name(), line)
 			}
 		}
+	}
+	if limits := strings.Join(strings.Fields(u.ReadFile(proc+"limits")), " "); !strings.Contains(limits, "data size 536870912 536870912") {
+		t.Errorf("the router's memory has no cap: %s", limits)
 	}
 	for _, path := range []string{"bin", "usr", "lib"} {
 		if u.Exists(proc + "root/" + path) {

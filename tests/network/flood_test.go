@@ -68,3 +68,35 @@ func TestFloodsAreRefusedInBoundedMemory(t *testing.T) {
 		t.Errorf("%d records in the log", records)
 	}
 }
+
+// decryptedFlood stalls more connections than may be decrypted, each in the midst of the costliest header it can send.
+const decryptedFlood = `
+import resource, socket, ssl
+resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+context, held, refused = ssl.create_default_context(), [], 0
+address, head = socket.gethostbyname("api.example.test"), b"GET / HTTP/1.1\r\n" + b"".join(b"%x:\n" % i for i in range(3500))
+for _ in range(540):
+    try:
+        held.append(context.wrap_socket(socket.create_connection((address, 443), 60), server_hostname="api.example.test"))
+        held[-1].sendall(head)
+    except (ConnectionError, ssl.SSLEOFError):
+        refused += 1
+print(len(held), refused)
+`
+
+func TestDecryptedFloodsAreRefusedInBoundedMemory(t *testing.T) {
+	lab.World.HTTPS(t, ":443", lab.Text("ok"))
+	lab.DNS.Set(t, "api.example.test", lab.Internet)
+	u := lab.New(t, lab.Podman5)
+	u.Setenv("REAL_KEY", realKey)
+	configure(u, `secrets.KEY = { from = "env:REAL_KEY", domains = ["api.example.test"] }`)
+	s := start(u)
+	counts := s.python(decryptedFlood).Expect(0).Stdout
+	peak := peakMemory(t, routerOf(t))
+	t.Logf("held and refused: %s; the router took %.0f MB", strings.TrimSpace(counts), peak)
+	if peak > 320 {
+		t.Errorf("the router took %.0f MB", peak)
+	}
+	lab.Eventually(t, "the router to recover", func() bool { return s.sh(curl+"https://api.example.test").Stdout == "ok" })
+	s.Wait().Expect(0)
+}

@@ -55,9 +55,11 @@ func TestALaunchWithoutItsNetworkRunsNothing(t *testing.T) {
 	configure(u)
 	ownBinaries(u)
 	// A link beside Podman is preferred, so a Podman of the user's own brings its own links.
-	broken := func(name string) { u.WriteFile("~/bin/"+name, "#!/bin/sh\necho "+name+" is out of order >&2\nexit 1\n") }
+	broken := func(name string) {
+		u.WriteFile("~/bin/"+name, "#!/bin/sh\necho "+name+" is out of order >&2\nexit 1\n")
+	}
 	u.Sh(`ln -s "$(command -v podman)" ~/bin/podman`)
-	pasta := lab.New(t, lab.Podman5).Sh("command -v pasta")
+	pasta := lab.Cache + "/podman5/bin/pasta"
 
 	broken("slirp4netns")
 	u.Sh("ln -s " + pasta + " ~/bin/pasta")

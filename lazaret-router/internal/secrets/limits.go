@@ -5,7 +5,8 @@ import "time"
 const (
 	maxConnections = 512 // that are decrypted
 	maxRequests    = 256 // in flight, on all of them
-	maxHeaderBytes = 32 << 10
+	maxStreams     = 64  // on one HTTP/2 connection
+	maxHeaderBytes = 16 << 10
 	maxReplyHeader = 256 << 10
 	maxLeaves      = 256       // certificates kept
 	window         = 512 << 10 // what HTTP/2 buffers for a reader that has stalled

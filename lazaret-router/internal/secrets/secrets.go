@@ -121,7 +121,7 @@ func (s *Swapper) Serve(conn net.Conn, name string, port uint16) error {
 		Handler:           http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.handle(w, r, name, port) }),
 		ReadHeaderTimeout: handshakeTimeout, MaxHeaderBytes: maxHeaderBytes, ErrorLog: silent,
 		HTTP2: &http.HTTP2Config{
-			MaxConcurrentStreams: maxRequests, MaxReadFrameSize: 16 << 10,
+			MaxConcurrentStreams: maxStreams, MaxReadFrameSize: 16 << 10,
 			MaxReceiveBufferPerConnection: window, MaxReceiveBufferPerStream: window,
 		},
 	}
@@ -130,9 +130,15 @@ func (s *Swapper) Serve(conn net.Conn, name string, port uint16) error {
 }
 
 func (s *Swapper) handle(w http.ResponseWriter, r *http.Request, name string, port uint16) {
+	if !s.requests.TryAcquire(1) {
+		s.upstream.Report(name, port, &proxy.RefusedError{Reason: routerwire.Busy, Detail: "decrypted requests"})
+		panic(http.ErrAbortHandler) // an answer could wait for a client that does not read
+	}
+	defer s.requests.Release(1)
 	refuse := func(status int, err error) {
 		s.upstream.Report(name, port, err)
 		http.Error(w, "lazaret: "+err.Error(), status)
+		_ = http.NewResponseController(w).Flush() // while it still counts as in flight
 	}
 	if err := proxy.CheckHost(r.Host, name); err != nil {
 		refuse(http.StatusMisdirectedRequest, err)
@@ -143,11 +149,6 @@ func (s *Swapper) handle(w http.ResponseWriter, r *http.Request, name string, po
 		refuse(http.StatusMethodNotAllowed, &proxy.RefusedError{Reason: routerwire.Malformed, Detail: "it asks for a trace or a tunnel"})
 		return
 	}
-	if !s.requests.TryAcquire(1) {
-		refuse(http.StatusServiceUnavailable, &proxy.RefusedError{Reason: routerwire.Busy, Detail: "decrypted requests"})
-		return
-	}
-	defer s.requests.Release(1)
 
 	_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/2 always is
 	proxy.KeepOnlyWebSocket(r.Header)
