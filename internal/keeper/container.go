@@ -118,6 +118,7 @@ func (k *keeper) runArgs(root []string) ([]string, error) {
 	args = append(args,
 		"--pidfile", k.stage.Path(pidFile), "--cidfile", k.stage.Path(cidFile),
 		"--hostname", k.hostname(), "--dns=none", "--user=0:0", "--workdir=/", "--entrypoint", plan.ClientPath,
+		"--env=HOME="+plan.Home, // or runsc reads it from /etc/passwd, which may be a persisted FIFO
 		"--cap-drop=all", "--cap-add="+capabilities,
 		"--security-opt=label=disable", // runsc refuses an SELinux label
 	)
@@ -198,9 +199,9 @@ func (c *container) find() (*pidfd.Process, error) {
 	return pidfd.Open(pid)
 }
 
-// kill returns once nothing in the sandbox can run. If its kernel was never found, init never got an order.
+// kill returns once nothing in the sandbox can run.
 func (c *container) kill() error {
-	if c.kernel == nil {
+	if c.kernel == nil { // init never got an order, and teardown deals with a launch that is half done
 		return nil
 	}
 	c.kernel.Kill()

@@ -13,27 +13,33 @@ import (
 	"lazaret/internal/pidfd"
 )
 
-// selfRemoval is how long containers that have ended get to remove themselves.
-const selfRemoval = 3 * time.Second
+const (
+	// selfRemoval is how long containers that have ended get to remove themselves.
+	selfRemoval = 3 * time.Second
+	// stuck is how long a podman run that is no longer wanted gets to finish.
+	stuck = 15 * time.Second
+)
 
 // Remove returns when the two containers of sandbox id are gone, with every process that served them.
 // ended says that they have been made to end, so that --rm is already at work.
 func (t Tools) Remove(ctx context.Context, id string, ended bool) (err error) {
 	names := []string{SandboxName(id), RouterName(id)}
 	// A podman run that outlived its keeper could make a container after the removal.
-	awaitAll(ctx, findProcesses("podman", "--name", names))
-	monitors := findProcesses("conmon", "-n", names)
-	if ended && len(monitors) == len(names) {
-		patience, cancel := context.WithTimeout(ctx, selfRemoval)
-		defer cancel()
-		if awaitAll(patience, monitors) && !slices.ContainsFunc(monitors, process.hasBundle) {
-			return nil
+	if !awaitAll(ctx, stuck, findProcesses("podman", "--name", names)) {
+		for _, p := range findProcesses("podman", "--name", names) {
+			p.handle.Kill()
+			p.handle.Close()
 		}
+		ended = false
+	}
+	monitors := findProcesses("conmon", "-n", names)
+	if ended && len(monitors) == len(names) && awaitAll(ctx, selfRemoval, monitors) && !slices.ContainsFunc(monitors, process.hasBundle) {
+		return nil
 	}
 	// A container that removes itself at the same moment can make Podman 4.3 fail, despite --ignore.
 	for range 3 {
 		if _, err = t.Output(ctx, append([]string{"rm", "--force", "--ignore", "--time=0"}, names...)...); err == nil {
-			awaitAll(ctx, findProcesses("conmon", "-n", names))
+			awaitAll(ctx, stuck, findProcesses("conmon", "-n", names))
 			break
 		}
 	}
@@ -58,7 +64,7 @@ func (p process) hasBundle() bool {
 	return p.flag("-b") == "" || !errors.Is(err, fs.ErrNotExist)
 }
 
-// findProcesses returns those running program in which flag has one of values. They are only ever waited for.
+// findProcesses returns those running program in which flag has one of values. The values hold a random id.
 func findProcesses(program, flag string, values []string) []process {
 	var found []process
 	entries, _ := os.ReadDir("/proc")
@@ -81,7 +87,9 @@ func findProcesses(program, flag string, values []string) []process {
 }
 
 // awaitAll closes the handles, and says whether every process ended in time.
-func awaitAll(ctx context.Context, processes []process) bool {
+func awaitAll(ctx context.Context, patience time.Duration, processes []process) bool {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
 	all := true
 	for _, p := range processes {
 		all = p.handle.Wait(ctx) == nil && all

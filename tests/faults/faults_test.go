@@ -106,7 +106,7 @@ func (w *world) round(number int, f fault) bool {
 	delay := time.Duration(w.random.IntN(spread)) * time.Millisecond
 	w.T.Logf("round %d: %s, %v after %q, %v", number, f.name, delay, cue, launch)
 
-	p := w.Start("lazaret-launch", slices.Concat(launch, []string{"--", "sh", "-c", work, "sh", fmt.Sprint("r", number), lab.LAN})...)
+	p := w.Start("lazaret-launch", slices.Concat(launch, []string{"--", "sh", "-c", work, "sh", fmt.Sprint("round", number), lab.LAN})...)
 	p.WaitFor(cue)
 	time.Sleep(delay)
 	struck := f.strike(w, p)
