@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -59,7 +60,7 @@ func converse(t *testing.T, lines string, awaitResult bool) (allowed []event.Eve
 		}
 	}
 	_, err := audit.Read(s.dirs.AuditLog(), 0, func(e audit.Entry[event.Event]) error {
-		if !strings.Contains("asked refused withdrawn failed finished", e.Record.Action) {
+		if !slices.Contains([]string{event.Asked, event.Refused, event.Withdrawn, event.Failed, event.Finished}, e.Record.Action) {
 			allowed = append(allowed, e.Record)
 		}
 		return nil

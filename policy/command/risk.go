@@ -17,18 +17,18 @@ var (
 	// riskyWords mark a long option wherever they occur in its name. So does an abbreviation of one.
 	riskyWords = strings.Fields(`
 		out write save export import include load file path dir root home prefix target dest log cache temp tmp
-		exec run eval command cmd program compress script shell pager editor browser web open plugin hook helper filter-
+		exec run eval command cmd program compress script shell pager editor browser web open plugin hook helper filter
 		config conf rc profile context env set url uri endpoint host server proxy remote registry addr socket port
 		cert key token secret password credential insecure verify debug trace raw reveal
 		force delete remove prune purge in-place interactive yes`)
 
 	// selectors are the only long options that may carry a word. They choose what is shown, and how.
 	selectors = strings.Fields(`
-		query format filter fields field columns sort sort-by order name namespace label selector state status type
+		query format fields field columns sort sort-by order name namespace label selector state status type
 		region zone since until limit count lines tail max-items color json all long short quiet verbose help`)
 
 	// expressions are the selectors whose value may hold punctuation, as in --query Items[0].Name.
-	expressions = []string{"query", "filter", "fields", "sort-by", "selector"}
+	expressions = []string{"query", "fields", "sort-by", "selector"}
 
 	// verbs turn many a program into a launcher.
 	verbs = []string{"exec", "run", "eval", "shell", "install"}
