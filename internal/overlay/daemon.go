@@ -1,6 +1,7 @@
 package overlay
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"lazaret/internal/fail"
+	"lazaret/internal/pidfd"
 )
 
 // lockFD is where a daemon inherits the lock on its record. The lock says that it lives, and the descriptor finds it.
@@ -21,16 +23,8 @@ const lockFD = 3
 
 // A daemon is a fuse-overlayfs process. It outlives the keeper that started it if other sandboxes still need it.
 type daemon struct {
-	pidfd  *os.File
+	*pidfd.Process
 	stderr *os.File // only for the keeper that started it, until it has mounted
-}
-
-func watch(pid int) (*daemon, error) {
-	fd, err := unix.PidfdOpen(pid, unix.PIDFD_NONBLOCK)
-	if err != nil {
-		return nil, os.NewSyscallError("pidfd_open", err)
-	}
-	return &daemon{pidfd: os.NewFile(uintptr(fd), "pidfd")}, nil
 }
 
 func (y *layer) startDaemon() (*daemon, error) {
@@ -80,12 +74,11 @@ func (y *layer) startDaemon() (*daemon, error) {
 		return nil, errors.Join(err, complaints.Close())
 	}
 	// It is not waited for: it ends with the keeper or after it, and then init reaps it.
-	d, err := watch(cmd.Process.Pid)
+	process, err := pidfd.Open(cmd.Process.Pid)
 	if err != nil {
 		return nil, errors.Join(err, complaints.Close())
 	}
-	d.stderr = complaints
-	return d, cmd.Process.Release()
+	return &daemon{process, complaints}, cmd.Process.Release()
 }
 
 // findDaemon returns nil if the layer has none.
@@ -107,11 +100,12 @@ func (y *layer) findDaemon() (*daemon, error) {
 		if err != nil || pid == os.Getpid() || !holds(entry.Name()) {
 			continue
 		}
-		d, err := watch(pid)
-		if err == nil && holds(entry.Name()) { // the number was not reused meanwhile
-			return d, nil
+		if process, err := pidfd.Open(pid); err == nil {
+			if holds(entry.Name()) { // the number was not reused meanwhile
+				return &daemon{Process: process}, nil
+			}
+			process.Close()
 		}
-		d.forget()
 	}
 	// A process that is ending lets go of its locks a moment after it has closed its descriptors.
 	for deadline := time.Now().Add(time.Second); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
@@ -142,12 +136,12 @@ func (y *layer) awaitMount() error {
 		return err
 	}
 	defer func() { _ = unix.Close(table) }()
-	events := []unix.PollFd{{Fd: int32(table), Events: unix.POLLPRI}, {Events: unix.POLLIN}}
-	d.control(func(fd int) { events[1].Fd = int32(fd) })
+	// Wake when the mount table changes, or when the daemon ends and so hangs up on its stderr.
+	events := []unix.PollFd{{Fd: int32(table), Events: unix.POLLPRI}, {Fd: int32(d.stderr.Fd())}}
 	for deadline := time.Now().Add(mountLimit); !y.mounted(); {
 		left := time.Until(deadline)
 		if left <= 0 || events[1].Revents != 0 {
-			_ = d.stderr.SetReadDeadline(time.Now().Add(time.Second))
+			d.Kill()
 			said, _ := io.ReadAll(io.LimitReader(d.stderr, 4096))
 			text := strings.TrimSpace(strings.ReplaceAll(string(said), "unknown argument ignored: lazytime\n", ""))
 			return fail.New("fuse-overlayfs did not mount "+y.dir+": "+text, "run: lazaret-launch doctor")
@@ -162,45 +156,14 @@ func (y *layer) mounted() bool {
 	return unix.Lstat(y.merged(), &top) == nil && unix.Stat(y.profile.Dir, &parent) == nil && top.Dev != parent.Dev
 }
 
-func (d *daemon) control(f func(fd int)) {
-	if raw, err := d.pidfd.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { f(int(fd)) })
-	}
-}
-
-// await returns nil when the process has ended, and an error after forget or a deadline.
-func (d *daemon) await() error {
-	raw, err := d.pidfd.SyscallConn()
-	if err != nil {
-		return err
-	}
-	return raw.Read(func(fd uintptr) bool {
-		for {
-			n, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
-			if !errors.Is(err, unix.EINTR) {
-				return n > 0
-			}
-		}
-	})
-}
-
-func (d *daemon) stop() (err error) {
+// stop needs no grace: with no sandbox left and no write-back cache, the daemon holds nothing unwritten.
+func (d *daemon) stop() error {
 	if d == nil {
 		return nil
 	}
-	defer d.forget()
-	for _, signal := range []unix.Signal{unix.SIGTERM, unix.SIGKILL} {
-		d.control(func(fd int) { _ = unix.PidfdSendSignal(fd, signal, nil, 0) })
-		_ = d.pidfd.SetReadDeadline(time.Now().Add(stopLimit))
-		if err = d.await(); err == nil {
-			break
-		}
-	}
-	return err
-}
-
-func (d *daemon) forget() {
-	if d != nil {
-		_ = d.pidfd.Close()
-	}
+	defer d.Close()
+	ctx, cancel := context.WithTimeout(context.Background(), stopLimit)
+	defer cancel()
+	d.Kill()
+	return d.Wait(ctx)
 }

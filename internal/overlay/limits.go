@@ -4,7 +4,7 @@ import "time"
 
 const (
 	mountLimit = 30 * time.Second // for fuse-overlayfs to mount
-	stopLimit  = 10 * time.Second // for it to end, before it is killed
+	stopLimit  = 10 * time.Second // for it to end once killed
 
 	maxDatabase = 64 << 20 // bytes read from one of dpkg's files, or from a table such as /etc/passwd
 	maxHashed   = 64 << 10 // image files outside /usr up to this size are told apart by content, others by size and time

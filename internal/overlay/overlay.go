@@ -181,7 +181,7 @@ func (l *Lease) Closing() []string {
 func (l *Lease) Watch(lost func(error)) {
 	for _, y := range l.layers {
 		go func() {
-			if y.daemon.await() == nil {
+			if y.daemon.Wait(context.Background()) == nil {
 				lost(fail.New("the fuse-overlayfs process that served "+y.dir+" has ended", "launch again; what had been written is kept"))
 			}
 		}()
@@ -191,7 +191,9 @@ func (l *Lease) Watch(lost func(error)) {
 // Release ends the lease once the sandbox is dead. It is quick, and leaves the unmounting to [Profile.Reap].
 func (l *Lease) Release() {
 	for _, y := range l.layers {
-		y.daemon.forget()
+		if y.daemon != nil {
+			y.daemon.Close()
+		}
 	}
 	if l.seat != nil {
 		_ = os.Remove(l.seat.Name())

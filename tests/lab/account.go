@@ -127,12 +127,12 @@ func (u *User) DeriveImage(name, from, script string, changes ...string) {
 	if u.Variant == Root {
 		run = append(run, "--ulimit=host")
 	}
+	defer u.Run("podman", "rm", container)
 	u.Must("podman", append(run, from, "sh", "-ec", script)...)
 	commit := []string{"commit", "--quiet", "--change", `CMD ["/bin/bash"]`}
 	for _, change := range changes {
 		commit = append(commit, "--change", change)
 	}
 	u.Must("podman", append(commit, container, name)...)
-	u.Must("podman", "rm", container)
 	u.T.Cleanup(func() { u.Run("podman", "untag", name, name) })
 }
