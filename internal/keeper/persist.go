@@ -59,4 +59,7 @@ func (p *persistPart) report() {
 	p.lease.Release()
 }
 
+// release does not wait for the journal's teardown, which goes no further if Podman itself is broken.
+func (p *persistPart) release() { _ = removePersist(p.k.journal) }
+
 func removePersist(j *journal) error { return j.storage().Reap(context.Background()) }

@@ -211,6 +211,22 @@ func (y *layer) inherit() error {
 	return os.Chmod(y.changes(), mode)
 }
 
+// checkAccounts guards Podman, which opens passwd and group of a mounted /etc on the host, and follows symlinks there.
+func (y *layer) checkAccounts() error {
+	if y.dir != "/etc" {
+		return nil
+	}
+	// A running sandbox could plant one after the check. gVisor resolves symlinks itself. Linux has this from 5.14.
+	_ = unix.MountSetattr(unix.AT_FDCWD, y.merged(), 0, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_NOSYMFOLLOW})
+	for _, name := range []string{"passwd", "group"} {
+		if info, err := os.Lstat(filepath.Join(y.merged(), name)); err == nil && (!info.Mode().IsRegular() || info.Size() > maxAccounts) {
+			return fail.New("this profile's /etc/"+name+" is not a plain file of a usual size",
+				"while the profile is not running, delete "+filepath.Join(y.changes(), name)+"; if that is not there, take /etc off persistent_dirs")
+		}
+	}
+	return nil
+}
+
 // unmount ends the daemon, if there is one, and leaves the layer at rest.
 func (y *layer) unmount() error {
 	if _, err := os.Lstat(y.record(daemonSuffix)); err != nil {

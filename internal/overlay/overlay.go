@@ -154,6 +154,9 @@ func (l *Lease) mount(ctx context.Context, r Request, others []user) error {
 		if err := y.awaitMount(); err != nil {
 			return err
 		}
+		if err := y.checkAccounts(); err != nil {
+			return err
+		}
 	}
 	if holder(l.layers, dpkgDir) != nil && root.find(dpkgDir+"/status").exists() {
 		l.Turns = turnsFor(r.ID, r.Name)

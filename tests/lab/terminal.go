@@ -28,7 +28,9 @@ func (u *User) Terminal(command string) *Terminal {
 	// In the foreground the server stays the test's child, which tells it from a process that was left behind.
 	t.server = u.Start("tmux", "-u", "-S", t.socket, "-f", conf, "-D")
 	u.T.Cleanup(t.Close)
-	Eventually(u.T, "tmux listens", func() bool { return u.Exists(t.socket) && u.Run("tmux", "-N", "-S", t.socket, "start-server").Code == 0 })
+	Eventually(u.T, "tmux listens", func() bool {
+		return u.Exists(t.socket) && u.Run("tmux", "-N", "-S", t.socket, "start-server").Code == 0
+	})
 	t.Tmux("new-session", "-d", "-x", "80", "-y", "24", "env", "PS1="+Prompt+" ", "HISTFILE=", "bash", "--norc", "--noprofile")
 	t.WaitFor(Prompt)
 	if command != "" {

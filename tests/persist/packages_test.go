@@ -116,9 +116,8 @@ func TestPackagesSurviveARestartAKillAndAnImageUpdate(t *testing.T) {
 			"/usr/share/overtaken: only-in-3 /usr/share/plugins: hello newcomer /usr/share/remade: new\n", "conf 3 mine",
 			"uid=901(hello)", "uid=902(newcomer)", "dropped 1",
 			"hide its newer /etc/edited\n", "needy needs dropped")
-		t.Log(updated.Stderr)
-		if strings.Contains(updated.Stderr, "/usr/") || u.ReadFile(store+"dev/etc_hidden.txt") != "/etc/edited\n" {
-			t.Error("only /etc/edited hides a newer file")
+		if u.Exists(store+"dev/usr_hidden.txt") || u.Exists(store+"dev/var_hidden.txt") || u.ReadFile(store+"dev/etc_hidden.txt") != "/etc/edited\n" {
+			t.Errorf("only /etc/edited hides a newer file: %s", updated.Stderr)
 		}
 		if again := u.Inside("dev", "apt-get check").Expect(0); strings.Contains(again.Stderr, "image") {
 			t.Errorf("the notices came twice: %v", again)
@@ -145,7 +144,9 @@ func TestPackageManagersTakeTurns(t *testing.T) {
 	u.Config(profile("dev", lab.BaseImage, "/root", "/usr", "/var", "/etc"))
 	detach(u.In("../a"), "dev", "alpha")
 	detach(u, "dev", "beta")
-	start := func(name, script string) *lab.Process { return u.Start("lazaret-launch", "exec", name, "--", "sh", "-ec", script) }
+	start := func(name, script string) *lab.Process {
+		return u.Start("lazaret-launch", "exec", name, "--", "sh", "-ec", script)
+	}
 
 	slow := start("alpha", useMirror+"apt-get -qq update; apt-get -qq install slow")
 	slow.WaitFor("configuring slow")
@@ -202,7 +203,7 @@ func TestAnUpdateFollowsNothingThatASandboxPlanted(t *testing.T) {
 	u.Config(profile("dev", image, "/usr", "/var", "/etc"))
 	u.DeriveImage(image, lab.BaseImage, "true")
 	u.Inside("dev", fmt.Sprintf(`sum=%s outside=%s
-		ln -s $outside /usr/share/trap; ln -sf $outside/victim /etc/group; ln -s $outside/victim /var/lib/dpkg/status.lazaret-new
+		ln -s $outside /usr/share/trap; ln -sf $outside/victim /etc/shadow; ln -s $outside/victim /var/lib/dpkg/status.lazaret-new
 		rm -r /etc/skel; ln -s $outside /etc/skel
 		head -c 100000 /dev/urandom >> /var/lib/dpkg/diversions; truncate -s 1T /etc/shells; touch "$(printf '/etc/\033[2Jname')"
 		cd /var/lib/dpkg/info; for file in usr/share/trap/victim usr/../../../../../../outside/victim ..$outside/victim; do
@@ -212,11 +213,20 @@ func TestAnUpdateFollowsNothingThatASandboxPlanted(t *testing.T) {
 	u.NothingLeft()
 	// gVisor keeps a FIFO to itself, but another release may not.
 	u.Sh("cd " + u.Path(store+"dev") + "; mkfifo etc_changes/gshadow")
-	u.DeriveImage(image, lab.BaseImage, `mkdir /usr/share/trap; cd /etc; touch /usr/share/trap/victim skel/victim; echo x > "$(printf '\033[2Jname')"; echo new:x:903: >> group`)
+	u.DeriveImage(image, lab.BaseImage, `mkdir /usr/share/trap; cd /etc; touch /usr/share/trap/victim skel/victim; echo x > "$(printf '\033[2Jname')"; echo new:x >> shadow`)
 	result := u.Inside("dev", "true").Expect(0, "/usr/share/trap", "2Jname")
 	if u.Sh("ls ~/outside; cat "+victim) != "victim\nthe host's" || strings.Contains(result.Stderr, "\033") {
 		t.Errorf("the layer reached the host: %v", result)
 	}
+
+	for name, plant := range map[string]string{"passwd": "ln -sf " + victim, "group": "truncate -s 1T"} {
+		u.Inside("dev", plant+" /etc/"+name).Expect(0)
+		saved := u.Path(store + "dev/etc_changes/" + name)
+		u.Inside("dev", "true").Expect(125, "/etc/"+name+" is not a plain file", "delete "+saved)
+		u.NothingLeft()
+		u.Must("rm", saved)
+	}
+	u.Inside("dev", "id; cat /etc/os-release; awk 'BEGIN { print 6 * 7 }'").Expect(0, "uid=0(root)", "Debian", "42") // two symlinks in /etc
 	u.NothingLeft()
 }
 
