@@ -227,9 +227,11 @@ func (k *keeper) end(status int, err error) {
 	k.sayGoodbye(status, err)
 
 	k.each(part.release)
-	if k.journal != nil {
-		if err := k.journal.tearDown(true); err != nil {
-			k.keepForLater([]string{fmt.Sprintf("could not clear everything of %s away; the next launch tries again: %v", k.name, err)})
-		}
+	if k.journal == nil {
+		return
 	}
+	if err := k.journal.tearDown(true); err != nil {
+		k.keepForLater([]string{fmt.Sprintf("could not clear everything of %s away; the next launch tries again: %v", k.name, err)})
+	}
+	_ = k.reap() // for a keeper that died after this one began; the next launch reports a failure
 }
