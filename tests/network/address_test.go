@@ -92,6 +92,10 @@ import socket
 for family, address in ((socket.AF_INET, "127.0.0.1"), (socket.AF_INET6, "::1"), (socket.AF_INET, "198.19.65.100")):
     server = socket.create_server((address, 3000), family=family)
     socket.create_connection((address, 3000))`).Expect(0)
+			for _, kind := range []string{"AF_INET, SOCK_RAW, 6", "AF_PACKET, SOCK_RAW"} {
+				s.python("from socket import *; socket("+kind+")").Expect(1, "Errno")
+			}
+			s.python(`from socket import *; socket(AF_INET, SOCK_DGRAM, IPPROTO_ICMP).sendto(b"\x08" + bytes(7), ("`+lab.LAN+`", 0))`).Expect(1, "PermissionError")
 			s.sh("ip route replace " + lab.LAN + " via 198.19.65.2 || true; " + curl + lab.LAN + ":7000").Expect(curlRefused)
 
 			fix := fmt.Sprintf("[profiles.net]: allow_egress = [%q", lab.LAN)

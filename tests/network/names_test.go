@@ -178,6 +178,7 @@ git clone -q https://app.example.test/repo.git /tmp/clone; cat /tmp/clone/file`)
 			s.sh(curl + "-H 'Host: neighbour.example.test' app.example.test/host").Expect(curlReset)
 			s.sh(curl + "--request-target http://neighbour.example.test/host app.example.test").Expect(curlReset)
 			s.sh(curl + lab.Internet + "/address").Expect(curlRefused)
+			s.sh("setpriv --reuid 65533 " + curl + lab.Internet + "/address").Expect(curlRefused) // as the router's user
 			s.sh("! " + curl + "app.example.test:9090/unlisted-port").Expect(0)
 			s.sh(curl + lab.Private + "/range").Expect(0)
 			good, bad := get("/first", "app.example.test"), get("/host", "neighbour.example.test")

@@ -4,6 +4,7 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -54,7 +55,7 @@ func testSecrets(t *testing.T, u *lab.User, mode string) {
 	site.Handle("/away", http.RedirectHandler("https://plain.example.test/landed", http.StatusFound))
 	lab.World.HTTPS(t, ":443", site)
 	lab.World.HTTP(t, ":80", site)
-	impostor := &httptest.Server{Listener: lab.World.Listen(t, ":8443"), Config: &http.Server{Handler: site}}
+	impostor := &httptest.Server{Listener: lab.World.Listen(t, ":8443"), Config: &http.Server{Handler: site, ErrorLog: slog.NewLogLogger(slog.DiscardHandler, 0)}}
 	impostor.StartTLS() // with a certificate that the host does not trust
 	defer impostor.Close()
 	for _, name := range []string{"api", "x.other", "plain"} {

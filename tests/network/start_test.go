@@ -70,7 +70,9 @@ func TestALaunchWithoutItsNetworkRunsNothing(t *testing.T) {
 	u.Inside("net", "touch ran").Expect(125, "slirp4netns is out of order", "pasta is out of order")
 	u.NothingLeft()
 
-	u.Sh("rm ~/bin/pasta ~/bin/slirp4netns; cp ~/bin/lazaret-jail ~/bin/lazaret-router")
+	// This router gives the right version on the host, and cannot run in an image without a shell.
+	u.Sh("rm ~/bin/pasta ~/bin/slirp4netns ~/bin/lazaret-router")
+	u.WriteFile("~/bin/lazaret-router", "#!/bin/sh\nexec "+lab.Bin+"/lazaret-router --version\n")
 	u.Inside("net", "touch ran").Expect(125, "the router ended before it was ready")
 	if u.Exists("ran") {
 		t.Error("the command ran")

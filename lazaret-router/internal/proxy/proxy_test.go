@@ -28,14 +28,16 @@ func (s *stream) Write(p []byte) (int, error)   { return s.out.Write(p) }
 func (*stream) SetReadDeadline(time.Time) error { return nil }
 
 // carry returns what the server on port 80 of allowed.test gets from a client that sends data, and why that ended.
-func carry(data []byte, trickle bool) ([]byte, routerwire.Reason) {
+func carry(data []byte, trickle bool) ([]byte, routerwire.Reason) { return carryTo(80, data, trickle) }
+
+func carryTo(port uint16, data []byte, trickle bool) ([]byte, routerwire.Reason) {
 	client, server := &stream{in: bytes.NewReader(data)}, new(stream)
 	if trickle {
 		client.in = iotest.OneByteReader(client.in)
 	}
 	f := &flow{
 		Server: &Server{Judge: func(string, uint16) routerwire.Reason { return "" }},
-		name:   "allowed.test", port: 80, client: &opening{Conn: client}, upstream: server,
+		name:   "allowed.test", port: port, client: &opening{Conn: client}, upstream: server,
 	}
 	err := f.run()
 	f.client.discard(len(f.client.held))
@@ -115,6 +117,20 @@ func TestStreams(t *testing.T) {
 	}
 }
 
+// On other ports an unknown protocol passes, so whatever a server might take for TLS or HTTP must be seen as such.
+func TestOtherPorts(t *testing.T) {
+	wrong := string(hello("other.test"))
+	for in, passes := range map[string]bool{
+		"\x00\x01binary": true, "EHLO client.test\r\n": true, "ping": true, "\x15\x00\xf7\x05\x0elength first": true,
+		wrong: false, "\x15\x03\x01\x00\x02\x01\x5a" + wrong: false, "\x15\x00\x00\x00\x02\x01\x5a" + wrong: false,
+		"\x16\x00\x00" + wrong[3:]: false, "\r\n" + bad: false, " get\t/ http/1.1\nHost: other.test\n\n": false,
+	} {
+		if out, reason := carryTo(8443, []byte(in), true); passes && string(out) != in || !passes && (len(out) > 0 || reason == "") {
+			t.Errorf("%.40q: the server got %.40q, and the end was %q", in, out, reason)
+		}
+	}
+}
+
 func TestLongHeadsAreBounded(t *testing.T) {
 	head := func(size int) []byte { return []byte(post + "X: " + strings.Repeat("x", size) + "\r\n\r\n") }
 	for size, want := range map[int]routerwire.Reason{largeOpening / 2: "", largeOpening: routerwire.Malformed} {
@@ -140,7 +156,7 @@ func FuzzStream(f *testing.F) {
 	}
 	f.Add(hello("allowed.test"))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		out, _ := carry(data, false)
+		out, _ := carryTo([]uint16{80, 8443}[len(data)%2], data, false)
 		if name, err := serverName(out); err == nil && sameName(name, "allowed.test") != nil {
 			t.Fatalf("a hello for %q got through", name)
 		}

@@ -27,13 +27,9 @@ const (
 
 // classify names the protocol that starts with these bytes. It calls HTTP whatever a lenient server might.
 func classify(untrusted []byte) protocol {
-	const handshakeRecord, majorVersion, blanks = 0x16, 3, " \t\r\n\v\f"
-	if len(untrusted) > 0 && untrusted[0] == handshakeRecord {
-		if len(untrusted) == 1 {
-			return isUnknown
-		} else if untrusted[1] == majorVersion {
-			return isTLS
-		}
+	const blanks = " \t\r\n\v\f"
+	if len(untrusted) > 0 && untrusted[0] >= changeCipherRecord && untrusted[0] <= dataRecord {
+		return classifyRecord(untrusted)
 	}
 	line, _, complete := bytes.Cut(bytes.TrimLeft(untrusted, blanks), []byte("\n"))
 	for _, b := range line {
@@ -48,6 +44,28 @@ func classify(untrusted []byte) protocol {
 		return isUnknown
 	case bytes.Contains(bytes.ToUpper(line), []byte("HTTP/")):
 		return isHTTP
+	}
+	return isOther
+}
+
+// The types of TLS record.
+const (
+	changeCipherRecord = 0x14 + iota
+	alertRecord
+	handshakeRecord
+	dataRecord
+)
+
+// classifyRecord allows for servers that skip a warning before the hello, or ignore a record's version.
+func classifyRecord(b []byte) protocol {
+	const majorVersion, clientHello, alertLength = 3, 1, 2
+	switch {
+	case len(b) > 1 && b[1] == majorVersion:
+		return isTLS
+	case len(b) < 6:
+		return isUnknown
+	case b[0] == handshakeRecord && b[5] == clientHello, b[0] == alertRecord && b[3] == 0 && b[4] == alertLength:
+		return isTLS
 	}
 	return isOther
 }
