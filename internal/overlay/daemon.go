@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -43,16 +44,16 @@ func (y *layer) startDaemon() (*daemon, error) {
 		return nil, err
 	}
 	cmd.ExtraFiles = []*os.File{lock}
-	lowers := y.lower.dirs
-	if len(lowers) == 0 {
-		lowers = []string{y.profile.record("empty")}
-		if err := os.MkdirAll(lowers[0], 0o755); err != nil {
+	own := []string{y.changes(), y.work()}
+	if len(y.lower.dirs) == 0 {
+		own = append(own, y.profile.record("empty"))
+		if err := os.MkdirAll(y.profile.record("empty"), 0o755); err != nil {
 			return nil, err
 		}
 	}
 	// By descriptor, since the option string has no quoting that every version reads alike.
 	var paths []string
-	for _, dir := range append([]string{y.changes(), y.work()}, lowers...) {
+	for _, dir := range own {
 		f, err := os.OpenFile(dir, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
 		if err != nil {
 			return nil, err
@@ -60,6 +61,13 @@ func (y *layer) startDaemon() (*daemon, error) {
 		paths = append(paths, "/proc/self/fd/"+strconv.Itoa(lockFD+len(cmd.ExtraFiles)))
 		cmd.ExtraFiles = append(cmd.ExtraFiles, f)
 	}
+	// The image's go by name, as in Podman's own mounts. Podman binds its storage onto itself and detaches that at any
+	// time, and then fuse-overlayfs cannot find the path of a descriptor.
+	if at := slices.IndexFunc(y.lower.dirs, func(dir string) bool { return strings.ContainsAny(dir, `,:\`) }); at >= 0 {
+		return nil, fail.New("fuse-overlayfs cannot use "+y.lower.dirs[at]+", which has a comma, a colon or a backslash in it",
+			"set graphroot in ~/.config/containers/storage.conf to a path without one")
+	}
+	paths = append(paths, y.lower.dirs...)
 	// With the write-back cache, a killed daemon would lose data and a full disk would go unreported to the writer.
 	options := fmt.Sprintf("upperdir=%s,workdir=%s,lowerdir=%s,writeback=0,nosuid,nodev", paths[0], paths[1], strings.Join(paths[2:], ":"))
 	cmd.Args = append(cmd.Args, "-f", "-o", options, y.merged())
