@@ -14,8 +14,6 @@ import (
 	"lazaret/internal/terminal"
 )
 
-func init() { verbs = append(verbs, attachCommand, execCommand) }
-
 func attachCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "attach [NAME]",

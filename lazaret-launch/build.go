@@ -19,8 +19,6 @@ import (
 	"lazaret/internal/podman"
 )
 
-func init() { verbs = append(verbs, buildCommand) }
-
 type buildOptions struct {
 	base, version string
 	fresh, show   bool
@@ -72,7 +70,7 @@ func (a *app) build(ctx context.Context, profile string, o buildOptions) error {
 			return err
 		}
 	}
-	tools, err := podman.Find(a.dirs)
+	tools, err := podman.Find()
 	if err != nil {
 		return err
 	}
@@ -104,7 +102,7 @@ func (a *app) ensureBuilt(ctx context.Context, p plan.Plan) error {
 	if p.Build == nil {
 		return nil
 	}
-	tools, err := podman.Find(a.dirs)
+	tools, err := podman.Find()
 	if err != nil {
 		return err
 	}

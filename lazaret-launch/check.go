@@ -13,8 +13,6 @@ import (
 	"lazaret/internal/plan"
 )
 
-func init() { verbs = append(verbs, checkCommand) }
-
 // checkFormat is the version of check's JSON.
 const checkFormat = 1
 

@@ -6,8 +6,6 @@ import (
 	"github.com/spf13/cobra"
 )
 
-func init() { verbs = append(verbs, completionCommand) }
-
 func completionCommand(*app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "completion bash|zsh|fish",

@@ -11,8 +11,6 @@ import (
 	"lazaret/internal/keeper"
 )
 
-func init() { verbs = append(verbs, doctorCommand, probeCommand) }
-
 func doctorCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "doctor",

@@ -14,8 +14,6 @@ import (
 	"lazaret/policy/egress"
 )
 
-func init() { verbs = append(verbs, forgetCommand) }
-
 func forgetCommand(a *app) *cobra.Command {
 	var all bool
 	cmd := &cobra.Command{

@@ -13,8 +13,6 @@ import (
 	"lazaret/internal/trust"
 )
 
-func init() { verbs = append(verbs, initCommand) }
-
 func initCommand(a *app) *cobra.Command {
 	var user bool
 	cmd := &cobra.Command{

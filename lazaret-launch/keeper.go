@@ -21,7 +21,7 @@ import (
 )
 
 func (a *app) newOrder(ctx context.Context, task keeper.Task, p plan.Plan) (keeper.Order, error) {
-	tools, err := podman.Find(a.dirs)
+	tools, err := podman.Find()
 	if err != nil {
 		err = a.explain(ctx, err)
 	} else if task != keeper.Reap {

@@ -16,8 +16,6 @@ import (
 	"lazaret/internal/fail"
 )
 
-func init() { verbs = append(verbs, logCommand) }
-
 func logCommand(a *app) *cobra.Command {
 	var asJSON, follow, verify bool
 	cmd := &cobra.Command{

@@ -36,9 +36,6 @@ type app struct {
 	clock             trace.Clock
 }
 
-// verbs is filled by each verb's file.
-var verbs []func(*app) *cobra.Command
-
 // exitStatus ends the program with a status and no message.
 type exitStatus int
 
@@ -110,9 +107,13 @@ terminal to answer.`
 	root.PersistentFlags().StringVar(&a.configFile, "config", "", "read `FILE` as the highest configuration layer")
 	root.PersistentFlags().BoolVar(&a.ignoreProjectFile, "no-project-config", false, "leave out the project's lazaret.toml")
 	root.CompletionOptions.DisableDefaultCmd = true
-	for _, verb := range verbs {
-		root.AddCommand(verb(a))
-	}
+	root.AddCommand(
+		runCommand(a), psCommand(a), attachCommand(a), execCommand(a), portCommand(a), stopCommand(a), resumeCommand(a),
+		diffCommand(a), mergeCommand(a), discardCommand(a),
+		checkCommand(a), trustCommand(a), initCommand(a), buildCommand(a), resetCommand(a), forgetCommand(a),
+		logCommand(a), doctorCommand(a), completionCommand(a),
+		probeCommand(a), deleteProfileCommand(a), // hidden
+	)
 	return root
 }
 

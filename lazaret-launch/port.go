@@ -9,8 +9,6 @@ import (
 	"lazaret/internal/plan"
 )
 
-func init() { verbs = append(verbs, portCommand) }
-
 func portCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:               "port NAME [HOSTPORT:]PORT",

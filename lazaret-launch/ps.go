@@ -17,8 +17,6 @@ import (
 	"lazaret/internal/plan"
 )
 
-func init() { verbs = append(verbs, psCommand) }
-
 // listing is one element of ps --json.
 type listing struct {
 	Name      string      `json:"name"`

@@ -17,8 +17,6 @@ import (
 	"lazaret/internal/podman"
 )
 
-func init() { verbs = append(verbs, resetCommand, deleteProfileCommand) }
-
 const deleteProfileVerb = "__reset"
 
 func resetCommand(a *app) *cobra.Command {
@@ -51,7 +49,7 @@ func (a *app) reset(ctx context.Context, name string, yes bool) (err error) {
 	} else if err != nil {
 		return err
 	}
-	if profile.Tools, err = podman.Find(a.dirs); err != nil {
+	if profile.Tools, err = podman.Find(); err != nil {
 		return err
 	}
 	if keeper.AnyDead(a.dirs) {
@@ -114,7 +112,7 @@ func deleteProfileCommand(a *app) *cobra.Command {
 		Hidden: true,
 		Args:   cobra.ExactArgs(3),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			tools, err := podman.Find(a.dirs)
+			tools, err := podman.Find()
 			if err != nil {
 				return err
 			}

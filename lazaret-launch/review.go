@@ -16,8 +16,6 @@ import (
 	"lazaret/internal/review"
 )
 
-func init() { verbs = append(verbs, diffCommand, mergeCommand, discardCommand) }
-
 // reviewCommand is a verb whose first argument names a sandbox of this project, running or stopped.
 func reviewCommand(a *app, cmd *cobra.Command, maxArgs int, run func(ctx context.Context, r *review.Review, branch string) error) *cobra.Command {
 	cmd.Args, cmd.ValidArgsFunction = cobra.RangeArgs(1, maxArgs), a.completeWork

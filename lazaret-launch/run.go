@@ -20,8 +20,6 @@ import (
 	"lazaret/internal/terminal"
 )
 
-func init() { verbs = append(verbs, runCommand) }
-
 func runCommand(a *app) *cobra.Command {
 	cmd := launchCommand(a, "run [flags] <profile> [-- command...]")
 	cmd.Short = "Launch a profile, even one that is named like a verb"

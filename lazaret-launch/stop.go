@@ -14,8 +14,6 @@ import (
 	"lazaret/internal/manifest"
 )
 
-func init() { verbs = append(verbs, stopCommand, resumeCommand) }
-
 func stopCommand(a *app) *cobra.Command {
 	var all bool
 	cmd := &cobra.Command{

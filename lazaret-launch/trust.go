@@ -19,8 +19,6 @@ import (
 	"lazaret/internal/trust"
 )
 
-func init() { verbs = append(verbs, trustCommand) }
-
 func trustCommand(a *app) *cobra.Command {
 	var yes, revoke bool
 	cmd := &cobra.Command{

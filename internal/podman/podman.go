@@ -11,7 +11,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"lazaret/internal/dirs"
 	"lazaret/internal/fail"
 )
 
@@ -33,7 +32,7 @@ type Tools struct {
 }
 
 // Find locates the programs. A runsc that set-up unpacked for Lazaret outranks the one on PATH, which may be too old.
-func Find(dirs.Dirs) (Tools, error) {
+func Find() (Tools, error) {
 	t := Tools{Root: os.Geteuid() == 0}
 	var err error
 	if t.Podman, err = lookUp("podman"); err != nil {
