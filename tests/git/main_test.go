@@ -4,6 +4,7 @@ package git
 import (
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"lazaret/tests/lab"
@@ -29,17 +30,13 @@ type dev struct {
 	branch string
 }
 
-var names = make(chan int, 1)
-
-func init() { names <- 0 }
+var names atomic.Int32
 
 func newDev(t testing.TB, m mode) *dev { return newDevOn(t, lab.Podman4, m) }
 
 func newDevOn(t testing.TB, variant lab.Variant, m mode) *dev {
-	n := <-names
-	names <- n + 1
 	d := &dev{User: lab.New(t, variant), mode: m}
-	d.rename(fmt.Sprintf("a%d", n))
+	d.rename(fmt.Sprintf("a%d", names.Add(1)))
 	d.WriteFile("~/.gitconfig", "[user]\nname = Dev\nemail = dev@example.test\n[init]\ndefaultBranch = main\n"+
 		"[protocol \"file\"]\nallow = always\n[advice]\ndetachedHead = false\n")
 	return d
