@@ -1,0 +1,140 @@
+package install
+
+import (
+	"debug/elf"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"lazaret/internal/version"
+	"lazaret/tests/lab"
+)
+
+func TestMakeInstall(t *testing.T) {
+	u := login(t)
+	prefix := u.Path("~/my tools")
+	check(t, inClone(`umask 077; make install PREFIX="$1"; make install PREFIX="$1"`, prefix))
+	u.PrependPath(prefix + "/bin")
+	mainJob(t, u)
+
+	t.Run("manual", func(t *testing.T) { manual(u.With(t)) })
+	t.Run("completions", func(t *testing.T) { completions(u.With(t), prefix) })
+
+	check(t, build(`mkdir "$1/share/lazaret"; touch "$1/share/lazaret/work" "$1/bin/other"`, prefix))
+	check(t, inClone(`make uninstall PREFIX="$1"`, prefix))
+	if left := u.In(prefix).Sh("find . -type f | sort"); left != "./bin/other\n./share/lazaret/work" {
+		t.Errorf("after uninstall:\n%s", left)
+	}
+}
+
+// manual relies on man's habit of looking beside each directory on PATH.
+func manual(u *lab.User) {
+	for _, name := range programs {
+		if r := u.Run("man", "--warnings", name).Expect(0, "SYNOPSIS", "SEE ALSO", version.Version); r.Stderr != "" {
+			u.T.Error(r.Stderr)
+		}
+	}
+	u.Run("man", "lazaret-launch").Expect(0, "--branch", "lazaret-launch merge", "--follow", "EXIT STATUS")
+	u.Run("man", "lazaret-jail").Expect(0, "--max-memory=SIZE", "whitelist-v1")
+}
+
+func completions(u *lab.User, prefix string) {
+	u.Setenv("XDG_DATA_DIRS", prefix+"/share")
+	u.Setenv("FUNCTIONS", prefix+"/share/zsh/site-functions")
+	u.WriteFile("~/bashrc", "PS1='in-$((1+1))> '; . /usr/share/bash-completion/bash_completion")
+	u.WriteFile("~/.zshrc", "PS1='in-2> '; fpath=($FUNCTIONS $fpath); autoload compinit; compinit -u")
+	typed := map[string]string{
+		"lazaret-launch att": "lazaret-launch attach", "lazaret-launch clau": "lazaret-launch claude",
+		"lazaret-jail --max-m": "--max-memory", "lazaret-escalate --ju": "--justification", "lazaret-approve --v": "--version",
+	}
+	for _, shell := range []string{"bash --rcfile ~/bashrc", "zsh"} {
+		terminal := u.Terminal(shell)
+		terminal.WaitFor("in-2>")
+		for start, want := range typed {
+			terminal.Type(start)
+			terminal.Keys("Tab")
+			terminal.WaitFor(want)
+			terminal.Keys("C-u")
+		}
+		terminal.Close()
+	}
+	for start, want := range typed {
+		u.Run("fish", "-c", "complete -C '"+start+"'").Expect(0, want[strings.LastIndex(want, " ")+1:])
+	}
+}
+
+func TestTarball(t *testing.T) {
+	check(t, makeRelease())
+	u := login(t)
+	name := "lazaret-" + version.Version + "-linux-" + runtime.GOARCH
+	u.Sh("cd " + release + "; sha256sum -c SHA256SUMS; tar -xf " + name + ".tar.gz -C ~")
+	// Reached by symlinks, the binaries still find each other.
+	u.Sh("mkdir ~/bin; for p in launch approve jail; do ln -s ~/" + name + "/bin/lazaret-$p ~/bin/; done")
+	u.PrependPath(u.Path("~/bin"))
+	mainJob(t, u)
+}
+
+// overlay lets the test change a directory of the machine, for the lab's eyes only.
+func overlay(t *testing.T, dir string) {
+	changes := "/run/install" + dir
+	check(t, build(`mkdir -p "$1/upper" "$1/work"`, changes))
+	check(t, unix.Mount("overlay", dir, "overlay", 0, "lowerdir="+dir+",upperdir="+changes+"/upper,workdir="+changes+"/work"))
+	t.Cleanup(func() { check(t, unix.Unmount(dir, unix.MNT_DETACH)) })
+}
+
+func TestDebianPackage(t *testing.T) {
+	check(t, makeRelease())
+	for _, dir := range []string{"/usr/bin", "/usr/share", "/var/lib/dpkg"} {
+		overlay(t, dir)
+	}
+	u := login(t)
+	const dpkg = "dpkg --log=/dev/null --no-triggers --path-include='*' "
+	check(t, build(dpkg+`--install "$1"; test -z "$(dpkg --verify lazaret)"`,
+		release+"/lazaret_"+version.Version+"_"+runtime.GOARCH+".deb"))
+	mainJob(t, u)
+	u.Run("man", "lazaret-approve").Expect(0, "SYNOPSIS")
+	check(t, build(dpkg+"--purge lazaret"))
+	if left := u.Sh("find /run/install/usr -name '*lazaret*'"); left != "" {
+		t.Errorf("after removal:\n%s", left)
+	}
+}
+
+func TestGoInstall(t *testing.T) {
+	u := login(t)
+	bin := u.Path("~/go-bin")
+	check(t, inClone(`CGO_ENABLED=0 GOBIN="$1" go install -trimpath ./...`, bin))
+	if got := u.Must("ls", bin); got != strings.Join(programs, "\n") {
+		t.Errorf("installed:\n%s", got)
+	}
+	u.PrependPath(bin)
+	mainJob(t, u)
+}
+
+func TestTheReleaseHoldsBothArchitectures(t *testing.T) {
+	check(t, makeRelease())
+	for arch, machine := range map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64} {
+		dir := t.TempDir()
+		check(t, build(`cd "$1"; tar -xf "$2"/*-"$3".tar.gz --strip-components=1; dpkg-deb -x "$2"/*_"$3".deb .
+			diff -r bin usr/bin; test "$(dpkg-deb -f "$2"/*_"$3".deb Architecture)" = "$3"
+			grep -q golang.org/x/sys share/doc/lazaret/THIRD-PARTY`, dir, release, arch))
+		for _, name := range programs {
+			file, err := elf.Open(filepath.Join(dir, "bin", name))
+			check(t, err)
+			if file.Machine != machine || file.Section(".interp") != nil {
+				t.Errorf("%s is not a static program for %s", name, arch)
+			}
+			_ = file.Close()
+		}
+	}
+}
+
+// This shares compiled packages with the first build; `make reproducible` shares nothing.
+func TestAnotherBuildGivesTheSameBytes(t *testing.T) {
+	check(t, makeRelease())
+	check(t, inClone(`find . -type f ! -path './.git/*' -exec touch -d 2001-01-01 {} +; umask 077
+		TZ=Pacific/Auckland LC_ALL=C.UTF-8 make dist ARCHES="$2"; cd "$1"; sha256sum -c "$clone/dist/SHA256SUMS"`,
+		release, runtime.GOARCH))
+}
