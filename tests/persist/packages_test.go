@@ -262,7 +262,7 @@ func TestAWarmLaunchAsksPodmanNothingAboutItsImage(t *testing.T) {
 			t.Error("a new image must be looked up")
 		}
 		// A first launch imports the router's image, which counts as a change too.
-		if asks(version) && asks(version) {
+		if asks(version); asks(version) {
 			t.Error("a warm launch asked again")
 		}
 	}
