@@ -9,7 +9,7 @@ const (
 
 	// An answer is a key pressed alone. Pasted text and a held key fail this, whatever the terminal marks.
 	quietBefore = 120 * time.Millisecond
-	quietAfter  = 60 * time.Millisecond
+	quietAfter  = 250 * time.Millisecond // longer than the gap between two letters of a word
 
 	pasteLapse   = 2 * time.Second // a paste whose end never comes is over after this much silence
 	bellInterval = 2 * time.Second

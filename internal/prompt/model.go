@@ -21,6 +21,7 @@ type model struct {
 
 	withdrawnAt time.Time
 	lastKey     time.Time
+	lastStray   time.Time // the last key that was part of some text
 	pasting     bool
 }
 
@@ -135,6 +136,7 @@ func (m *model) press(key *tcell.EventKey, now time.Time) {
 		m.edit(t, key, now)
 		return
 	}
+	amidTyping := t.pressed.Key != 0 || now.Sub(m.lastStray) < armDelay
 	t.pressed = Choice{}
 	if m.pasting || t.scroll(key) {
 		return
@@ -143,7 +145,8 @@ func (m *model) press(key *tcell.EventKey, now time.Time) {
 		return key.Key() == tcell.KeyRune && key.Modifiers()&^tcell.ModShift == 0 && c.Key == unicode.ToLower(key.Rune())
 	})
 	switch {
-	case i < 0 || silence < quietBefore: // someone is typing in the wrong window
+	case i < 0 || silence < quietBefore || amidTyping: // someone is typing in the wrong window
+		m.lastStray = now
 		t.disarm(now)
 	case !t.Choices[i].Grants || t.armed(now):
 		t.pressed, t.pressAt = t.Choices[i], now.Add(quietAfter)

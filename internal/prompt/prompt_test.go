@@ -86,6 +86,15 @@ func TestOnlyADeliberateKeyGrants(t *testing.T) {
 	b.key(time.Second, 'a')
 	b.key(quietAfter-ms, 'p')
 	b.expect(t, "the start of a word", first, "")
+	for _, word := range []string{"apt", "echo", "seq", "ad"} {
+		b.wait(time.Second)
+		for _, letter := range word {
+			b.key(200*ms, letter)
+		}
+		if b.expect(t, "a slow typist's "+word, first, ""); first.editor != nil {
+			t.Fatalf("%s opened the editor", word)
+		}
+	}
 	b.key(time.Second, 'A')
 	b.expect(t, "alone", first, "a")
 
@@ -100,7 +109,7 @@ func TestOnlyADeliberateKeyGrants(t *testing.T) {
 	b.withdraw(second, b.now) // between the key and its effect
 	b.expect(t, "withdrawn", second, string(Withdrawn))
 	b.expect(t, "the key meant for another", third, "")
-	b.key(replacedDelay-200*ms, 'a')
+	b.key(replacedDelay-2*quietAfter-100*ms, 'a')
 	b.expect(t, "a replacement", third, "")
 	b.key(300*ms, 'a')
 	b.expect(t, "a replacement that has been read", third, "a")
