@@ -1,12 +1,14 @@
 package hostexec
 
 import (
+	"context"
 	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 )
 
 // tree makes a host in which a sandbox can write only work.
@@ -64,6 +66,25 @@ func TestWhatWasShownRunsAfterALinkIsSwapped(t *testing.T) {
 		t.Fatal(err)
 	}
 	if outcome, err := c.Run(t.Context(), 1000, 0); err != nil || string(outcome.Stdout.Bytes) != top+"/bin/safe\n" {
+		t.Errorf("%+v, %v", outcome, err)
+	}
+}
+
+func TestAChildGetsItsTimeAfterItsShellHasGone(t *testing.T) {
+	dir := t.TempDir()
+	script := `(trap 'sleep 0.2; echo tidied; exit' TERM; : >ready; while :; do sleep 1; done) & wait`
+	c, err := Resolve([]string{"/bin/sh", "-c", script}, dir, func(string) bool { return false })
+	if err != nil {
+		t.Fatal(err)
+	}
+	ctx, stop := context.WithCancel(t.Context())
+	go func() {
+		defer stop()
+		for _, err := os.Stat(dir + "/ready"); err != nil && ctx.Err() == nil; _, err = os.Stat(dir + "/ready") {
+			time.Sleep(time.Millisecond)
+		}
+	}()
+	if outcome, err := c.Run(ctx, 100, 0); err != nil || !outcome.Stopped || string(outcome.Stdout.Bytes) != "tidied\n" {
 		t.Errorf("%+v, %v", outcome, err)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -101,13 +102,26 @@ func awaitOrStop(ctx context.Context, pid int) (stopped bool) {
 	case <-ctx.Done():
 	}
 	_ = unix.Kill(-pid, unix.SIGTERM)
-	select {
-	case <-ended:
-	case <-time.After(killAfter):
+	// Nothing announces the end of a group, and a shell's children need their time after the shell has gone.
+	for deadline := time.Now().Add(killAfter); groupRuns(pid) && time.Now().Before(deadline); {
+		time.Sleep(groupPoll)
 	}
 	_ = unix.Kill(-pid, unix.SIGKILL)
 	<-ended
 	return true
+}
+
+// groupRuns leaves out zombies, such as the unreaped leader.
+func groupRuns(group int) bool {
+	entries, _ := os.ReadDir("/proc")
+	return slices.ContainsFunc(entries, func(entry os.DirEntry) bool {
+		pid, _ := strconv.Atoi(entry.Name())
+		if its, err := unix.Getpgid(pid); pid == 0 || err != nil || its != group {
+			return false
+		}
+		status, err := os.ReadFile("/proc/" + entry.Name() + "/status")
+		return err == nil && !strings.Contains(string(status), "\nState:\tZ")
+	})
 }
 
 func reap(process *os.Process) int {
