@@ -7,6 +7,7 @@ import (
 
 	"lazaret/internal/plan"
 	"lazaret/policy/egress"
+	"lazaret/policy/protect"
 )
 
 // Advice lists settings that are valid but probably do not do what was meant. Only check prints it.
@@ -19,7 +20,7 @@ func Advice(p plan.Plan) []string {
 		add("allow_egress", warning)
 	}
 	persists := func(path string) bool {
-		return slices.ContainsFunc(p.Persistent, func(dir string) bool { return within(path, dir) })
+		return slices.ContainsFunc(p.Persistent, func(dir string) bool { return protect.Within(path, dir) })
 	}
 	if persists("/usr") && !persists("/var/lib/dpkg") {
 		add("persistent_dirs", `/usr is kept but dpkg's database is not, so apt will forget what it installed; add "/var" and "/etc"`)
@@ -28,7 +29,7 @@ func Advice(p plan.Plan) []string {
 		add("egress", `"none" allows nothing, so allow_egress and secrets have no effect`)
 	}
 	for _, v := range p.Volumes {
-		if within(filepath.Join(p.Project, ".git"), v.Source) {
+		if protect.Within(filepath.Join(p.Project, ".git"), v.Source) {
 			add("volumes", v.Source+" holds the project, so the sandbox can read any credentials in its .git/config")
 		}
 	}

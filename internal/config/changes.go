@@ -15,12 +15,14 @@ import (
 
 // What a change can do to the user, in the words of the trust prompt.
 const (
-	runsCommands  = "runs host commands without asking"
-	mountsPaths   = "mounts host paths"
-	readsHostEnv  = "reads your environment variables"
-	opensNetwork  = "changes what the network allows"
-	movesStorage  = "moves Lazaret's own files"
-	picksPrograms = "changes what runs beside the profile's logins"
+	runsCommands    = "runs host commands without asking"
+	asksForCommands = "turns host commands on, with your rules"
+	writesFiles     = "lets the sandbox write your own files"
+	mountsPaths     = "mounts host paths"
+	readsHostEnv    = "reads your environment variables"
+	opensNetwork    = "changes what the network allows"
+	movesStorage    = "moves Lazaret's own files"
+	picksPrograms   = "changes what runs beside the profile's logins"
 )
 
 // fact is one scalar, or one element of an array.
@@ -76,6 +78,9 @@ func (l *factList) add(key keyPath, effect string, texts ...string) {
 // facts flattens c. Whatever Apply can set must appear here, or the trust prompt would hide it.
 func (c *Config) facts() []fact {
 	l := factList{{key: "escalation.enabled", value: strconv.FormatBool(c.escalation)}}
+	if c.escalation {
+		l[0].gained = asksForCommands
+	}
 	l.add("storage.data_root", movesStorage, c.dataRoot.text)
 	l.add("network.default_allow", opensNetwork, mapped(c.defaultAllow, netip.Prefix.String)...)
 	for _, prefix := range c.defaultDeny {
@@ -102,7 +107,7 @@ func (l *factList) addProfile(at keyPath, p *profile) {
 	if len(p.command) > 0 {
 		*l = append(*l, fact{key: at.key("command"), value: quoteAll(p.command), gained: picksPrograms})
 	}
-	l.add(at.key("workspace"), "", p.workspace)
+	*l = append(*l, fact{key: at.key("workspace"), value: escape.Quote(p.workspace), lost: map[string]string{"branch": writesFiles}[p.workspace]})
 	l.add(at.key("persistent_dirs"), "", p.persistent...)
 	l.add(at.key("egress"), opensNetwork, p.egress)
 	l.add(at.key("allow_egress"), opensNetwork, mapped(p.allow, netip.Prefix.String)...)
@@ -110,6 +115,9 @@ func (l *factList) addProfile(at keyPath, p *profile) {
 	l.add(at.key("ports"), opensNetwork, mapped(p.ports, plan.Port.String)...)
 	for _, name := range slices.Sorted(maps.Keys(p.env)) {
 		effect := ""
+		if loadsCode(name) {
+			effect = picksPrograms
+		}
 		if strings.HasPrefix(p.env[name], fromHost) {
 			effect = readsHostEnv
 		}
@@ -134,6 +142,12 @@ func (l *factList) addProfile(at keyPath, p *profile) {
 		value := fmt.Sprintf("%s at %s, %s", escape.Quote(v.host.text), escape.Quote(v.container.text), access)
 		*l = append(*l, fact{key: at.key("volumes"), value: value, gained: mountsPaths})
 	}
+}
+
+// loadsCode knows the common variables that make a program run other code, or talk to another server.
+func loadsCode(name string) bool {
+	return slices.ContainsFunc([]string{"LD_", "PATH", "OPTIONS", "OPTS", "BASH_ENV", "STARTUP", "COMMAND", "CONFIG", "PROXY", "_URL"},
+		func(part string) bool { return strings.Contains(strings.ToUpper(name), part) })
 }
 
 func quoteAll(texts []string) string {

@@ -276,6 +276,7 @@ func TestCostlyFilesAreRefusedCheaply(t *testing.T) {
 		"closers in comments":   "a=" + strings.Repeat("[ # ]]\n", n),
 		"after extra quotes":    `b=""""x"""""` + "\nc='''x''''\nd='\\'\n" + deep,
 		"long key, many below":  "[" + strings.Repeat("k", 20*n) + "]\n" + strings.Repeat("a=1\n", n),
+		"long path, many below": "[" + strings.Repeat("k", 120) + "]\n" + strings.Repeat(strings.Repeat("k", 120)+"={", 6) + "a=[" + strings.Repeat("1,", 10*n),
 		"after a UTF-16 marker": "\xff\xfe" + deep,
 	} {
 		t.Run(name, func(t *testing.T) {

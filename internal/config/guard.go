@@ -12,6 +12,7 @@ import (
 
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
+	"lazaret/policy/protect"
 )
 
 // ownPath is a host path that decides what Lazaret does next, so that no sandbox may write it.
@@ -62,8 +63,8 @@ func newGuard(h Host, dataRoot, socketDir, profileDir string) *guard {
 // conflict says what is wrong with mounting source, or "".
 func (g *guard) conflict(source string, readOnly bool) string {
 	for _, own := range g.own {
-		switch inside := within(source, own.end); {
-		case own.hidden && (inside || within(own.end, source)):
+		switch inside := protect.Within(source, own.end); {
+		case own.hidden && (inside || protect.Within(own.end, source)):
 			return fmt.Sprintf("would expose %s (%s)", own.what, own.end)
 		case !readOnly && (inside || own.touches(source)):
 			return fmt.Sprintf("would let the sandbox write %s (%s)", own.what, own.end)
@@ -79,11 +80,11 @@ func (g *guard) conflict(source string, readOnly bool) string {
 // A profile's directory holds its layers; its other subdirectories are the user's.
 func (g *guard) isStorage(dir string) bool {
 	profileDir := g.profileDir // which may be a symlink to another disk
-	if within(profileDir, dir) {
+	if protect.Within(profileDir, dir) {
 		return true
 	}
-	if !within(dir, profileDir) {
-		if !within(dir, g.dataRoot.end) {
+	if !protect.Within(dir, profileDir) {
+		if !protect.Within(dir, g.dataRoot.end) {
 			return false
 		}
 		name := firstPart(dir, g.dataRoot.end)
@@ -105,7 +106,7 @@ func firstPart(inner, outer string) string {
 
 // sandboxWrites reports whether this sandbox can write path, or an earlier one could.
 func (g *guard) sandboxWrites(path string) bool {
-	return slices.ContainsFunc(g.writable, func(dir string) bool { return within(path, dir) }) ||
+	return slices.ContainsFunc(g.writable, func(dir string) bool { return protect.Within(path, dir) }) ||
 		g.host.WasWritable != nil && g.host.WasWritable(path)
 }
 
@@ -142,11 +143,11 @@ func (g *guard) guarded() ([]string, error) {
 	root, bin := g.host.Project.Root, follow(g.host.Dirs.Bin).end
 	if bin == root { // the directory itself must stay writable
 		for _, name := range []string{"launch", "broker", "approve", "router", "escalate", "jail"} {
-			if binary := follow(filepath.Join(bin, "lazaret-"+name)); binary.missing == nil && within(binary.end, root) {
+			if binary := follow(filepath.Join(bin, "lazaret-"+name)); binary.missing == nil && protect.Within(binary.end, root) {
 				paths = append(paths, binary.end)
 			}
 		}
-	} else if within(bin, root) {
+	} else if protect.Within(bin, root) {
 		paths = append(paths, bin)
 	}
 	if g.host.Named != "" {
@@ -154,7 +155,7 @@ func (g *guard) guarded() ([]string, error) {
 		if err := g.checkLinks(named); err != nil {
 			return nil, fmt.Errorf("--config: %w", err)
 		}
-		if within(named.end, root) {
+		if protect.Within(named.end, root) {
 			paths = append(paths, named.end)
 		}
 	}
@@ -177,7 +178,7 @@ func (g *guard) checkVolume(v resolvedVolume) error {
 	if conflict := g.conflict(source, v.readOnly); conflict != "" {
 		return fail.New(fmt.Sprintf("mounting %s %s", source, conflict), "mount a narrower directory, such as {profile_dir}/data or ~/.config/tool")
 	}
-	if err := v.source.missing; err != nil && (!errors.Is(err, fs.ErrNotExist) || !within(source, g.profileDir)) {
+	if err := v.source.missing; err != nil && (!errors.Is(err, fs.ErrNotExist) || !protect.Within(source, g.profileDir)) {
 		return fail.Hint(fmt.Errorf("cannot mount %s: %w", source, cmp.Or(errors.Unwrap(err), err)),
 			"create it, or mend the path; only directories under {profile_dir} are made for you")
 	}
@@ -188,11 +189,11 @@ func (g *guard) checkVolume(v resolvedVolume) error {
 	const hint = `add mode = "ro", or mount a narrower directory`
 	git := filepath.Join(g.host.Project.Root, ".git")
 	switch {
-	case g.host.Project.Repo && (within(git, source) || within(source, git)):
+	case g.host.Project.Repo && (protect.Within(git, source) || protect.Within(source, git)):
 		return fail.New(fmt.Sprintf("mounting %s would let the sandbox write the project's git hooks and configuration (%s)", source, git), hint)
-	case within(follow(g.host.Dirs.Bin).end, source):
+	case protect.Within(follow(g.host.Dirs.Bin).end, source):
 		return fail.New(fmt.Sprintf("mounting %s would let the sandbox write Lazaret's binaries (%s)", source, g.host.Dirs.Bin), hint)
-	case g.host.Named != "" && within(follow(g.host.Named).end, source):
+	case g.host.Named != "" && protect.Within(follow(g.host.Named).end, source):
 		return fail.New(fmt.Sprintf("mounting %s would let the sandbox write its own configuration (%s)", source, g.host.Named), hint)
 	}
 	return nil

@@ -8,6 +8,10 @@ const (
 	maxNesting = 8
 	// maxKeyLength bounds one part of a key, which the parser copies for every key beneath it.
 	maxKeyLength = 128
+	// maxPathLength bounds all the keys that lead to a value, for the same reason.
+	maxPathLength = 256
+	// maxProfiles bounds the profiles of all layers together.
+	maxProfiles = 500
 	// maxFileName bounds the name of a generated file.
 	maxFileName = 64
 	// maxProblems is how many mistakes in one file are reported together.

@@ -13,6 +13,7 @@ import (
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
 	"lazaret/internal/project"
+	"lazaret/policy/protect"
 )
 
 // Host is everything besides the configuration that a plan depends on.
@@ -170,7 +171,7 @@ func union(lists ...[]string) []string {
 // MakeVolumes creates the volumes under the profile's directory that do not exist yet.
 func MakeVolumes(p plan.Plan) error {
 	for _, volume := range p.Volumes {
-		if _, err := os.Lstat(volume.Source); err == nil || !within(volume.Source, p.ProfileDir) {
+		if _, err := os.Lstat(volume.Source); err == nil || !protect.Within(volume.Source, p.ProfileDir) {
 			continue
 		}
 		if err := makeBeneath(p.ProfileDir, "."+volume.Source[len(p.ProfileDir):]); err != nil {

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"lazaret/policy/protect"
 )
 
 // route is where a host path leads, and by way of what. Whoever can replace one of the links decides the end.
@@ -47,5 +49,5 @@ func follow(path string) route {
 
 // touches reports whether writing in dir could change what the route leads to.
 func (r route) touches(dir string) bool {
-	return within(r.end, dir) || slices.ContainsFunc(r.links, func(link string) bool { return within(link, dir) })
+	return protect.Within(r.end, dir) || slices.ContainsFunc(r.links, func(link string) bool { return protect.Within(link, dir) })
 }

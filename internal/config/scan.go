@@ -71,22 +71,38 @@ func stringLength(text string) int {
 // excess returns the first line at which text would cost the parser too much, and why.
 func excess(text string) (line int, cause string) {
 	depth, dots, header, previous := 0, 0, false, "\n"
+	var path [maxNesting + 2]int // bytes of the key that is open at each depth; the last is the header's
 	for t := range tokens(text) {
 		endsKey := t.text == "=" || t.text == "." || header && t.text == "]"
 		if endsKey && len(previous) > maxKeyLength {
 			return t.line, fmt.Sprintf("a key is longer than %d bytes", maxKeyLength)
 		}
+		if endsKey && header {
+			path[len(path)-1] += len(previous)
+		} else if endsKey {
+			path[depth] += len(previous)
+		}
+		length := 0
+		for _, part := range path {
+			length += part
+		}
+		if length > maxPathLength {
+			return t.line, fmt.Sprintf("the keys that lead to a value are together longer than %d bytes", maxPathLength)
+		}
 		switch t.text {
 		case "[", "{":
-			if depth == 0 {
-				header = previous == "\n"
+			if depth == 0 && previous == "\n" {
+				header, path[len(path)-1] = true, 0
 			}
 			depth, dots = depth+1, 0
 		case "]", "}":
+			path[depth], header = 0, false
 			depth, dots = max(depth-1, 0), 0
 		case ".":
 			dots++
-		case ",", "=", "\n":
+		case ",", "\n":
+			path[depth], dots = 0, 0
+		case "=":
 			dots = 0
 		}
 		if depth > maxNesting || dots >= maxNesting {

@@ -56,7 +56,10 @@ func (c *Config) applyProfile(name string, v value) {
 		return
 	}
 	p, inherited := c.profiles[name]
-	if !inherited {
+	if !inherited && len(c.profiles) >= maxProfiles {
+		v.refuse(fmt.Sprintf("there are more than %d profiles", maxProfiles), "remove some")
+		return
+	} else if !inherited {
 		p = newProfile()
 	}
 	image := p.image

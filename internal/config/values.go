@@ -12,6 +12,7 @@ import (
 	"lazaret/internal/plan"
 	"lazaret/policy/command"
 	"lazaret/policy/egress"
+	"lazaret/policy/protect"
 )
 
 const (
@@ -198,7 +199,7 @@ func checkTarget(target string) error {
 		return fail.New("nothing can be mounted over /", "choose a directory beneath it")
 	}
 	for _, reserved := range []string{plan.RunDir, "/var" + plan.RunDir, plan.Workspace + "/.git", "/proc", "/sys", "/dev"} {
-		if within(target, reserved) || target == "/run" && reserved == plan.RunDir {
+		if protect.Within(target, reserved) || target == "/run" && reserved == plan.RunDir {
 			return fail.New(fmt.Sprintf("%s overlaps %s, which Lazaret sets up itself", target, reserved), "choose another path inside the sandbox")
 		}
 	}
@@ -211,14 +212,8 @@ func parsePersistent(text string) (string, error) {
 	case err != nil:
 	case strings.Contains(dir, "_dir}"):
 		err = fail.New(escape.Quote(text)+" names a directory of the host", "list paths inside the sandbox, such as /usr; a host directory is a volume")
-	case within(dir, plan.Workspace):
+	case protect.Within(dir, plan.Workspace):
 		err = fail.New(dir+" is in the workspace, which is kept anyway", "remove the entry; to keep a directory out of the project, mount a volume from {profile_dir} there")
 	}
 	return dir, err
-}
-
-// within reports whether the clean path inner is outer or lies beneath it.
-func within(inner, outer string) bool {
-	rest, ok := strings.CutPrefix(inner, outer)
-	return ok && (rest == "" || rest[0] == '/' || outer == "/")
 }

@@ -186,7 +186,7 @@ func Escapes(name, target string) bool {
 func Within(name string, dirs ...string) bool {
 	return slices.ContainsFunc(dirs, func(dir string) bool {
 		rest, ok := strings.CutPrefix(name, dir)
-		return ok && (rest == "" || rest[0] == '/')
+		return ok && (rest == "" || rest[0] == '/' || dir == "/")
 	})
 }
 
