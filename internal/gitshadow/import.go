@@ -13,7 +13,7 @@ import (
 // Unsent reports whether the sandbox has work that has not reached the host. It starts no process.
 func (s *Shadow) Unsent() bool {
 	return s.anyRepo(func(r *Repo) bool {
-		p, err := readPrivate(s.git, r.Module)
+		p, err := r.readPrivate(s.git)
 		return err != nil || !maps.Equal(s.tipsOf(r, p), r.Published)
 	})
 }
@@ -67,7 +67,7 @@ func (s *Shadow) Import(ctx context.Context, prefix []string, thorough bool) err
 }
 
 func (s *Shadow) importRepo(ctx context.Context, r *Repo, prefix []string, thorough bool) error {
-	p, readErr := readPrivate(s.git, r.Module)
+	p, readErr := r.readPrivate(s.git)
 	tips := s.tipsOf(r, p)
 	if maps.Equal(tips, r.Published) && (!thorough || len(tips) == 0) {
 		return readErr

@@ -116,7 +116,7 @@ func (s *Shadow) Equip(r *Repo, git hostiledir.Dir, dir string, hidden []string)
 	files["info/exclude"] = personal(r.Host, "core.excludesfile", "ignore") + "\n" + files["info/exclude"] + "\n" + patterns(hidden)
 	for name, content := range files {
 		name = path.Join(dir, name)
-		current, err := git.Read(name, maxListFile)
+		current, err := git.Read(name, maxListFile+int64(len(content)))
 		switch {
 		case err == nil && (current == content || path.Base(name) == "sparse-checkout"): // the agent may have widened it
 			continue

@@ -9,9 +9,11 @@ const (
 	maxLoose = 50_000
 	// maxRefDepth bounds the slashes in a ref's name.
 	maxRefDepth = 16
-	// maxListFile bounds packed-refs and the stash's log; maxRefFile bounds one ref.
-	maxListFile = 64 << 20
-	maxRefFile  = 4 << 10
+	// maxListFile bounds the stash's log, and packed-refs beyond perSeededRef for each of the user's refs.
+	maxListFile  = 4 << 20
+	perSeededRef = 400
+	// maxRefFile bounds one ref.
+	maxRefFile = 4 << 10
 	// maxWatched bounds the directories watched for one sandbox. Beyond it, commits arrive with the next import.
 	maxWatched = 1000
 	// maxSingly bounds the tips that are tried one by one after a joint import has failed.

@@ -27,15 +27,15 @@ type private struct {
 	locks   []string
 }
 
-func readPrivate(git hostiledir.Dir, module string) (private, error) {
-	p := private{refs: map[string]string{}}
+func (r *Repo) readPrivate(git hostiledir.Dir) (private, error) {
+	p, module := private{refs: map[string]string{}}, r.Module
 	at := func(name string) string { return path.Join(module, name) }
 	p.dirs = []string{at("."), at("logs/refs"), at("worktrees")}
 
 	// Loose before packed, or a ref that git packs in between would be missed.
 	budget := maxLoose
 	err := p.readLoose(git, module, "refs", &budget)
-	packed, packedErr := git.Read(at("packed-refs"), maxListFile)
+	packed, packedErr := git.Read(at("packed-refs"), maxListFile+perSeededRef*int64(len(r.seeded)))
 	if !errors.Is(packedErr, fs.ErrNotExist) {
 		err = errors.Join(err, packedErr)
 	}

@@ -27,7 +27,7 @@ func FuzzPrivateRefs(f *testing.F) {
 		if err := errors.Join(git.Put("HEAD", head), git.Put("packed-refs", packed), git.Put("logs/refs/stash", stashLog)); err != nil {
 			t.Fatal(err)
 		}
-		p, err := readPrivate(git, "")
+		p, err := (&Repo{Part: &Part{}}).readPrivate(git)
 		if err != nil || !maps.Equal(parsePacked(formatPacked(p.refs)), p.refs) {
 			t.Fatal(p, err)
 		}

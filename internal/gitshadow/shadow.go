@@ -117,7 +117,7 @@ func (s *Shadow) inside(part *Part) string {
 
 // Head returns the branch that the sandbox is on, or "", and the commit, or "".
 func (s *Shadow) Head(r *Repo) (branch, id string) {
-	p, _ := readPrivate(s.git, r.Module) // an import reports what cannot be read
+	p, _ := r.readPrivate(s.git) // an import reports what cannot be read
 	if len(p.heads) > 0 && !hostgit.IsID(p.heads[0]) {
 		branch = p.heads[0]
 	}

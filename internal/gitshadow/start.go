@@ -56,7 +56,7 @@ func (s *Shadow) continues(hosts []*hostgit.Repo) bool {
 	}
 	worked, pristine := false, indexStamp(hosts) == s.Work.HostIndex
 	for _, r := range s.Repos {
-		p, err := readPrivate(s.git, r.Module)
+		p, err := r.readPrivate(s.git)
 		if err != nil || !s.intact(r, p) || r.Host.Head != r.Base {
 			return false
 		}
@@ -105,7 +105,7 @@ func (s *Shadow) resume(ctx context.Context) error {
 					"copy what you need from "+s.Files()+", then run: lazaret-launch discard "+s.Store.Name)
 			}
 		}
-		p, err := readPrivate(s.git, r.Module)
+		p, err := r.readPrivate(s.git)
 		if err == nil && s.intact(r, p) {
 			err = s.refresh(r, p)
 		} else {
@@ -116,7 +116,7 @@ func (s *Shadow) resume(ctx context.Context) error {
 		}
 	}
 	top := s.Repos[0]
-	if p, _ := readPrivate(s.git, ""); s.Mode == Checkout || len(s.made(top, p)) > 0 {
+	if p, _ := top.readPrivate(s.git); s.Mode == Checkout || len(s.made(top, p)) > 0 {
 		s.note(top, "continuing the work of "+s.Store.Name+"; to start afresh, first run: lazaret-launch discard "+s.Store.Name)
 	}
 	return nil
@@ -150,7 +150,7 @@ func (s *Shadow) stranded(r *Repo, p private) []string {
 func (s *Shadow) begin(ctx context.Context, hosts []*hostgit.Repo) error {
 	carried := map[string][]string{}
 	for _, r := range s.Repos {
-		p, err := readPrivate(s.git, r.Module)
+		p, err := r.readPrivate(s.git)
 		if err != nil {
 			return s.setAside(ctx, hosts)
 		}

@@ -114,7 +114,7 @@ func (w *Watcher) watchRefs() {
 	for grown := true; grown; {
 		grown = false
 		for _, r := range w.shadow.Repos {
-			p, _ := readPrivate(w.shadow.git, r.Module)
+			p, _ := r.readPrivate(w.shadow.git)
 			w.mu.Lock()
 			for _, dir := range p.dirs {
 				if len(w.refDirs) >= maxWatched {

@@ -12,9 +12,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"lazaret/internal/fail"
+	"lazaret/policy/gitconfig"
 	"lazaret/policy/protect"
 )
 
@@ -37,7 +39,8 @@ func New(project string) (Git, error) {
 		Env("PATH="+strings.Join(search, ":"), "LC_ALL=C", "GIT_OPTIONAL_LOCKS=0", "GIT_TERMINAL_PROMPT=0",
 			"GIT_NO_REPLACE_OBJECTS=1", "GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=none").
 		Set("core.hooksPath=/dev/null", "core.fsmonitor=false", "submodule.recurse=false", "core.splitIndex=false",
-			"gc.auto=0", "maintenance.auto=false")
+			"gc.auto=0", "maintenance.auto=false",
+			"hook.reference-transaction.enabled=false", "hook.post-index-change.enabled=false") // see withoutHooks
 	for _, dir := range search {
 		if program, err := exec.LookPath(filepath.Join(dir, "git")); err == nil {
 			g.program = program
@@ -72,6 +75,18 @@ func (g Git) Set(settings ...string) Git {
 		g.options = slices.Concat(g.options, []string{"-c", setting})
 	}
 	return g
+}
+
+// withoutHooks turns off the hooks that config defines. From git 2.54 they run whatever core.hooksPath says, and
+// only 2.55 can turn them off by event.
+func (g Git) withoutHooks(config []gitconfig.Entry) Git {
+	for _, e := range config {
+		if name, ok := strings.CutSuffix(e.Key, ".event"); ok && strings.HasPrefix(name, "hook.") {
+			// Unlike -c, this takes a name with "=" in it.
+			g.options = slices.Concat(g.options, []string{"--config-env=" + name + ".enabled=LAZARET_FALSE"})
+		}
+	}
+	return g.Env("LAZARET_FALSE=false")
 }
 
 // Input supplies stdin.
@@ -118,6 +133,7 @@ func (g Git) Stream(ctx context.Context, stdin io.Reader, stdout io.Writer, args
 	}
 	var message head
 	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = g.dir, g.env, stdin, stdout, &message
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) } // so that git takes its lock files away
 	cmd.WaitDelay = 5 * time.Second
 	if err := cmd.Run(); err != nil {
 		return &failure{args[0], strings.TrimSpace(string(message)), errors.Join(ctx.Err(), err)}

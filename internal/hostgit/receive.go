@@ -102,7 +102,8 @@ func (r *Repo) admit(ctx context.Context, stem string) error {
 		return nil
 	case objects < looseBelow:
 		// Once the host has an object, a gc inside drops its own copy, so this one must be on the disk.
-		return r.Set("core.fsync=loose-object", "core.fsyncMethod=batch").Stream(ctx, pack, nil, "unpack-objects", "-q")
+		// It is not interrupted, since git would leave the batch's directory behind.
+		return r.Set("core.fsync=loose-object", "core.fsyncMethod=batch").Stream(context.WithoutCancel(ctx), pack, nil, "unpack-objects", "-q")
 	}
 	target := filepath.Join(r.Objects, "pack", filepath.Base(stem))
 	if err := os.MkdirAll(filepath.Dir(target), 0o777); err != nil {

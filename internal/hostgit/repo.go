@@ -75,7 +75,7 @@ func open(ctx context.Context, g Git, dir string) (*Repo, error) {
 		r.Branch = r.Refs[i].Name
 	}
 	// Away from the real work tree, no file that a sandbox wrote (.gitattributes, .mailmap) changes what git says.
-	r.Git = g.Env("GIT_DIR="+r.GitDir, "GIT_WORK_TREE="+r.GitDir)
+	r.Git = g.withoutHooks(r.Config).Env("GIT_DIR="+r.GitDir, "GIT_WORK_TREE="+r.GitDir)
 	r.dir = r.GitDir
 	return r, nil
 }

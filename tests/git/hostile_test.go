@@ -137,3 +137,36 @@ func TestConfigIsLiveReadOnlyAndWithoutCredentials(t *testing.T) {
 		check()
 	})
 }
+
+func TestAFloodOfRefsIsHeldInBoundedMemory(t *testing.T) {
+	d := newDev(t, private)
+	d.host(history)
+	check := d.watch()
+	d.start()
+	d.CapMemory(d.Keeper(d.name), 256)
+	d.exec(`commit wanted; id=$(git rev-parse HEAD)
+		seq 60000 | sed "s|.*|$id refs/heads/z&|" >/tmp/refs; cp /tmp/refs .git/flood; mv .git/flood .git/packed-refs`)
+	d.verb("diff", "--stat").Expect(0, "more than 1000 branches")
+	d.exec("truncate -s 1T .git/packed-refs")
+	d.verb("diff", "--stat").Expect(0, "has not reached")
+	if peak := d.Keeper(d.name).PeakMemory(t); peak > 128 {
+		t.Errorf("the keeper peaked at %.0f MB", peak)
+	}
+	d.stop()
+	d.expectSubject(d.branch, "wanted")
+	check()
+}
+
+func TestTheUsersConfiguredHooksDoNotRunForUs(t *testing.T) {
+	bothModes(t, func(t *testing.T, d *dev) {
+		d.PrependPath(lab.NewGit)
+		d.host(history + d.marker() + `marker ~/hook; git config hook.a=b.command ~/hook
+			for event in reference-transaction post-index-change; do git config --add hook.a=b.event $event; done`)
+		d.expectMarker("git -c core.hooksPath=/dev/null branch control")
+		d.inside("commit work")
+		d.verb("diff").Expect(0, "+work")
+		d.verb("merge").Expect(0)
+		d.verb("discard").Expect(0)
+		d.expectNoMarker()
+	})
+}

@@ -10,38 +10,6 @@ import (
 	"strings"
 )
 
-// Proc describes a process of the lab.
-type Proc struct {
-	PID, Parent int
-	Args        []string
-}
-
-func (p Proc) String() string { return fmt.Sprintf("%d %.200s", p.PID, strings.Join(p.Args, " ")) }
-
-// Processes lists the lab's live processes whose command line holds every text. Nothing outside the lab is visible.
-func Processes(texts ...string) []Proc {
-	var found []Proc
-	entries, _ := os.ReadDir("/proc")
-	for _, entry := range entries {
-		pid, err := strconv.Atoi(entry.Name())
-		if err != nil {
-			continue
-		}
-		stat, _ := os.ReadFile("/proc/" + entry.Name() + "/stat")
-		fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
-		if len(fields) < 2 || fields[0] == "Z" {
-			continue
-		}
-		line, _ := os.ReadFile("/proc/" + entry.Name() + "/cmdline")
-		p := Proc{PID: pid, Args: strings.Split(strings.TrimRight(string(line), "\x00"), "\x00")}
-		p.Parent, _ = strconv.Atoi(fields[1])
-		if !slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(strings.Join(p.Args, " "), text) }) {
-			found = append(found, p)
-		}
-	}
-	return found
-}
-
 // NothingLeft waits until teardown has removed every container, process, mount, socket and certificate.
 // Programs that the test started and that still run, such as an approver, do not count.
 // It looks at the whole lab, so it cannot be used while parallel tests have sandboxes.
