@@ -6,8 +6,6 @@ import (
 	"io/fs"
 	"maps"
 	"os"
-	"slices"
-	"strings"
 	"sync"
 
 	"lazaret/internal/control"
@@ -16,7 +14,6 @@ import (
 	"lazaret/internal/netask"
 	"lazaret/internal/prompt"
 	"lazaret/internal/relay"
-	"lazaret/internal/trust"
 	"lazaret/internal/version"
 	"lazaret/internal/wire"
 )
@@ -102,35 +99,4 @@ func (a *approver) attach(ctx context.Context, m manifest.Manifest) {
 	<-ctx.Done()
 	channels.Wait()
 	a.setAttached(m.ID, nil)
-}
-
-// writable covers every live sandbox, since one can plant a program for another, and every earlier one.
-func (a *approver) writable() func(path string) bool {
-	var live []string
-	for _, m := range manifest.List(a.dirs.Run) {
-		live = append(live, m.Writable...)
-	}
-	earlier, known := trust.Writable(a.dirs.State), map[string]bool{}
-	return func(path string) bool {
-		answer, asked := known[path]
-		if !asked {
-			answer = earlier.Covers(path) || covers(live, path)
-			known[path] = answer
-		}
-		return answer
-	}
-}
-
-// writableNow leaves out a project whose sandbox works in a private checkout.
-func (a *approver) writableNow(path string) bool {
-	return slices.ContainsFunc(manifest.List(a.dirs.Run), func(m manifest.Manifest) bool {
-		if i := slices.Index(m.Writable, m.Project); m.Private && i >= 0 {
-			m.Writable = slices.Delete(m.Writable, i, i+1) // once: a volume may name it too
-		}
-		return covers(m.Writable, path)
-	})
-}
-
-func covers(dirs []string, path string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return strings.HasPrefix(path+"/", strings.TrimSuffix(dir, "/")+"/") })
 }

@@ -58,7 +58,7 @@ func (s *sandbox) acceptQuestion(channel *netask.ApproverEnd, x *exchange, q net
 	}
 	ctx, err := s.admit(event.Connection, q.Name)
 	if err != nil {
-		return answer(netask.Deny, func() {})
+		return answer(netask.Unasked, func() {})
 	}
 	x.begin(ctx, q.Seq, func(ctx context.Context, done func()) {
 		if choice := s.decideConnection(ctx, q); !errors.Is(context.Cause(ctx), errWithdrawn) {
@@ -102,7 +102,7 @@ func (s *sandbox) decideConnection(ctx context.Context, q netask.Question) netas
 		e.Action, e.Reason = unanswered(ctx), context.Cause(ctx).Error()
 	}
 	if s.record("", e) != nil {
-		return netask.Deny
+		return netask.Unasked
 	}
 	if choice == netask.Remember {
 		if err := remembered.Add(s.dirs.State, s.manifest.Profile, q.Domain()); err != nil {

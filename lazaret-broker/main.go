@@ -18,10 +18,6 @@ import (
 	"net"
 	"os"
 	"runtime/debug"
-	"syscall"
-	"unsafe"
-
-	"golang.org/x/sys/unix"
 
 	"lazaret/internal/bpf"
 	"lazaret/internal/confine"
@@ -80,7 +76,8 @@ func run(channel *relay.Keeper) error {
 		return err
 	}
 	s := &server{profile: setup.Profile, uid: uint32(os.Getuid()), keeper: newKeeper(channel)}
-	if err := lockDown(); err != nil {
+	debug.SetMemoryLimit(softMemory)
+	if err := confine.Self(confine.Policy{Filter: bpf.Broker, Memory: hardMemory}); err != nil {
 		return err
 	}
 	authority, err := pki.New(setup.Profile, setup.SandboxID)
@@ -102,29 +99,4 @@ func inheritedListener() (*net.UnixListener, error) {
 		return unixListener, nil
 	}
 	return nil, errors.Join(errors.New("the keeper passed no Unix listener"), err)
-}
-
-func lockDown() error {
-	debug.SetMemoryLimit(softMemory)
-	// A core file would hold the keys.
-	for resource, most := range map[int]uint64{unix.RLIMIT_CORE: 0, unix.RLIMIT_DATA: hardMemory} {
-		var limit unix.Rlimit
-		err := unix.Getrlimit(resource, &limit)
-		if most = min(most, limit.Max); err == nil {
-			err = unix.Setrlimit(resource, &unix.Rlimit{Cur: most, Max: most})
-		}
-		if err != nil {
-			return os.NewSyscallError("setrlimit", err)
-		}
-	}
-	// The keeper is root in its user namespace. With cgo the call is unsupported, which confine goes on to explain.
-	header, none := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, [2]unix.CapUserData{}
-	_, _, errno := syscall.AllThreadsSyscall(unix.SYS_CAPSET, uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&none)), 0)
-	if _, err := confine.Self(confine.Policy{Filter: bpf.Broker}); err != nil {
-		return err
-	}
-	if errno != 0 {
-		return os.NewSyscallError("capset", errno)
-	}
-	return nil
 }

@@ -77,7 +77,7 @@ func (k *keeper) call(c routerwire.Call) (result, error) {
 }
 
 func (k *keeper) exchange(query []byte) ([]byte, error) {
-	k.queries <- struct{}{}
+	k.queries <- struct{}{} // its callers are bounded
 	defer func() { <-k.queries }()
 	r, err := k.call(routerwire.Call{Query: query})
 	return r.Answer, err

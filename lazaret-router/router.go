@@ -7,8 +7,11 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"os"
 	"sync"
 
+	"lazaret/internal/bpf"
+	"lazaret/internal/confine"
 	"lazaret/internal/routerwire"
 	"lazaret/internal/version"
 	"lazaret/lazaret-router/internal/ask"
@@ -55,8 +58,9 @@ func start(k *keeper, setup *routerwire.Setup) (*router, error) {
 	if policy.Mode != egress.None {
 		config.Link, config.MTU, config.IPv6 = routerwire.Interface, routerwire.MTU, setup.IPv6
 	}
-	if err := checkIdentity(); err != nil {
-		return nil, err
+	// This keeps the rules out of a namespace that was not prepared for them, such as the host's.
+	if uid := os.Geteuid(); uid != routerwire.UID {
+		return nil, fmt.Errorf("the router runs as user %d, not %d", uid, routerwire.UID)
 	}
 	if r.log, err = rules.Install(config); err != nil {
 		return nil, err
@@ -64,7 +68,7 @@ func start(k *keeper, setup *routerwire.Setup) (*router, error) {
 	if err := r.listen(); err != nil {
 		return nil, fmt.Errorf("cannot listen: %w", err)
 	}
-	return r, confineSelf()
+	return r, confine.Self(confine.Policy{Filter: bpf.Router, Memory: hardMemory, Network: true})
 }
 
 func (r *router) connectParts(policy egress.Policy, setup *routerwire.Setup) error {

@@ -1,4 +1,4 @@
-// Package confine locks the calling process down for good, with Landlock and then seccomp.
+// Package confine locks the calling process down for good, with limits, Landlock and then seccomp.
 //
 // The main package must carry these settings. Without them the Go runtime makes calls that the filters forbid:
 //
@@ -8,9 +8,11 @@
 package confine
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"runtime"
+	"syscall"
 	"time"
 	"unsafe"
 
@@ -25,7 +27,8 @@ import (
 // Policy says what a process keeps besides its open descriptors. It never keeps access to any path.
 type Policy struct {
 	Filter  bpf.Program
-	Network bool // Landlock lets it bind and connect TCP and UDP sockets
+	Memory  uint64 // the cap on its data, in bytes; 0 for none
+	Network bool   // Landlock lets it bind and connect TCP and UDP sockets
 }
 
 // LandlockABI returns the version of Landlock that the kernel offers, or 0 for none.
@@ -37,12 +40,15 @@ func LandlockABI() int {
 	return abi
 }
 
-// Self confines every thread, present and future, and returns the Landlock ABI in force. Landlock is applied as far
-// as the kernel has it; 0 means not at all. Seccomp is mandatory, and after any error the caller must exit.
-func Self(policy Policy) (landlockABI int, err error) {
+// Self confines every thread, present and future. Landlock is applied as far as the kernel has it, which doctor
+// reports. All else is mandatory, and after any error the caller must exit.
+func Self(policy Policy) error {
 	if builtWithCgo {
-		return 0, fail.New("this binary was built with cgo, and the C library makes calls that its seccomp filter forbids",
+		return fail.New("this binary was built with cgo, and the C library makes calls that its seccomp filter forbids",
 			"build it with CGO_ENABLED=0, as make does")
+	}
+	if err := shed(policy.Memory); err != nil {
+		return err
 	}
 	// The first timer makes the runtime set up its poller, with calls that no filter allows.
 	time.AfterFunc(time.Hour, func() {}).Stop()
@@ -51,15 +57,37 @@ func Self(policy Policy) (landlockABI int, err error) {
 	if policy.Network {
 		config.HandledAccessNet = 0
 	}
-	landlockABI = LandlockABI()
 	if err := config.Restrict(); err != nil {
-		return 0, fmt.Errorf("cannot apply Landlock: %w", err)
+		return fmt.Errorf("cannot apply Landlock: %w", err)
 	}
 	if err := loadFilter(policy.Filter.For(os.Getpid(), unix.SECCOMP_RET_KILL_PROCESS)); err != nil {
-		return 0, fail.Hint(fmt.Errorf("cannot install the seccomp filter: %w", err),
+		return fail.Hint(fmt.Errorf("cannot install the seccomp filter: %w", err),
 			"use a kernel built with CONFIG_SECCOMP_FILTER")
 	}
-	return landlockABI, nil
+	return nil
+}
+
+// shed gives up core dumps, which would put keys on the disk, then memory beyond the cap, and every capability.
+func shed(memory uint64) error {
+	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		return os.NewSyscallError("prctl", err)
+	}
+	for resource, most := range map[int]uint64{unix.RLIMIT_CORE: 0, unix.RLIMIT_DATA: cmp.Or(memory, unix.RLIM_INFINITY)} {
+		var limit unix.Rlimit
+		err := unix.Getrlimit(resource, &limit)
+		if most = min(most, limit.Max); err == nil {
+			err = unix.Setrlimit(resource, &unix.Rlimit{Cur: most, Max: most})
+		}
+		if err != nil {
+			return os.NewSyscallError("setrlimit", err)
+		}
+	}
+	// Capabilities belong to threads. Emptying the permitted set empties the ambient one too.
+	header, none := &unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, new([2]unix.CapUserData)
+	if _, _, errno := syscall.AllThreadsSyscall(unix.SYS_CAPSET, uintptr(unsafe.Pointer(header)), uintptr(unsafe.Pointer(none)), 0); errno != 0 {
+		return os.NewSyscallError("capset", errno)
+	}
+	return nil
 }
 
 func loadFilter(code []unix.SockFilter) error {

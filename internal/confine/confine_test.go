@@ -63,7 +63,7 @@ func TestMain(m *testing.M) {
 	<-step
 	everything := bpf.Program{Code: []unix.SockFilter{{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ALLOW}}}
 	if program, ok := map[string]bpf.Program{"broker": bpf.Broker, "router": bpf.Router, "landlock": everything}[filter]; ok {
-		if _, err := Self(Policy{Filter: program}); err != nil {
+		if err := Self(Policy{Filter: program}); err != nil {
 			fmt.Println(err)
 			os.Exit(0)
 		}

@@ -63,6 +63,7 @@ const (
 	Sandbox  Choice = "sandbox"  // until the sandbox ends
 	Remember Choice = "remember" // as Sandbox; the approver has also stored the name for later launches
 	Deny     Choice = "deny"
+	Unasked  Choice = "unasked" // refused, but not by the user
 )
 
 // Answer is the approver's only message.

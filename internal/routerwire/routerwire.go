@@ -5,6 +5,7 @@
 package routerwire
 
 import (
+	"errors"
 	"net/netip"
 
 	"lazaret/internal/wire"
@@ -125,12 +126,16 @@ const (
 	NotListed  Reason = "not_listed"  // no entry allows the name, or this port of it
 	Denied     Reason = "denied"      // the user said no
 	NoApprover Reason = "no_approver" // nobody could be asked
+	Unasked    Reason = "unasked"     // the approver could not take the question
 	Unanswered Reason = "unanswered"  // nobody answered in time
 	Mismatch   Reason = "mismatch"    // SNI or Host held Detail instead of Name
 	Malformed  Reason = "malformed"   // the name in the stream could not be checked
 	Busy       Reason = "busy"        // the limit on Detail was reached
 	Failure    Reason = "failure"     // it was allowed, but failed
 )
+
+// ErrBusy is the error of a lookup that was never made. Unlike one that failed, it says nothing of the name.
+var ErrBusy = errors.New("too many lookups are waiting for the host's resolver")
 
 // The two ends of the channel.
 type (

@@ -47,6 +47,8 @@ func explain(r routerwire.Refusal, mode string) (explanation, error) {
 		e.reason, e.key, e.entry = "you denied it", keyDomains, domain
 	case r.Reason == routerwire.NoApprover:
 		e.reason, e.key, e.entry = "no lazaret-approve was running to ask", keyDomains, domain
+	case r.Reason == routerwire.Unasked:
+		e.reason, e.key, e.entry = "lazaret-approve had too many requests, or could not write its log", keyDomains, domain
 	case r.Reason == routerwire.Unanswered:
 		e.reason, e.key, e.entry = "nobody answered in lazaret-approve", keyDomains, domain
 	case r.Reason == routerwire.Mismatch && detail == "":

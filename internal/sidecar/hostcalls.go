@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/url"
 	"os"
+	"syscall"
 
 	"golang.org/x/sync/semaphore"
 
@@ -75,8 +76,10 @@ func (h *hostCalls) tunnel(call routerwire.Call) error {
 		return errors.New("the host has no such proxy")
 	}
 	proxy, err := (&net.Dialer{Timeout: proxyTimeout}).DialContext(h.ctx, "tcp", u.Host)
-	if err != nil {
-		return fmt.Errorf("cannot reach the host's proxy: %w", err)
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		return fmt.Errorf("cannot reach the host's proxy: %w", errno)
+	} else if err != nil { // its text has the proxy's address, and may be shown to the sandbox
+		return errors.New("cannot reach the host's proxy: it does not resolve, or does not answer")
 	}
 	defer func() { _ = proxy.Close() }()
 	ours, theirs, err := wire.Pair()

@@ -3,7 +3,6 @@ package network
 import (
 	"fmt"
 	"net/http"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -109,19 +108,10 @@ print(len([use(s) for s in held]), "held")
 // BenchmarkThousandConnections reports the router's peak resident memory. The aim is under 64 MB.
 func BenchmarkThousandConnections(b *testing.B) {
 	benchSandbox(b, func(b *testing.B, s sandbox) {
-		b.ReportMetric(peakMemory(b, routerOf(b)), "router-idle-MB")
+		b.ReportMetric(routerOf(b).PeakMemory(b), "router-idle-MB")
 		for range b.N {
 			s.script(holdConnections, "1000").Expect(0, "1000 held")
 		}
-		b.ReportMetric(peakMemory(b, routerOf(b)), "router-peak-MB")
+		b.ReportMetric(routerOf(b).PeakMemory(b), "router-peak-MB")
 	})
-}
-
-func peakMemory(t testing.TB, p lab.Proc) (megabytes float64) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID))
-	if err != nil {
-		t.Fatal(err)
-	}
-	_, rest, _ := strings.Cut(string(status), "VmHWM:")
-	return numbers(t, strings.Fields(rest)[0])[0] * 1024 / 1e6
 }

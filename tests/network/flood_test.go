@@ -53,7 +53,7 @@ func TestFloodsAreRefusedInBoundedMemory(t *testing.T) {
 	s.sh("! " + curl + "bench.example.test").Expect(0)
 	u.Inside("net", curl+"bench.example.test").Expect(0, "ok") // another sandbox is untouched
 	// Far above what is measured, and far below what the flood would take without the limits.
-	if peak := peakMemory(t, router); peak > 128 {
+	if peak := router.PeakMemory(t); peak > 128 {
 		t.Errorf("the router took %.0f MB", peak)
 	} else {
 		t.Logf("the router took %.0f MB", peak)
@@ -92,7 +92,7 @@ func TestDecryptedFloodsAreRefusedInBoundedMemory(t *testing.T) {
 	configure(u, `secrets.KEY = { from = "env:REAL_KEY", domains = ["api.example.test"] }`)
 	s := start(u)
 	counts := s.python(decryptedFlood).Expect(0).Stdout
-	peak := peakMemory(t, routerOf(t))
+	peak := routerOf(t).PeakMemory(t)
 	t.Logf("held and refused: %s; the router took %.0f MB", strings.TrimSpace(counts), peak)
 	if peak > 320 {
 		t.Errorf("the router took %.0f MB", peak)

@@ -45,13 +45,13 @@ func (p *hostProxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		if client, _, err := http.NewResponseController(w).Hijack(); err == nil {
 			defer client.Close()
 			fmt.Fprint(client, "HTTP/1.1 200 OK\r\n\r\n")
-			tunnel(client)
+			tunnel(client, 443)
 		}
 	}
 }
 
-func tunnel(client net.Conn) {
-	if server, err := net.Dial("tcp", lab.At(lab.OtherInternet, 443)); err == nil {
+func tunnel(client net.Conn, port int) {
+	if server, err := net.Dial("tcp", lab.At(lab.OtherInternet, port)); err == nil {
 		go func() { _, _ = io.Copy(server, client); server.Close() }()
 		_, _ = io.Copy(client, server)
 	}
@@ -65,7 +65,7 @@ func (p *hostProxy) socks(client net.Conn) {
 	n, _ := client.Read(buffer)
 	p.note("SOCKS " + string(buffer[5:max(n-2, 5)]))
 	_, _ = client.Write([]byte{5, 0, 0, 1, 0, 0, 0, 0, 0, 0})
-	tunnel(client)
+	tunnel(client, int(buffer[n-2])<<8|int(buffer[n-1]))
 }
 
 func TestUsesTheHostsProxy(t *testing.T) {
@@ -105,6 +105,7 @@ func TestUsesTheHostsProxy(t *testing.T) {
 		// The proxy is the router's alone, and no way round the address rules.
 		s.sh(curl + "https://lan.example.test").Expect(curlTLS)
 		s.sh(curl + "127.0.0.1:3128").Expect(curlRefused)
+		lacks(t, "a trace", s.sh(curl+"-X TRACE http://outside.example.test/trace").Stdout, "proxied")
 		lacks(t, "the environment", s.sh("env").Stdout, "3128")
 		s.Wait().Expect(0)
 	}
@@ -116,6 +117,10 @@ func TestUsesTheHostsProxy(t *testing.T) {
 		u.Setenv("HTTPS_PROXY", url)
 		u.Inside("net", curl+"https://outside.example.test").Expect(0, lab.OtherInternet+" served outside")
 	}
+	lab.World.HTTP(t, ":80", log)
+	u.Setenv("HTTP_PROXY", "socks5://127.0.0.1")
+	u.Unsetenv("HTTPS_PROXY")
+	u.Inside("net", curl+"http://outside.example.test").Expect(0, lab.OtherInternet+" served outside")
 	u.Setenv("HTTPS_PROXY", "http://dev:wrong@127.0.0.1:3128")
 	u.Inside("net", curl+"https://outside.example.test").Expect(curlTLS, "the host's proxy answered 407")
 	u.Setenv("HTTPS_PROXY", "ftp://dev:hidden@127.0.0.1")

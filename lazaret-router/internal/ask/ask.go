@@ -139,9 +139,13 @@ func (g *Gate) answered(approver *netask.RouterEnd) bool {
 // The methods below need g.mu.
 
 func (g *Gate) apply(domain egress.Domain, choice netask.Choice) routerwire.Reason {
-	if choice == netask.Sandbox || choice == netask.Remember {
+	switch choice {
+	case netask.Sandbox, netask.Remember:
 		g.granted = append(g.granted, domain)
-	} else if choice != netask.Once {
+	case netask.Once:
+	case netask.Unasked:
+		return routerwire.Unasked
+	default:
 		now := time.Now()
 		maps.DeleteFunc(g.denied, func(_ egress.Domain, until time.Time) bool { return now.After(until) })
 		g.denied[domain] = now.Add(quiet)

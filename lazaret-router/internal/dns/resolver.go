@@ -7,9 +7,12 @@ import (
 	"errors"
 	"net/netip"
 	"strings"
+	"sync/atomic"
 
 	"golang.org/x/net/dns/dnsmessage"
 	"golang.org/x/sync/singleflight"
+
+	"lazaret/internal/routerwire"
 )
 
 // Resolver finds the real addresses of names. It keeps no cache, so a change of address is followed at once.
@@ -21,6 +24,7 @@ type Resolver struct {
 	IPv6     bool
 
 	lookups singleflight.Group
+	open    atomic.Int32
 }
 
 var errNoAddress = errors.New("the name has no address")
@@ -30,8 +34,19 @@ func (r *Resolver) Lookup(ctx context.Context, name string) ([]netip.Addr, error
 	if fixed := r.Hosts[name]; fixed != nil {
 		return fixed, nil
 	}
+	// A lookup outlives a caller that gives up, so it is counted until its result is in.
+	if r.open.Add(1) > maxLookups {
+		r.open.Add(-1)
+		return nil, routerwire.ErrBusy
+	}
+	done := make(chan singleflight.Result, 1)
+	go func() {
+		defer r.open.Add(-1)
+		addrs, err, _ := r.lookups.Do(name, func() (any, error) { return r.search(name) })
+		done <- singleflight.Result{Val: addrs, Err: err}
+	}()
 	select {
-	case result := <-r.lookups.DoChan(name, func() (any, error) { return r.search(name) }):
+	case result := <-done:
 		addrs, _ := result.Val.([]netip.Addr)
 		return addrs, result.Err
 	case <-ctx.Done():

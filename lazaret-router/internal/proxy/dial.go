@@ -29,14 +29,14 @@ type Dialer struct {
 func (d *Dialer) Dial(ctx context.Context, name string, port uint16) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
-	via := d.Proxies.tunnelFor(name, port)
+	via, tunnel := d.Proxies.tunnelFor(name, port)
 	if via == nil {
 		return d.dialDirect(ctx, name, port)
 	}
 	if err := d.checkProxied(ctx, name); err != nil {
 		return nil, err
 	}
-	conn, err := d.dialThrough(ctx, via, name, port)
+	conn, err := d.dialThrough(ctx, via, tunnel, name, port)
 	if err != nil && port != egress.PortHTTPS {
 		// Most proxies tunnel only to 443, and the host's own programs reach other ports without them.
 		if direct, directErr := d.dialDirect(ctx, name, port); directErr == nil {
@@ -64,7 +64,10 @@ func (d *Dialer) dialDirect(ctx context.Context, name string, port uint16) (net.
 func (d *Dialer) checkProxied(ctx context.Context, name string) error {
 	ctx, cancel := context.WithTimeout(ctx, proxiedLookup)
 	defer cancel()
-	addrs, _ := d.Lookup(ctx, name)
+	addrs, err := d.Lookup(ctx, name)
+	if errors.Is(err, routerwire.ErrBusy) {
+		return failure(err)
+	}
 	if i := slices.IndexFunc(addrs, d.denies); i >= 0 {
 		return &RefusedError{Reason: routerwire.Address, Addr: addrs[i]}
 	}

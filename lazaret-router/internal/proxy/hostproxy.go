@@ -38,10 +38,16 @@ func NewProxies(p routerwire.Proxy) Proxies {
 
 // Cover reports whether connections to name need a proxy.
 func (p Proxies) Cover(name string) bool {
-	return p.tunnelFor(name, egress.PortHTTPS) != nil || p.pick("http", name, egress.PortHTTP) != nil
+	return p.pick("https", name, egress.PortHTTPS) != nil || p.pick("http", name, egress.PortHTTP) != nil
 }
 
-func (p Proxies) tunnelFor(name string, port uint16) *url.URL { return p.pick("https", name, port) }
+// tunnelFor returns the proxy that carries a stream. The one for plain HTTP does so only if it is SOCKS.
+func (p Proxies) tunnelFor(name string, port uint16) (*url.URL, routerwire.Tunnel) {
+	if via := p.pick("http", name, port); port == egress.PortHTTP && via != nil && isSOCKS(via) {
+		return via, routerwire.TunnelHTTP
+	}
+	return p.pick("https", name, port), routerwire.TunnelHTTPS
+}
 
 func (p Proxies) pick(scheme, name string, port uint16) *url.URL {
 	if p.choose == nil {
@@ -82,8 +88,8 @@ func (d *Dialer) reach(which routerwire.Tunnel, via *url.URL) (net.Conn, error) 
 }
 
 // dialThrough asks the proxy for a stream by name, since proxies filter by name.
-func (d *Dialer) dialThrough(ctx context.Context, via *url.URL, name string, port uint16) (net.Conn, error) {
-	conn, err := d.reach(routerwire.TunnelHTTPS, via)
+func (d *Dialer) dialThrough(ctx context.Context, via *url.URL, tunnel routerwire.Tunnel, name string, port uint16) (net.Conn, error) {
+	conn, err := d.reach(tunnel, via)
 	if err != nil {
 		return nil, err
 	}

@@ -97,6 +97,8 @@ func rewrite(untrusted []byte, name string, port uint16, via *url.URL) (request,
 		return request{}, refused(routerwire.Malformed, "it is HTTP/2 without TLS")
 	case strings.EqualFold(r.Method, http.MethodConnect) || r.URL.Opaque != "":
 		return request{}, refused(routerwire.Malformed, "it asks for a tunnel")
+	case via != nil && IsTrace(r.Method):
+		return request{}, refused(routerwire.Malformed, "it asks the host's proxy for a trace")
 	}
 	if err := CheckHost(r.Host, name); err != nil {
 		return request{}, err
@@ -120,6 +122,11 @@ func rewrite(untrusted []byte, name string, port uint16, via *url.URL) (request,
 	_ = r.Header.Write(&head) // a Buffer never fails
 	head.WriteString("\r\n")
 	return request{head: head.Bytes(), length: r.ContentLength, websocket: websocket}, nil
+}
+
+// IsTrace reports whether a method has the request sent back, with any credential that was added on the way.
+func IsTrace(method string) bool {
+	return strings.EqualFold(method, http.MethodTrace) || strings.EqualFold(method, "TRACK")
 }
 
 // KeepOnlyWebSocket removes any other offer to change protocols, after which requests could not be checked.

@@ -70,6 +70,9 @@ func (s *Server) Serve(listener *net.TCPListener) error {
 		name, known := s.Name(to.Addr())
 		switch {
 		case !known:
+			if egress.Synthetic.Contains(to.Addr()) { // as when a program has kept an address from an earlier launch
+				s.Refused(routerwire.Refusal{Reason: routerwire.Address, Addr: to.Addr(), Port: to.Port()})
+			}
 			reset(client)
 		case slots.TryAcquire(1):
 			go func() {

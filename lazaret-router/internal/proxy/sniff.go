@@ -77,7 +77,9 @@ func (f *flow) sniff(web bool) (protocol, error) {
 	}
 	_ = f.client.SetReadDeadline(time.Now().Add(openingTimeout))
 	for {
-		if err := f.client.fill(); err != nil {
+		if err := f.client.fill(); errors.Is(err, os.ErrDeadlineExceeded) {
+			return isUnknown, refused(routerwire.Malformed, "it said nothing for a minute")
+		} else if err != nil {
 			return isUnknown, err
 		}
 		kind := classify(f.client.held)

@@ -5,6 +5,7 @@ import "time"
 const (
 	maxConnections = 512 // that are decrypted
 	maxRequests    = 256 // in flight, on all of them
+	maxUpstreams   = 512 // connections to servers, idle and unfinished ones included
 	maxStreams     = 64  // on one HTTP/2 connection
 	maxHeaderBytes = 16 << 10
 	maxReplyHeader = 256 << 10

@@ -42,6 +42,7 @@ type Swapper struct {
 	transport   func() *http.Transport // made on first use, as parsing the roots takes milliseconds
 	connections *semaphore.Weighted
 	requests    *semaphore.Weighted
+	upstreams   *semaphore.Weighted
 }
 
 // The standard library logs failed requests, and their text could hold a value.
@@ -51,6 +52,7 @@ var silent = log.New(io.Discard, "", 0)
 func New(list []routerwire.Secret, upstream Upstream) (*Swapper, error) {
 	s := &Swapper{
 		upstream: upstream, connections: semaphore.NewWeighted(maxConnections), requests: semaphore.NewWeighted(maxRequests),
+		upstreams: semaphore.NewWeighted(maxUpstreams),
 	}
 	for _, entry := range list {
 		domains, err := egress.ParseDomains(entry.Domains)
@@ -76,14 +78,7 @@ func (s *Swapper) Domains() egress.Domains { return s.domains }
 
 func (s *Swapper) newTransport() *http.Transport {
 	return &http.Transport{
-		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
-			name, digits, _ := strings.Cut(address, ":")
-			port, err := strconv.ParseUint(digits, 10, 16)
-			if err != nil {
-				return nil, err
-			}
-			return s.upstream.Dial(ctx, name, uint16(port))
-		},
+		DialContext:       s.dial,
 		TLSClientConfig:   &tls.Config{RootCAs: s.upstream.Roots(), MinVersion: tls.VersionTLS12},
 		ForceAttemptHTTP2: true, DisableCompression: true,
 		TLSHandshakeTimeout: handshakeTimeout, IdleConnTimeout: idleTimeout,
@@ -91,6 +86,26 @@ func (s *Swapper) newTransport() *http.Transport {
 		// The ping finds a connection that died while the host slept, before more requests are sent into it.
 		HTTP2: &http.HTTP2Config{MaxReceiveBufferPerStream: window, SendPingTimeout: handshakeTimeout},
 	}
+}
+
+// dial counts a connection from here until it is closed. Package net/http goes on with a dial and its handshake
+// after the request has been cancelled, so the limit on requests does not bound them.
+func (s *Swapper) dial(ctx context.Context, _, address string) (net.Conn, error) {
+	name, digits, _ := strings.Cut(address, ":")
+	port, err := strconv.ParseUint(digits, 10, 16)
+	if err != nil {
+		return nil, err
+	}
+	if !s.upstreams.TryAcquire(1) {
+		return nil, &proxy.RefusedError{Reason: routerwire.Busy, Detail: "connections to servers that get a secret"}
+	}
+	release := sync.OnceFunc(func() { s.upstreams.Release(1) })
+	conn, err := s.upstream.Dial(ctx, name, uint16(port))
+	if err != nil {
+		release()
+		return nil, err
+	}
+	return watched{conn, release}, nil
 }
 
 // Serve speaks TLS and HTTP to one client, as name, until the connection is over.
@@ -104,7 +119,7 @@ func (s *Swapper) Serve(conn net.Conn, name string, port uint16) error {
 		return err
 	}
 	listener := &single{closed: make(chan struct{})}
-	client := tls.Server(watched{conn, listener}, &tls.Config{
+	client := tls.Server(watched{conn, func() { _ = listener.Close() }}, &tls.Config{
 		Certificates: []tls.Certificate{*leaf}, NextProtos: []string{"h2", "http/1.1"},
 		MinVersion: tls.VersionTLS12, SessionTicketsDisabled: true,
 	})
@@ -144,8 +159,7 @@ func (s *Swapper) handle(w http.ResponseWriter, r *http.Request, name string, po
 		refuse(http.StatusMisdirectedRequest, err)
 		return
 	}
-	// TRACE would send the value straight back.
-	if slices.Contains([]string{http.MethodTrace, "TRACK", http.MethodConnect}, strings.ToUpper(r.Method)) || r.URL.Opaque != "" {
+	if proxy.IsTrace(r.Method) || strings.EqualFold(r.Method, http.MethodConnect) || r.URL.Opaque != "" {
 		refuse(http.StatusMethodNotAllowed, &proxy.RefusedError{Reason: routerwire.Malformed, Detail: "it asks for a trace or a tunnel"})
 		return
 	}

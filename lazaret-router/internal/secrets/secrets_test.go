@@ -1,14 +1,17 @@
 package secrets
 
 import (
+	"context"
 	"crypto/x509"
 	"encoding/base64"
 	"io"
+	"net"
 	"net/http"
 	"strings"
 	"testing"
 	"testing/iotest"
 
+	"lazaret/internal/routerwire"
 	"lazaret/policy/egress"
 )
 
@@ -31,6 +34,27 @@ func TestSwap(t *testing.T) {
 		if header, _ := swapOne(given); header.Get("Authorization") != want {
 			t.Errorf("%q became %q", given, header)
 		}
+	}
+}
+
+func TestConnectionsToServersAreBounded(t *testing.T) {
+	s, err := New([]routerwire.Secret{{Placeholder: "STAND", Domains: []string{"api.example.test"}}}, Upstream{
+		Dial: func(context.Context, string, uint16) (net.Conn, error) { conn, _ := net.Pipe(); return conn, nil },
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	dial := func() (net.Conn, error) { return s.dial(t.Context(), "tcp", "api.example.test:443") }
+	var last net.Conn
+	for range maxUpstreams {
+		if last, err = dial(); err != nil {
+			t.Fatal(err)
+		}
+	}
+	_, _ = last.Close(), last.Close()
+	_, freed := dial()
+	if _, beyond := dial(); freed != nil || beyond == nil {
+		t.Errorf("after one was closed: %v, then %v", freed, beyond)
 	}
 }
 

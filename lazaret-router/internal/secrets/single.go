@@ -28,14 +28,14 @@ func (l *single) Close() error {
 
 func (l *single) Addr() net.Addr { return &net.TCPAddr{} }
 
-// watched closes the listener with the connection, even one that has become a WebSocket.
+// watched tells of each Close, even of a connection that has become a WebSocket.
 type watched struct {
 	net.Conn
-	listener *single
+	closed func()
 }
 
 func (w watched) Close() error {
 	err := w.Conn.Close()
-	_ = w.listener.Close()
+	w.closed()
 	return err
 }
