@@ -77,11 +77,7 @@ func (b Builder) Build(ctx context.Context, image string, recipe plan.Build) err
 	if b.Fresh {
 		args = append(args, "--no-cache")
 	}
-	for _, arg := range b.Tools.RunArgs("", "", "") { // root needs the same limits for a build as for a run
-		if strings.HasPrefix(arg, "--ulimit=") {
-			args = append(args, arg)
-		}
-	}
+	args = append(args, b.Tools.Ulimits()...)
 	var seen tail
 	cmd := b.Tools.Command(ctx, append(args, "--file", "Containerfile", "context")...)
 	cmd.Dir = dir

@@ -132,6 +132,7 @@ var symptoms = []struct{ phrase, fix string }{
 	{"podman system migrate", "run: podman system migrate (it stops your running containers)"},
 	{"database configuration mismatch", "storage.conf no longer matches Podman's storage; change it back, or delete all images and containers with: podman system reset"},
 	{"too many open files", "raise the hard limit that ulimit -Hn shows"},
+	{"cgroups v1 not supported", "this Podman needs cgroup v2; boot with systemd.unified_cgroup_hierarchy=1, or use Podman 5"},
 	{"nftables", loadNftables},
 }
 

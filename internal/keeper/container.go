@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"lazaret/internal/dirs"
 	"lazaret/internal/guestwire"
 	"lazaret/internal/hostimage"
@@ -140,7 +142,8 @@ func (k *keeper) boot(root []string) error {
 	cmd := k.tools.Command(context.Background(), args...)
 	var stderr bytes.Buffer
 	cmd.Stderr, cmd.WaitDelay = &stderr, time.Second
-	if err := k.stage.Start(cmd); err != nil {
+	// From 20240916 runsc keeps CAP_NET_ADMIN if it has it, and a gVisor that was taken over could reroute.
+	if err := k.stage.StartWithout(cmd, unix.CAP_NET_ADMIN, unix.CAP_NET_RAW); err != nil {
 		return err
 	}
 	k.trace("podman run started")
@@ -202,6 +205,10 @@ func (c *container) find() (*pidfd.Process, error) {
 // kill returns once nothing in the sandbox can run.
 func (c *container) kill() error {
 	if c.kernel == nil { // init never got an order, and teardown deals with a launch that is half done
+		select {
+		case <-c.created: // until then runsc may make a mount point in the project again
+		case <-time.After(halfDoneWait):
+		}
 		return nil
 	}
 	c.kernel.Kill()

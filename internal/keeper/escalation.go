@@ -110,20 +110,12 @@ func (p *escalationPart) ready(ctx context.Context) error {
 
 // approverChannel returns the approver's end of a new channel to the broker, or nil if there is no broker.
 // The broker sees for itself when that approver hangs up.
-func (p *escalationPart) approverChannel(<-chan struct{}) (*os.File, error) {
+func (p *escalationPart) approverChannel() (*os.File, error) {
 	defer p.meet.Do(func() { close(p.met) })
 	if p.broker == nil {
 		return nil, nil
 	}
 	return p.broker.Introduce()
-}
-
-// suspend has nothing to close: the approver refuses a sandbox for as long as its manifest says that it is suspended.
-func (*escalationPart) suspend() {}
-
-func (p *escalationPart) resume() error {
-	p.record(event.Event{Kind: event.Sandbox, Action: event.Resumed})
-	return nil
 }
 
 func (p *escalationPart) lost(err error) {

@@ -13,6 +13,8 @@ const (
 	lastGrace  = 3 * time.Second
 	killWait   = 5 * time.Second
 
+	// halfDoneWait is how long a launch that has been given up waits for Podman.
+	halfDoneWait = 10 * time.Second
 	// deathTimeout is how long a killed gVisor may take to end.
 	deathTimeout = 30 * time.Second
 	// removeTimeout bounds one call of Podman or runsc.

@@ -38,7 +38,7 @@ func (n *networkPart) ready(ctx context.Context) error { return n.sidecar.Ready(
 
 // approverChannel returns the approver's end of a new channel to the router, or nil if the router asks nothing.
 // The router sees for itself when that approver hangs up.
-func (n *networkPart) approverChannel(<-chan struct{}) (*os.File, error) {
+func (n *networkPart) approverChannel() (*os.File, error) {
 	return n.sidecar.ApproverChannel()
 }
 

@@ -122,14 +122,12 @@ func (k *keeper) serveStop(conn *control.Server) {
 
 // serveApprover hands out new channels, and returns when that approver hangs up. The keeper reads neither channel.
 func (k *keeper) serveApprover(conn *control.Server) error {
-	gone := make(chan struct{})
-	defer close(gone)
 	// The router's goes first: the broker's is what lets a waiting launch go on.
-	router, err := k.network.approverChannel(gone)
+	router, err := k.network.approverChannel()
 	if err != nil {
 		return err
 	}
-	broker, err := k.escalation.approverChannel(gone)
+	broker, err := k.escalation.approverChannel()
 	if err == nil {
 		var files []*os.File
 		for _, file := range []*os.File{broker, router} {

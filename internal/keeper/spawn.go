@@ -37,13 +37,19 @@ func Spawn(tools podman.Tools) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	if quick := tools.JoinNamespace(self, Verb); quick != nil {
-		if p, err := spawn(quick); err == nil {
-			return p, nil
-		}
-	}
 	if tools.Root {
 		return spawn(tools.Direct(self, Verb))
+	}
+	join := tools.JoinNamespace(self, Verb)
+	if join == nil {
+		// This starts the pause process. A child of Podman's would have its AppArmor label, which may not signal pasta.
+		_, _ = tools.Output(context.Background(), "unshare", "true")
+		join = tools.JoinNamespace(self, Verb)
+	}
+	if join != nil {
+		if p, err := spawn(join); err == nil {
+			return p, nil
+		}
 	}
 	// setsid forks, so that Podman does not stay in memory as the keeper's parent.
 	return spawn(tools.Command(context.Background(), "unshare", "setsid", "--fork", self, Verb))

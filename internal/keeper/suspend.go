@@ -8,18 +8,19 @@ import (
 	"os/exec"
 	"strings"
 
+	"lazaret/internal/event"
 	"lazaret/internal/fail"
 	"lazaret/internal/manifest"
 )
 
-// suspend ends escalation and freezes every process inside. A sandbox that cannot be frozen is ended.
+// suspend freezes every process inside, or else ends the sandbox. The approver refuses its requests for as long as
+// the manifest says that it is suspended.
 func (k *keeper) suspend() error {
 	k.freezing.Lock()
 	defer k.freezing.Unlock()
 	if k.state() != manifest.Running {
 		return nil
 	}
-	k.escalation.suspend()
 	if err := k.container.runsc("pause"); err != nil {
 		err = fmt.Errorf("could not suspend %s, so it was ended: %w", k.name, err)
 		k.abort(err)
@@ -37,9 +38,7 @@ func (k *keeper) resume() error {
 	if k.state() != manifest.Suspended {
 		return fail.New(k.name+" is not suspended", "lazaret-launch ps shows each sandbox's state")
 	}
-	if err := k.escalation.resume(); err != nil {
-		return err
-	}
+	k.escalation.record(event.Event{Kind: event.Sandbox, Action: event.Resumed})
 	// The approver must see the new state before the sandbox's next request.
 	k.setState(manifest.Running)
 	if err := k.container.runsc("resume"); err != nil {

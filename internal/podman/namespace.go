@@ -14,7 +14,7 @@ import (
 func (t Tools) JoinNamespace(argv ...string) *exec.Cmd {
 	runtimeDir := os.Getenv("XDG_RUNTIME_DIR")
 	nsenter, err := exec.LookPath("nsenter")
-	if t.Root || err != nil || !filepath.IsAbs(runtimeDir) {
+	if err != nil || !filepath.IsAbs(runtimeDir) {
 		return nil
 	}
 	text, _ := os.ReadFile(filepath.Join(runtimeDir, "libpod/tmp/pause.pid"))

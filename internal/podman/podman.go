@@ -87,14 +87,17 @@ func (t Tools) RunArgs(id, container, netns string) []string {
 		"--name", container, "--label", Label + "=" + id, "--network", "ns:" + netns,
 		"--no-hosts", "--no-healthcheck", "--systemd=false", "--init=false", "--env-host=false",
 		"--userns=host", "--pid=private", "--uts=private", "--ipc=private",
+		"--cgroups=no-conmon", // or, as root, gVisor would follow conmon out of any limit set on the launcher
 	}
-	if t.Root {
-		// Podman's defaults for root can exceed the hard limits, which the runtime may not raise.
-		for name, resource := range map[string]int{"nofile": unix.RLIMIT_NOFILE, "nproc": unix.RLIMIT_NPROC} {
-			var limit unix.Rlimit
-			if unix.Getrlimit(resource, &limit) == nil {
-				args = append(args, fmt.Sprintf("--ulimit=%s=%d:%[2]d", name, int64(limit.Max)))
-			}
+	return append(args, t.Ulimits()...)
+}
+
+// Ulimits is for a run or a build. Podman's defaults for root can exceed the hard limits, which the runtime may not raise.
+func (t Tools) Ulimits() (args []string) {
+	for name, resource := range map[string]int{"nofile": unix.RLIMIT_NOFILE, "nproc": unix.RLIMIT_NPROC} {
+		var limit unix.Rlimit
+		if t.Root && unix.Getrlimit(resource, &limit) == nil {
+			args = append(args, fmt.Sprintf("--ulimit=%s=%d:%[2]d", name, int64(limit.Max)))
 		}
 	}
 	return args

@@ -20,10 +20,11 @@ import (
 
 // Stage is safe for concurrent use. It lasts as long as the process.
 type Stage struct {
-	dir   string      // the tmpfs, as processes in the namespace see it; empty to all others
-	root  *os.Root    // the same, for every thread
-	work  chan func() // run by the one thread that is in the mount namespace
-	netns *os.File
+	dir     string      // the tmpfs, as processes in the namespace see it; empty to all others
+	root    *os.Root    // the same, for every thread
+	work    chan func() // run by the one thread that is in the mount namespace
+	netns   *os.File
+	mountns *os.File
 
 	mu     sync.Mutex
 	mounts map[string]staged // by target
@@ -47,6 +48,9 @@ func New(dir string) (*Stage, error) {
 		}
 		if err := unix.Mount("lazaret", dir, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, "mode=700"); err != nil {
 			return os.NewSyscallError("mount", err)
+		}
+		if s.mountns, err = os.Open("/proc/thread-self/ns/mnt"); err != nil {
+			return err
 		}
 		s.root, err = os.OpenRoot(dir)
 		return err
@@ -84,6 +88,23 @@ func (s *Stage) do(job func() error) error {
 
 // Start starts cmd in the stage's mount namespace. Its parent thread lasts, so Pdeathsig means the keeper's death.
 func (s *Stage) Start(cmd *exec.Cmd) error { return s.do(cmd.Start) }
+
+// StartWithout is Start for a process that, with all its descendants, can never have these capabilities.
+// Its parent thread does not last.
+func (s *Stage) StartWithout(cmd *exec.Cmd, capabilities ...uintptr) error {
+	started := make(chan error, 1)
+	onSpareThread(func() {
+		err := errors.Join(unix.Unshare(unix.CLONE_FS), unix.Setns(int(s.mountns.Fd()), unix.CLONE_NEWNS))
+		for _, capability := range capabilities {
+			err = errors.Join(err, unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0))
+		}
+		if err == nil {
+			err = cmd.Start()
+		}
+		started <- err
+	})
+	return <-started
+}
 
 // Path is where a process started by Start finds a name of Root.
 func (s *Stage) Path(name string) string { return filepath.Join(s.dir, name) }

@@ -2,7 +2,10 @@ package launch
 
 import (
 	"testing"
+	"time"
 
+	"lazaret/internal/control"
+	"lazaret/internal/plan"
 	"lazaret/tests/lab"
 )
 
@@ -30,4 +33,28 @@ func TestPorts(t *testing.T) {
 		u.Run("curl", "-s", "http://127.0.0.1:8101").Expect(7)
 		u.NothingLeft()
 	})
+}
+
+// The test asks the keeper as the approver does for a login, but for a shorter time.
+func TestALoginsPortClosesByItself(t *testing.T) {
+	u := lab.New(t, lab.Podman4)
+	detached(u, "-p", "8105:3000", "--", "python3", "-m", "http.server", "3000")
+	answers := func(port string) bool { return u.Run("curl", "-s", "http://127.0.0.1:"+port).Code == 0 }
+	lab.Eventually(t, "the server", func() bool { return answers("8105") })
+	forward := func(port uint16, lifetime time.Duration) {
+		request := control.Request{Publish: &control.Publish{Port: plan.Port{Host: port, Inner: 3000}, For: lifetime}}
+		if _, err := control.Call(u.Runtime+"/lazaret", ps(u)[0].ID, request); err != nil {
+			t.Fatal(err)
+		}
+	}
+	forward(8106, time.Hour)
+	if !answers("8106") {
+		t.Fatal("the login's port is not open")
+	}
+	forward(8105, time.Millisecond)
+	forward(8106, 100*time.Millisecond)
+	lab.Eventually(t, "the login's port to close", func() bool { return !answers("8106") })
+	if !answers("8105") {
+		t.Error("a login closed a port that the user had published")
+	}
 }
