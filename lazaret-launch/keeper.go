@@ -41,6 +41,17 @@ func (a *app) startKeeper(ctx context.Context, order keeper.Order) (*keeper.Proc
 // explain replaces a raw failure to start with doctor's advice, where it has any.
 func (a *app) explain(ctx context.Context, err error) error { return doctor.Explain(ctx, a.dirs, err) }
 
+// catchUp deals with sandboxes that were killed or that ended unwatched, and shows their closing lines.
+func (a *app) catchUp(ctx context.Context) (err error) {
+	if keeper.AnyDead(a.dirs) {
+		err = a.reap(ctx)
+	}
+	for _, text := range keeper.TakeUnread(a.dirs) {
+		tell(text)
+	}
+	return err
+}
+
 // reap clears away what dead keepers left.
 func (a *app) reap(ctx context.Context) error {
 	order, err := a.newOrder(ctx, keeper.Reap, plan.Plan{})

@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"lazaret/internal/escape"
-	"lazaret/internal/keeper"
 	"lazaret/internal/manifest"
 	"lazaret/internal/plan"
 )
@@ -39,14 +38,14 @@ func psCommand(a *app) *cobra.Command {
 		Short:             "List running sandboxes",
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: func(*cobra.Command, []string) error {
+		RunE: func(cmd *cobra.Command, _ []string) error {
 			if asJSON {
 				encoder := json.NewEncoder(os.Stdout)
 				encoder.SetIndent("", "  ")
 				return encoder.Encode(a.listings())
 			}
-			for _, text := range keeper.TakeUnread(a.dirs) {
-				tell(text)
+			if err := a.catchUp(cmd.Context()); err != nil {
+				tell("warning: " + err.Error())
 			}
 			return a.printListings(a.listings())
 		},

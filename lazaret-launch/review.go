@@ -11,7 +11,6 @@ import (
 	"lazaret/internal/control"
 	"lazaret/internal/fail"
 	"lazaret/internal/gitshadow"
-	"lazaret/internal/keeper"
 	"lazaret/internal/manifest"
 	"lazaret/internal/review"
 )
@@ -134,7 +133,7 @@ func (a *app) openReview(ctx context.Context, name string) (*review.Review, erro
 }
 
 // syncWork has a running sandbox import its commits, and says whether there is one.
-func (a *app) syncWork(ctx context.Context, project, name string) (running bool, err error) {
+func (a *app) syncWork(ctx context.Context, project, name string) (bool, error) {
 	m, running := a.running(project, name)
 	if running && m.State == manifest.Suspended {
 		tell(name + " is suspended, so a commit of its last moments may be missing")
@@ -146,13 +145,7 @@ func (a *app) syncWork(ctx context.Context, project, name string) (running bool,
 		}
 	}
 	// A killed keeper's sandbox may still be at work, and its project is not yet settled.
-	if keeper.AnyDead(a.dirs) {
-		err = a.reap(ctx)
-		for _, text := range keeper.TakeUnread(a.dirs) {
-			tell(text)
-		}
-	}
-	return running, err
+	return running, a.catchUp(ctx)
 }
 
 func (a *app) completeWork(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {

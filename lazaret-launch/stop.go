@@ -52,10 +52,7 @@ func (a *app) stop(ctx context.Context, names []string) error {
 	if len(names) == 0 {
 		keeper.AwaitTeardowns(a.dirs)
 	}
-	if keeper.AnyDead(a.dirs) {
-		errs = append(errs, a.reap(ctx))
-	}
-	return errors.Join(errs...)
+	return errors.Join(append(errs, a.catchUp(ctx))...)
 }
 
 func (a *app) stopOne(id string) {
