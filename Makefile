@@ -30,7 +30,7 @@ test: ## Set up and run every test; PACKAGES=./tests/git runs some
 
 unit: ## The tests that need no lab
 	@.ci/setup go
-	go test $(TESTFLAGS) ./internal/... ./policy/... ./lazaret-*/
+	go test $(TESTFLAGS) ./internal/... ./policy/... $(PROGRAMS:%=./%/...)
 
 lint: ## golangci-lint, shellcheck and go mod tidy
 	@.ci/setup lint

@@ -43,7 +43,8 @@ Options:
 
 The user decides in lazaret-approve, unless one of their rules allows the command.
 It runs with no shell, no terminal and no input: pipes, globs and $VARIABLES are
-plain text. Paths are the host's, and relative ones start at the project's top.
+plain text. Paths are the host's, and relative ones start at the project's top;
+under a rule they start in an empty directory.
 
 Exit status: the command's own; 126 denied; 127 no such program; 2 wrong usage;
 125 anything else (no approver, escalation off, outcome unknown).

@@ -26,6 +26,7 @@ const (
 		`files outside the project, or a service on the host. Build, test, edit and install packages inside instead. ` +
 		`The user reads the command and your justification and then approves, edits or denies it; this can take minutes, so wait. ` +
 		`The command starts at the top of the project on the host, which is not at /workspace there, so use relative paths. ` +
+		`One that a rule of the user's allows without asking starts in an empty directory instead. ` +
 		`It has no shell, terminal or input: pipes, redirections, globs, ~, && and $VARIABLES are plain text. ` +
 		`A denial is the user's decision and means that nothing ran. Do not repeat the request, reword it or look for a way round: ` +
 		`go on without it, or tell the user what you need and why.",

@@ -19,19 +19,12 @@ import (
 type Writer[T any] struct{ file *os.File }
 
 // Append adds one record to the log at path. When it returns nil, the record survives the death of any process.
-func Append[T any](path string, record T) error { return appendOnce(path, record, false) }
-
-// AppendDurable is Append for a record that must also survive a loss of power. It costs a disk flush.
-func AppendDurable[T any](path string, record T) error { return appendOnce(path, record, true) }
-
-func appendOnce[T any](path string, record T, flush bool) error {
+func Append[T any](path string, record T) error {
 	w, err := Open[T](path)
 	if err != nil {
 		return err
 	}
-	if _, err = w.Append(record); err == nil && flush {
-		err = w.file.Sync()
-	}
+	_, err = w.Append(record)
 	return errors.Join(err, w.Close())
 }
 

@@ -26,7 +26,7 @@ share: build
 
 # A binary is renamed into place, so one that is running goes on undisturbed.
 install: share
-	@mkdir -p "$$INSTALL_TO/bin" && test -w "$$INSTALL_TO/bin" || \
+	@umask 022 && mkdir -p "$$INSTALL_TO/bin" && test -w "$$INSTALL_TO/bin" || \
 		{ echo "cannot write in $$INSTALL_TO/bin; choose another PREFIX, or run as root" >&2; exit 1; }
 	@set -e; for p in $(PROGRAMS); do install -m 755 bin/$$p "$$INSTALL_TO/bin/.$$p.new"; done
 	@set -e; for p in $(PROGRAMS); do mv -f "$$INSTALL_TO/bin/.$$p.new" "$$INSTALL_TO/bin/$$p"; done

@@ -75,6 +75,7 @@ func TestJudge(t *testing.T) {
 		"demoted": {
 			"sort -o out in", "sort -oout", "sort -ro", "sort --output=x", "sort --o x", "sort --compress-program gzip", "sort --co", "sort --filter=reboot",
 			"sort /etc/passwd", "sort ../x", "sort ..", "sort @x", "sort ~", "sort -- x", "sort -", "sort -s 2130706433", "sort -s2130706433",
+			"sort 2130706433", "sort -n 0x7F000001",
 			aws + " --endpoint-url X", aws + " --profile admin", aws + " --debug", aws + " --query file://x", aws + " --query --debug",
 			"echo a; b", "echo $(b)", `echo a\b`, "echo `b`", "echo 'a\u202eb'", "echo a\nb", "echo example.com", "echo A=b", "echo sh",
 		},

@@ -105,10 +105,18 @@ func wordRisk(word, punctuation string) string {
 	switch {
 	case strings.ContainsFunc(word, odd) || strings.Contains(word, ".."):
 		return "could name a path, a URL or a setting"
+	case numericHost(word):
+		return "could be an address"
 	case slices.Contains(verbs, word) || slices.Contains(launchers, programName(word)):
 		return "could start another program"
 	}
 	return ""
+}
+
+// numericHost knows the two forms of an IPv4 address that have no dots.
+func numericHost(word string) bool {
+	hex, isHex := strings.CutPrefix(strings.ToLower(word), "0x")
+	return isHex && strings.Trim(hex, "0123456789abcdef") == "" || strings.Trim(word, "0123456789") == "" && !smallNumber(word)
 }
 
 // smallNumber is too short to be an IPv4 address in decimal.

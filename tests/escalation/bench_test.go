@@ -37,7 +37,7 @@ func BenchmarkAutomaticCommand(b *testing.B) {
 	must(b, cmd.Start())
 	lines := bufio.NewReader(out)
 	var versions, commands []float64
-	for b.Loop() {
+	for range 200 * b.N {
 		var version, command float64
 		fmt.Fprintln(in)
 		_, err := fmt.Fscanln(lines, &version, &command)

@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -136,9 +135,8 @@ func expectPeakUnder(t *testing.T, program string, mebibytes int) {
 	t.Helper()
 	for _, p := range lab.Processes(program) {
 		if len(p.Args) == 1 {
-			peak, err := strconv.Atoi(status(t, p.PID, "VmHWM"))
-			must(t, err)
-			if t.Logf("%s peaked at %d MiB", program, peak>>10); peak>>10 >= mebibytes {
+			peak := int(p.PeakMemory(t) * 1e6 / (1 << 20))
+			if t.Logf("%s peaked at %d MiB", program, peak); peak >= mebibytes {
 				t.Errorf("the limit is %d", mebibytes)
 			}
 			return

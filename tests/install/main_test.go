@@ -72,7 +72,7 @@ func mainJob(t *testing.T, u *lab.User) {
 	lab.World.HTTP(t, lab.At(lab.Internet, 80), lab.Text("a page"))
 	u.Sh(`git init -q; git config user.name Test; git config user.email test@example.com; git commit -q --allow-empty -m first`)
 	approver := u.Terminal("lazaret-approve")
-	approver.WaitFor("No request is waiting")
+	approver.WaitFor("No sandbox is running")
 	agent := u.Start("lazaret-launch", "shell", "--", "sh", "-ec", `dmesg | head -1; curl -sS http://`+lab.Internet+`
 		touch work; git add work; git commit -qm 'by the agent'; lazaret-escalate -- touch approved`)
 	approver.WaitFor("approved", "[A]")

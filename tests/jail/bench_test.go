@@ -23,7 +23,7 @@ func BenchmarkStartToExit(b *testing.B) {
 		b.Run(account, func(b *testing.B) {
 			u := login(b, accounts[account])
 			times := make([][]time.Duration, len(commands))
-			for round := 0; b.Loop(); round++ {
+			for round := range 1000 * b.N {
 				for turn := range commands {
 					i := (round + turn) % len(commands)
 					cmd := u.Command(commands[i].argv[0], commands[i].argv[1:]...)

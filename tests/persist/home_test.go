@@ -154,7 +154,7 @@ func TestRefusals(t *testing.T) {
 	u.WriteFile("~/broken/fuse-overlayfs", "#!/bin/sh\necho 'fuse: device not found' >&2; exit 1\n")
 	broken := u.With(t)
 	broken.PrependPath("~/broken")
-	broken.Inside("shell", "true").Expect(125, "fuse-overlayfs did not mount /root: fuse: device not found")
+	broken.Inside("shell", "true").Expect(125, "fuse-overlayfs does not run", "fuse: device not found")
 
 	u.Inside("shell", "cat ~/file").Expect(0, "kept")
 	u.NothingLeft()

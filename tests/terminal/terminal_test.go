@@ -232,3 +232,20 @@ func TestOutputCannotReadTheClipboard(t *testing.T) {
 		t.Errorf("the clipboard was read:\n%s", screen)
 	}
 }
+
+func TestATerminalFloodIsHeldInBoundedMemory(t *testing.T) {
+	const flood = `until [ -e go ]; do sleep 0.1; done
+		for start in '' '\033]52;c;' '\033P' '\033[' '\033[?1049h'; do printf "$start"; head -c 20M /dev/zero | tr '\0' 1; printf '\030'; done
+		seq 5000 60000 | sed 's/.*/\x1b[?&h\x1b[>1u/'; echo; echo survived; touch done; sleep 1000`
+	u := lab.New(t, lab.Podman4)
+	u.Launch("shell", "-d", "--", "sh", "-c", flood).Expect(0)
+	keeper := u.Keeper("shell")
+	u.CapMemory(keeper, 64)
+	u.WriteFile("go", "")
+	u.Inside("shell", "echo another sandbox").Expect(0, "another sandbox")
+	lab.Eventually(t, "100 MB of output", func() bool { return u.Exists("done") })
+	if peak := keeper.PeakMemory(t); peak > 40 {
+		t.Errorf("the keeper peaked at %.0f MB", peak)
+	}
+	u.Terminal("lazaret-launch attach shell").WaitFor("survived")
+}
