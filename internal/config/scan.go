@@ -3,6 +3,7 @@ package config
 import (
 	"fmt"
 	"iter"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -224,7 +225,7 @@ func (l *locator) value(path keyPath) {
 			}
 		}
 	default: // the rest of a float or a date
-		for len(l.rest) > 0 && !strings.Contains("\n,]}", l.peek().text) {
+		for len(l.rest) > 0 && !slices.Contains([]string{"\n", ",", "]", "}"}, l.peek().text) {
 			l.next()
 		}
 	}

@@ -30,12 +30,11 @@ type part interface {
 // noSteps gives a part the steps that it has no use for.
 type noSteps struct{}
 
-func (noSteps) prepare(context.Context) error { return nil }
-func (noSteps) ready(context.Context) error   { return nil }
-func (noSteps) started(context.Context)       {}
-func (noSteps) finish(context.Context)        {}
-func (noSteps) report()                       {}
-func (noSteps) release()                      {}
+func (noSteps) ready(context.Context) error { return nil }
+func (noSteps) started(context.Context)     {}
+func (noSteps) finish(context.Context)      {}
+func (noSteps) report()                     {}
+func (noSteps) release()                    {}
 
 func (k *keeper) addParts() {
 	k.network, k.escalation, k.git = newNetwork(k), newEscalation(k), newGit(k)

@@ -28,7 +28,7 @@ func ParseDetachKey(setting string) (*DetachKey, error) {
 		name = `ctrl-\`
 	}
 	key, ok := strings.CutPrefix(name, "ctrl-")
-	if !ok || len(key) != 1 || !strings.Contains(`abdefgklnopqrstuvwxyz\]^_`, key) {
+	if !ok || len(key) != 1 || !strings.ContainsAny(key, `abdefgklnopqrstuvwxyz\]^_`) {
 		return nil, fail.New(fmt.Sprintf("LAZARET_DETACH_KEY is %q, which is no usable key", setting),
 			`use a form such as ctrl-] or ctrl-g (not c, h, i, j or m), or none`)
 	}

@@ -50,7 +50,7 @@ func newRegistry(t *testing.T) *registry {
 
 func (r *registry) add(t *testing.T, tarball string) {
 	manifest := readManifest(t, tarball)
-	name, version := manifest["name"].(string), manifest["version"].(string)
+	name, version := fmt.Sprint(manifest["name"]), fmt.Sprint(manifest["version"])
 	manifest["dist"] = map[string]string{"tarball": "https://" + npmMirror + "/-/" + filepath.Base(tarball)}
 	r.mu.Lock()
 	defer r.mu.Unlock()
