@@ -97,7 +97,7 @@ func TestDebianPackage(t *testing.T) {
 	mainJob(t, u)
 	u.Run("man", "lazaret-approve").Expect(0, "SYNOPSIS")
 	check(t, build(dpkg+"--purge lazaret"))
-	if left := u.Sh("find /run/install/usr -name '*lazaret*'"); left != "" {
+	if left := u.Sh("find /run/install/usr/*/upper -name '*lazaret*'"); left != "" {
 		t.Errorf("after removal:\n%s", left)
 	}
 }
