@@ -69,7 +69,8 @@ func (y *layer) startDaemon() (*daemon, error) {
 	}
 	paths = append(paths, y.lower.dirs...)
 	// With the write-back cache, a killed daemon would lose data and a full disk would go unreported to the writer.
-	options := fmt.Sprintf("upperdir=%s,workdir=%s,lowerdir=%s,writeback=0,nosuid,nodev", paths[0], paths[1], strings.Join(paths[2:], ":"))
+	// With extended attributes, the kernel would ask the daemon for a file's capabilities before each write.
+	options := fmt.Sprintf("upperdir=%s,workdir=%s,lowerdir=%s,writeback=0,noxattrs=1,nosuid,nodev", paths[0], paths[1], strings.Join(paths[2:], ":"))
 	cmd.Args = append(cmd.Args, "-f", "-o", options, y.merged())
 	cmd.Dir, cmd.Env, cmd.SysProcAttr = "/", []string{"PATH=" + os.Getenv("PATH")}, &syscall.SysProcAttr{Setsid: true}
 	complaints, stderr, err := os.Pipe()
