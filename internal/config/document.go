@@ -67,6 +67,10 @@ func parse(path string, data []byte) (value, error) {
 	if strings.HasPrefix(doc.text, "\xff\xfe") || strings.HasPrefix(doc.text, "\xfe\xff") || strings.HasPrefix(doc.text, "\ufeff") {
 		return value{}, fail.New(path+":1: the file is not plain UTF-8", "save it as UTF-8")
 	}
+	if before, _, found := strings.Cut(doc.text, "\r"); found { // first, or the whole file may look like one overlong line
+		return value{}, fail.New(fmt.Sprintf("%s:%d: the line holds a bare carriage return", path, 1+strings.Count(before, "\n")),
+			"save the file with LF or CRLF line ends")
+	}
 	if line, cause := excess(doc.text); cause != "" {
 		return value{}, fail.New(fmt.Sprintf("%s:%d: %s", path, line, cause), "no setting needs that; see example.toml")
 	}
@@ -87,8 +91,6 @@ func parse(path string, data []byte) (value, error) {
 // syntaxHint looks on the offending line for what editors and web pages put there unseen.
 func syntaxHint(line string) string {
 	switch {
-	case strings.Contains(line, "\r"):
-		return "the line holds a bare carriage return; save the file with LF or CRLF line ends"
 	case strings.ContainsAny(line, "\u00a0\u2007\u200b\u202f\u3000"):
 		return "the line holds a no-break or other special space, as text copied from a web page may; retype its spaces"
 	case strings.ContainsAny(line, "\u2018\u2019\u201c\u201d"):
