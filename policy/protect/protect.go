@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // Treatment is what an in-place sandbox does about a path.
@@ -126,6 +127,19 @@ func With(treatment Treatment) []string {
 	return names
 }
 
+// byInitial lists the rules that can match a name with each first byte. Why is asked about every file of a project.
+var byInitial = sync.OnceValue(func() *[256][]rule {
+	var index [256][]rule
+	for initial := range index {
+		for _, r := range table {
+			if int(r.pattern[0]) == initial || r.pattern[0] == '*' {
+				index[initial] = append(index[initial], r)
+			}
+		}
+	}
+	return &index
+})
+
 // Why says why a change to the file at name deserves a look, or returns "".
 // Installed packages ship such files by the hundred and nothing opens them there, so they do not count.
 func Why(name string) string {
@@ -135,8 +149,8 @@ func Why(name string) string {
 		if element == "node_modules" {
 			break
 		}
-		for i := range table {
-			if r := &table[i]; (top || !r.topOnly) && (r.pattern[0] == rest[0] || r.pattern[0] == '*') && starts(rest, r.pattern) {
+		for _, r := range byInitial()[rest[0]] {
+			if (top || !r.topOnly) && starts(rest, r.pattern) {
 				return r.why
 			}
 		}
@@ -148,7 +162,7 @@ func Why(name string) string {
 func starts(name, pattern string) bool {
 	want, more, nested := strings.Cut(pattern, "/")
 	element, below, _ := strings.Cut(name, "/")
-	if suffix, ok := strings.CutPrefix(want, "*"); ok { // tried on every file of a project, and path.Match is slow at it
+	if suffix, ok := strings.CutPrefix(want, "*"); ok { // path.Match is slow at this
 		return strings.HasSuffix(element, suffix)
 	}
 	matched, _ := path.Match(want, element)
