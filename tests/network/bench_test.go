@@ -57,7 +57,7 @@ func BenchmarkDownload(b *testing.B) {
 	benchSandbox(b, func(b *testing.B, s sandbox) {
 		for _, scheme := range []string{"https", "http"} {
 			var direct, ratios []float64
-			for range 5 * b.N {
+			for range 15 * b.N {
 				fetch := fmt.Sprintf("curl -sSk --http1.1 -o /dev/null -w '%%{speed_download} ' %s://bench.example.test/bulk", scheme)
 				speeds := numbers(b, s.sh(fetch+" --connect-to ::"+lab.Internet+"; "+fetch).Expect(0).Stdout)
 				direct, ratios = append(direct, speeds[0]), append(ratios, speeds[1]/speeds[0])
