@@ -53,7 +53,8 @@ func (g *gitPart) sync(ctx context.Context) error { return g.workspace.Sync(ctx,
 
 func (g *gitPart) finish(ctx context.Context) { g.workspace.Finish(ctx, g.k.insideArgv()) }
 
-func (g *gitPart) report() { g.say(g.workspace.Close()) }
+// settle takes the place of report, and returns the closing lines.
+func (g *gitPart) settle() []string { return g.workspace.Close() }
 
 func (g *gitPart) say(lines []string) {
 	for _, line := range lines {

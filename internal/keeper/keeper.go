@@ -217,7 +217,7 @@ func (k *keeper) end(status int, err error) {
 		err = errors.Join(err, k.container.kill())
 		k.trace("sandbox dead")
 	}
-	k.each(part.report)
+	k.report()
 	if k.main != nil {
 		k.main.flush()
 	}

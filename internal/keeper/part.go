@@ -40,3 +40,14 @@ func (k *keeper) addParts() {
 	k.network, k.escalation, k.git = newNetwork(k), newEscalation(k), newGit(k)
 	k.parts = []part{k.network, k.escalation, k.git, newPersist(k)}
 }
+
+// report settles the workspace first, or its scan would share the processors with the sidecar's removal.
+// Its lines come last, since they name the next command.
+func (k *keeper) report() {
+	if k.git == nil {
+		return
+	}
+	work := k.git.settle()
+	k.each(part.report)
+	k.git.say(work)
+}

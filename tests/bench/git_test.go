@@ -55,7 +55,7 @@ func BenchmarkGitSetUp(b *testing.B) {
 		return timed(large, large.Command("git", "worktree", "add", "-q", "--detach", "../worktree"))
 	}}
 	once(b, func() {
-		m := compare(b, 7, command(u, "empty", "lazaret-launch", "shell", "--", "true"), worktree,
+		m := compare(b, 15, command(u, "empty", "lazaret-launch", "shell", "--", "true"), worktree,
 			fresh(small, "in-place-2k"), fresh(large, "in-place-20k"), fresh(small, "branch-2k", "--branch"), fresh(large, "branch-20k", "--branch"))
 		for _, name := range []string{"in-place-2k", "in-place-20k", "branch-2k", "branch-20k"} {
 			m.difference(b, name+"-added", name, "empty")
@@ -72,7 +72,7 @@ func BenchmarkGitRefs(b *testing.B) {
 		contenders = append(contenders, fresh(repository(u, 20, refs), "refs-"+strconv.Itoa(refs)))
 	}
 	once(b, func() {
-		m := compare(b, 7, contenders...)
+		m := compare(b, 15, contenders...)
 		for _, c := range contenders[1:] {
 			m.difference(b, c.name+"-added", c.name, "empty")
 		}
