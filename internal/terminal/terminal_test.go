@@ -48,7 +48,8 @@ func FuzzFilter(f *testing.F) {
 		whole := string(new(Screen).Filter(input))
 		at := int(uint(cut) % uint(len(input)+1))
 		s := Screen{Remember: true}
-		if split := string(s.Filter(input[:at])) + string(s.Filter(input[at:])); split != whole {
+		first := string(s.Filter(input[:at])) // a copy: the next call reuses the buffer
+		if split := first + string(s.Filter(input[at:])); split != whole {
 			t.Fatalf("a cut at %d changes %q to %q", at, whole, split)
 		}
 		if again := string(new(Screen).Filter([]byte(whole))); again != whole {
