@@ -3,6 +3,7 @@ package sidecar
 import (
 	"context"
 	"fmt"
+	"net"
 	"net/netip"
 	"os"
 	"slices"
@@ -84,6 +85,35 @@ func TestCallsCannotChooseTheirAddress(t *testing.T) {
 	if err := h.start(routerwire.Call{Query: make([]byte, dnsHeaderSize)}); err != nil || !strings.Contains(<-results, "too many") {
 		t.Error("a query over the limit was not refused")
 	}
+}
+
+func TestTunnelsAreBounded(t *testing.T) {
+	proxy, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer proxy.Close()
+	results := make(chan string, 1)
+	h := newHostCalls(t.Context(), routerwire.Proxy{HTTPS: "http://" + proxy.Addr().String()}, func(m routerwire.ToRouter, _ ...*os.File) error {
+		results <- m.Result.Error
+		return nil
+	})
+	for i := range routerwire.MaxTunnels + 1 {
+		if err := h.start(routerwire.Call{Tunnel: routerwire.TunnelHTTPS}); err != nil {
+			t.Fatal(err)
+		}
+		if result := <-results; i == routerwire.MaxTunnels && strings.Contains(result, "too many") {
+			return
+		} else if result != "" {
+			t.Fatalf("tunnel %d: %s", i, result)
+		}
+		conn, err := proxy.Accept()
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _ = conn.Close() })
+	}
+	t.Error("a tunnel over the limit was not refused")
 }
 
 const (

@@ -1,7 +1,9 @@
 package network
 
 import (
+	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"lazaret/tests/lab"
@@ -99,4 +101,42 @@ func TestDecryptedFloodsAreRefusedInBoundedMemory(t *testing.T) {
 	}
 	lab.Eventually(t, "the router to recover", func() bool { return s.sh(curl+"https://api.example.test").Stdout == "ok" })
 	s.Wait().Expect(0)
+}
+
+// stalledStreams opens six HTTP/2 connections, fills each with uploads that never end, and counts those that are reset.
+const stalledStreams = `
+const http2 = require("http2"), body = Buffer.alloc(1 << 20)
+let reset = 0
+for (let i = 0; i < 6; i++) {
+  const session = http2.connect("https://api.example.test", { maxSessionMemory: 1000 })
+  session.once("remoteSettings", ({ maxConcurrentStreams }) => {
+    console.log(maxConcurrentStreams, "streams")
+    for (let n = 0; n < maxConcurrentStreams; n++) {
+      session.request({ ":method": "POST", ":path": "/stall" }).on("error", () => console.log(++reset, "reset")).write(body)
+    }
+  })
+}
+process.stdin.resume().on("end", () => process.exit())
+`
+
+func TestStalledRequestsAreRefusedInBoundedMemory(t *testing.T) {
+	var arrived atomic.Int32
+	site := http.NewServeMux()
+	site.Handle("/", lab.Text("ok"))
+	site.HandleFunc("/stall", func(_ http.ResponseWriter, r *http.Request) { arrived.Add(1); <-r.Context().Done() })
+	lab.World.HTTPS(t, ":443", site)
+	lab.DNS.Set(t, "api.example.test", lab.Internet)
+	u := lab.New(t, lab.Podman5)
+	u.Setenv("REAL_KEY", realKey)
+	configure(u, `secrets.KEY = { from = "env:REAL_KEY", domains = ["api.example.test"] }`)
+	s := start(u)
+	flooder := u.Start("lazaret-launch", "exec", "net", "--", "node", "-e", stalledStreams)
+	flooder.WaitFor("128 reset") // 6 x 64, less the 256 that may be in flight
+	lab.Eventually(t, "the other requests to arrive", func() bool { return arrived.Load() == 256 })
+	if peak := routerOf(t).PeakMemory(t); peak > 128 {
+		t.Errorf("the router took %.0f MB", peak)
+	}
+	lacks(t, "the output", flooder.Wait().Expect(0, "64 streams").Stdout, "129 reset")
+	lab.Eventually(t, "the router to recover", func() bool { return s.sh(curl+"https://api.example.test").Stdout == "ok" })
+	s.Wait().Expect(0, "decrypted requests")
 }
