@@ -21,7 +21,7 @@ func attachCommand(a *app) *cobra.Command {
 		Long: `Come back to a detached sandbox. Without a name: the only one, or the only one in this project.
 
 Ctrl-\ detaches again. LAZARET_DETACH_KEY names another key, such as ctrl-], or none.`,
-		Args:              cobra.MaximumNArgs(1),
+		Args:              operands(0, 1),
 		ValidArgsFunction: a.completeSandbox,
 		RunE: func(_ *cobra.Command, args []string) error {
 			m, err := a.chooseSandbox(args)

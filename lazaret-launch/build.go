@@ -32,7 +32,7 @@ func buildCommand(a *app) *cobra.Command {
 		Long: "Make the image of an agent's profile: Debian, Node, the usual command-line tools and the agent.\n" +
 			"Run it again to update the agent. Its login and the tools that it installed are kept.",
 		Example:           "  lazaret-launch build claude\n  lazaret-launch build codex --agent-version 0.177.3",
-		Args:              cobra.ExactArgs(1),
+		Args:              operands(1, 1),
 		ValidArgsFunction: a.completeProfile,
 		RunE:              func(cmd *cobra.Command, args []string) error { return a.build(cmd.Context(), args[0], o) },
 	}

@@ -23,7 +23,7 @@ func checkCommand(a *app) *cobra.Command {
 		Short: "Validate the configuration and show what a launch would set up",
 		Long: "Validate every layer of the configuration. With a profile, show its plan: mounts, variables, network and host\n" +
 			"command rules. Secrets are hidden. It starts nothing and needs no Podman.",
-		Args:              cobra.MaximumNArgs(1),
+		Args:              operands(0, 1),
 		ValidArgsFunction: a.completeProfile,
 		RunE: func(_ *cobra.Command, args []string) error {
 			return a.check(args, asJSON)

@@ -14,7 +14,7 @@ func completionCommand(*app) *cobra.Command {
   lazaret-launch completion zsh > "${fpath[1]}/_lazaret-launch"
   lazaret-launch completion fish | source`,
 		ValidArgs: []string{"bash", "zsh", "fish"},
-		Args:      cobra.MatchAll(cobra.ExactArgs(1), cobra.OnlyValidArgs),
+		Args:      cobra.MatchAll(operands(1, 1), cobra.OnlyValidArgs),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			switch args[0] {
 			case "zsh":

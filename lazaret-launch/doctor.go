@@ -15,7 +15,7 @@ func doctorCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "doctor",
 		Short: "Check this machine, start a trial sandbox, and say how to fix what is wrong",
-		Args:  cobra.NoArgs,
+		Args:  operands(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			failures := 0
 			report := func(finding doctor.Finding) {
@@ -45,7 +45,7 @@ func probeCommand(*app) *cobra.Command {
 	return &cobra.Command{
 		Use:    doctor.ProbeVerb,
 		Hidden: true,
-		Args:   cobra.NoArgs,
+		Args:   operands(0, 0),
 		RunE:   func(*cobra.Command, []string) error { return doctor.Probe(os.Stdout) },
 	}
 }

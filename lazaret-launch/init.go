@@ -19,7 +19,7 @@ func initCommand(a *app) *cobra.Command {
 		Use:   "init",
 		Short: "Write a commented lazaret.toml to start from",
 		Long:  "Write a lazaret.toml at the top of the project, with the usual settings commented out. No file is ever overwritten.",
-		Args:  cobra.NoArgs,
+		Args:  operands(0, 0),
 		RunE:  func(*cobra.Command, []string) error { return a.writeStarter(user) },
 	}
 	cmd.Flags().BoolVar(&user, "user", false, "write the file for all your projects, ~/.config/lazaret/config.toml, instead")

@@ -23,7 +23,7 @@ func logCommand(a *app) *cobra.Command {
 		Short: "Show every request, decision and refusal",
 		Long: "Show the audit log: what each sandbox asked for, what was decided, and what ran.\n" +
 			"Each record holds the hash of the one before it; --verify checks that chain.",
-		Args:              cobra.NoArgs,
+		Args:              operands(0, 0),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			path := a.dirs.AuditLog()

@@ -20,6 +20,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"lazaret/internal/dirs"
+	"lazaret/internal/escape"
 	"lazaret/internal/fail"
 	"lazaret/internal/keeper"
 	"lazaret/internal/trace"
@@ -115,6 +116,19 @@ terminal to answer.`
 		probeCommand(a), deleteProfileCommand(a), // hidden
 	)
 	return root
+}
+
+// operands counts a verb's arguments, and shows its usage if there are too few or too many.
+func operands(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		switch usage := "usage: " + program + " " + cmd.Use; {
+		case len(args) < least:
+			return fail.New("an argument is missing", usage)
+		case len(args) > most:
+			return fail.New("unexpected "+escape.Quote(args[most]), usage)
+		}
+		return nil
+	}
 }
 
 // distrustPath takes out of PATH each directory in which a sandbox could have planted a git or a podman.

@@ -13,7 +13,7 @@ func portCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:               "port NAME [HOSTPORT:]PORT",
 		Short:             "Publish a port of a running sandbox on the host's loopback",
-		Args:              cobra.ExactArgs(2),
+		Args:              operands(2, 2),
 		ValidArgsFunction: a.completeSandbox,
 		RunE: func(_ *cobra.Command, args []string) error {
 			port, err := plan.ParsePort(args[1])

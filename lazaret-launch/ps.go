@@ -36,7 +36,7 @@ func psCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "ps",
 		Short:             "List running sandboxes",
-		Args:              cobra.NoArgs,
+		Args:              operands(0, 0),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if asJSON {

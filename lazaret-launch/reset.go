@@ -26,7 +26,7 @@ func resetCommand(a *app) *cobra.Command {
 		Short: "Delete what a profile has saved: tools, logins and settings",
 		Long: "Delete a profile's directory: its persisted changes and the volumes under {profile_dir}.\n" +
 			"Projects, branches, the image and the configuration stay.",
-		Args:              cobra.ExactArgs(1),
+		Args:              operands(1, 1),
 		ValidArgsFunction: a.completeProfile,
 		RunE:              func(cmd *cobra.Command, args []string) error { return a.reset(cmd.Context(), args[0], yes) },
 	}
@@ -110,7 +110,7 @@ func deleteProfileCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:    deleteProfileVerb,
 		Hidden: true,
-		Args:   cobra.ExactArgs(3),
+		Args:   operands(3, 3),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			tools, err := podman.Find()
 			if err != nil {

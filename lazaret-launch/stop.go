@@ -71,7 +71,7 @@ func resumeCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:               "resume NAME",
 		Short:             "Let a sandbox go on after an abort in lazaret-approve",
-		Args:              cobra.ExactArgs(1),
+		Args:              operands(1, 1),
 		ValidArgsFunction: a.completeSandbox,
 		RunE: func(_ *cobra.Command, args []string) error {
 			return a.call(args[0], control.Request{Resume: true}, args[0]+" has resumed, and may ask for host commands again")

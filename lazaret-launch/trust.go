@@ -26,7 +26,7 @@ func trustCommand(a *app) *cobra.Command {
 		Short: "Review the project's lazaret.toml and let it apply",
 		Long: "A project's lazaret.toml can mount host paths, read host variables and allow host commands, and a sandbox can\n" +
 			"write it. So it applies only once you have trusted these exact bytes at this path.",
-		Args: cobra.NoArgs,
+		Args: operands(0, 0),
 		RunE: func(*cobra.Command, []string) error {
 			if revoke {
 				return a.revokeTrust()

@@ -10,18 +10,18 @@ import (
 	"lazaret/internal/fail"
 )
 
-// The length of a profile's or a sandbox's name.
-const (
-	MinName = 2
-	MaxName = 32
-)
+const maxName = 32
 
 // CheckName refuses a name that would not be safe in a path, a branch name or a container name.
 // kind is "profile" or "sandbox".
 func CheckName(kind, name string) error {
-	if len(name) < MinName || len(name) > MaxName || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789_-") != "" {
+	minName := 1
+	if kind == "profile" {
+		minName = 2
+	}
+	if len(name) < minName || len(name) > maxName || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789_-") != "" {
 		return fail.New(fmt.Sprintf("%s is not a valid %s name", escape.Quote(name), kind),
-			fmt.Sprintf("use %d to %d of a-z, 0-9, _ and -", MinName, MaxName))
+			fmt.Sprintf("use %d to %d of a-z, 0-9, _ and -", minName, maxName))
 	}
 	return nil
 }
