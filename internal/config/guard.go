@@ -126,7 +126,7 @@ func (g *guard) checkProject() error {
 	conflict := g.conflict(root, false)
 	switch {
 	case conflict == "":
-		return nil
+		return checkSession(g.host)
 	case root == follow(g.host.Dirs.Home).end:
 		hint := "change to a project's directory, and launch there"
 		if g.host.Project.Subdir != "" {

@@ -80,6 +80,19 @@ func TestProjectCannotHoldLazaretsOwnPaths(t *testing.T) {
 	refused(t, err, "mounting the project", "Lazaret's configuration")
 }
 
+func TestProjectCannotHoldTheSessionsSockets(t *testing.T) {
+	h := newHost(t)
+	socket := fmt.Sprintf("%s/tmux-%d", h.Project.Root, os.Getuid())
+	for name, value := range map[string]string{"TMUX": socket + ",12,0", "TMUX_TMPDIR": h.Project.Root, "SSH_AUTH_SOCK": socket} {
+		h.LookupEnv = func(asked string) (string, bool) { return map[string]string{name: value}[asked], asked == name }
+		mustPlan(t, h, "shell")
+		must(t, os.Mkdir(socket, 0o700))
+		_, err := planOf(h, "shell")
+		refused(t, err, "would let the sandbox connect to", socket)
+		must(t, os.Remove(socket))
+	}
+}
+
 func TestSymlinkedSources(t *testing.T) {
 	h := newHost(t)
 	data, earlier := h.Dirs.Home+"/data", h.Dirs.Home+"/earlier-project"
