@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -67,7 +68,11 @@ func (a *app) check(names []string, asJSON bool) error {
 	warned := map[string]bool{}
 	for i, name := range names {
 		p, err := l.plan(name)
-		if err != nil {
+		if errors.As(err, &config.ProjectError{}) && !single && !asJSON && !l.host.Project.Repo { // as in the home directory
+			tell("warning: no sandbox can start here: " + err.Error())
+			_, err = fmt.Println(describeLayers(l.files) + "\nThe keys and values are valid. To check volumes too, run this in a project.")
+			return err
+		} else if err != nil {
 			return err
 		}
 		p.Warnings = append(append(p.Warnings, l.warnings...), config.Advice(p)...)

@@ -52,6 +52,11 @@ func (c *Config) Image(name string) (string, *plan.Build, error) {
 	return expander{profileName: name}.text(p.image), p.build, nil
 }
 
+// ProjectError says that the project itself may not be mounted.
+type ProjectError struct{ error }
+
+func (e ProjectError) Unwrap() error { return e.error }
+
 // Plan works out one launch. It looks at the file system but changes nothing; see MakeVolumes.
 func (c *Config) Plan(h Host, name string) (plan.Plan, error) {
 	profileDir, err := c.ProfileDir(h.Dirs, name)
@@ -88,7 +93,7 @@ func (c *Config) Plan(h Host, name string) (plan.Plan, error) {
 		return plan.Plan{}, err
 	}
 	if err := g.checkProject(); err != nil {
-		return plan.Plan{}, err
+		return plan.Plan{}, ProjectError{err}
 	}
 	if out.Volumes, err = g.volumes(p.volumes, e); err != nil {
 		return plan.Plan{}, err

@@ -152,4 +152,6 @@ func TestGeneratedFilesAndOddProjectFiles(t *testing.T) {
 		u.Launch("check", "--no-project-config").Expect(0)
 	}
 	u.In(u.Home).Inside("shell", "true").Expect(125, "the project is your home directory")
+	u.In(u.Home).Launch("check", "shell").Expect(125, "the project is your home directory")
+	u.In(u.Home).Launch("check").Expect(0, "no sandbox can start here", "are valid")
 }
