@@ -3,6 +3,7 @@ package escalation_test
 import (
 	"encoding/json"
 	"strings"
+	"syscall"
 	"testing"
 
 	"lazaret/internal/hostcall"
@@ -103,7 +104,8 @@ func TestOutputAndTimeLimits(t *testing.T) {
 		t.Errorf("status %d, %d bytes, %s", huge.Code, len(huge.Stdout), huge.Stderr)
 	}
 	box.ask("--", "act", "parent").Wait().Expect(0, "done")
-	expectEqual(t, "background children", len(lab.Processes("sleep", "4244")), 1)
+	lab.Eventually(t, "its background child runs on", func() bool { return len(lab.Processes("sleep", "4244")) == 1 })
+	must(t, syscall.Kill(lab.Processes("sleep", "4244")[0].PID, syscall.SIGKILL))
 	box.ask("--", "act", "alone").Wait().Expect(0, "not a tty")
 	box.ask("--", "act", "signal").Wait().Expect(138)
 	box.ask("--", "broken").Wait().Expect(126, "could not start")
