@@ -3,7 +3,6 @@ package config
 import (
 	"fmt"
 	"path/filepath"
-	"slices"
 
 	"lazaret/internal/plan"
 	"lazaret/policy/egress"
@@ -19,10 +18,7 @@ func Advice(p plan.Plan) []string {
 	for _, warning := range egress.Warnings(p.Egress.Allow, p.Egress.DefaultDeny) {
 		add("allow_egress", warning)
 	}
-	persists := func(path string) bool {
-		return slices.ContainsFunc(p.Persistent, func(dir string) bool { return protect.Within(path, dir) })
-	}
-	if persists("/usr") && !persists("/var/lib/dpkg") {
+	if protect.Within("/usr", p.Persistent...) && !protect.Within("/var/lib/dpkg", p.Persistent...) {
 		add("persistent_dirs", `/usr is kept but dpkg's database is not, so apt will forget what it installed; add "/var" and "/etc"`)
 	}
 	if p.Egress.Mode == egress.None && len(p.Egress.Allow)+len(p.Egress.Secrets) > 0 {

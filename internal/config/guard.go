@@ -106,8 +106,7 @@ func firstPart(inner, outer string) string {
 
 // sandboxWrites reports whether this sandbox can write path, or an earlier one could.
 func (g *guard) sandboxWrites(path string) bool {
-	return slices.ContainsFunc(g.writable, func(dir string) bool { return protect.Within(path, dir) }) ||
-		g.host.WasWritable != nil && g.host.WasWritable(path)
+	return protect.Within(path, g.writable...) || g.host.WasWritable != nil && g.host.WasWritable(path)
 }
 
 // checkLinks refuses a route through a symlink that a sandbox may have made.

@@ -21,6 +21,7 @@ import (
 	"lazaret/internal/fail"
 	"lazaret/internal/image"
 	"lazaret/internal/plan"
+	"lazaret/policy/protect"
 )
 
 // Request is what one sandbox needs.
@@ -167,7 +168,7 @@ func (l *Lease) mount(ctx context.Context, r Request, others []user) error {
 
 // isHome picks the directories that hold no part of the system, so that two versions of an image may share them.
 func isHome(dir string) bool {
-	return dir == plan.Home || strings.HasPrefix(dir, plan.Home+"/") || strings.HasPrefix(dir+"/", "/home/")
+	return protect.Within(dir, plan.Home, "/home")
 }
 
 // Closing returns what to tell the user when the command has ended.

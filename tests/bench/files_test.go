@@ -7,11 +7,9 @@ import (
 	"fmt"
 	"go/build"
 	"os"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"lazaret/tests/lab"
 )
@@ -34,14 +32,7 @@ func BenchmarkFiles(b *testing.B) {
 	} {
 		in := func(label, dir string, prefix ...string) contender {
 			script := fmt.Sprintf(`mkdir %[1]s/job; cd %[1]s/job; start=$(date +%%s%%N); %s; echo $(($(date +%%s%%N) - start)); rm -r %[1]s/job`, dir, job)
-			return contender{label, func() time.Duration {
-				defer settle(u)
-				nanoseconds, err := strconv.Atoi(u.Must(prefix[0], append(prefix[1:len(prefix):len(prefix)], "sh", "-ec", script)...))
-				if err != nil {
-					u.T.Fatal(err)
-				}
-				return time.Duration(nanoseconds)
-			}}
+			return selfTimed(u, label, script, prefix...)
 		}
 		b.Run(name, func(b *testing.B) {
 			once(b, func() {

@@ -91,22 +91,12 @@ func BenchmarkGitStatus(b *testing.B) {
 			echo $i >>top0/dir0/file0.txt
 			start=$(date +%s%N); git status --porcelain | grep -q file0; echo $(($(date +%s%N) - start))
 		done >/tmp/times; sort -n /tmp/times | sed -n 3p`
-	status := func(name string, argv ...string) contender {
-		return contender{name, func() time.Duration {
-			defer settle(u)
-			nanoseconds, err := strconv.Atoi(project.Must(argv[0], append(argv[1:], "sh", "-ec", script)...))
-			if err != nil {
-				b.Fatal(err)
-			}
-			return time.Duration(nanoseconds)
-		}}
-	}
 	once(b, func() {
 		m := compare(b, 5,
-			status("runsc", bare("-v", copied.Project+":/workspace", lab.BaseImage)...),
-			status("runc", "podman", "--runtime", "runc", "run", "--rm", "-v", copied.Project+":/workspace", lab.BaseImage),
-			status("in-place", "lazaret-launch", "debian", "--name", "in-place", "--"),
-			status("branch", "lazaret-launch", "debian", "--name", "branch", "--branch", "--"))
+			selfTimed(project, "runsc", script, bare("-v", copied.Project+":/workspace", lab.BaseImage)...),
+			selfTimed(project, "runc", script, "podman", "--runtime", "runc", "run", "--rm", "-v", copied.Project+":/workspace", lab.BaseImage),
+			selfTimed(project, "in-place", script, "lazaret-launch", "debian", "--name", "in-place", "--"),
+			selfTimed(project, "branch", script, "lazaret-launch", "debian", "--name", "branch", "--branch", "--"))
 		m.ratio(b, "in-place", "runsc")
 		m.ratio(b, "branch", "runsc")
 	})

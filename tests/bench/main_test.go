@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -53,6 +54,18 @@ func command(u *lab.User, name string, argv ...string) contender {
 	return contender{name, func() time.Duration {
 		defer settle(u)
 		return timed(u, u.Command(argv[0], argv[1:]...))
+	}}
+}
+
+// selfTimed runs a script, after prefix, that prints its own time in nanoseconds. The launch is not part of that.
+func selfTimed(u *lab.User, name, script string, prefix ...string) contender {
+	return contender{name, func() time.Duration {
+		defer settle(u)
+		nanoseconds, err := strconv.Atoi(u.Must(prefix[0], slices.Concat(prefix[1:], []string{"sh", "-ec", script})...))
+		if err != nil {
+			u.T.Fatal(err)
+		}
+		return time.Duration(nanoseconds)
 	}}
 }
 
