@@ -231,6 +231,7 @@ func TestMistakesGiveFileLineAndCause(t *testing.T) {
 		"[escalation]\nauto_approve_exact = ['']":      "auto_approve_exact[0]",
 		"[escalation]\nenabled = true\nenabled = true": "already been defined",
 		"[escalation]\ntimeout = \"5s #!\n\n":          "newline",
+		"# old Mac\r[storage]\r":                       "carriage return",
 		strings.Repeat("key = 1\r", 99):                "carriage return",
 		"[storage]\ndata_root\u00a0= '/x'":             "no-break",
 		"[storage]\ndata_root = \u201c/x\u201d":        "curly quotes",
