@@ -71,9 +71,7 @@ func (a *app) logs(ctx context.Context, name string, tail int, follow bool) erro
 			tell(line)
 		}
 	}
-	if record.Status != 0 || record.Cause != "" {
-		tell(describeEnd(record))
-	}
+	a.tellBadEnd(record)
 	return nil
 }
 

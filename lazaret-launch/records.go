@@ -13,6 +13,7 @@ import (
 	"lazaret/internal/plan"
 	"lazaret/internal/state/manifest"
 	"lazaret/internal/state/outcome"
+	"lazaret/lazaret-launch/internal/journal"
 	"lazaret/lazaret-launch/internal/workspace/identity"
 )
 
@@ -86,13 +87,17 @@ func (a *app) awaitStart(name string) (manifest.Manifest, bool) {
 	}
 }
 
-// describeEnd says in one message how a sandbox ended.
-func describeEnd(r outcome.Record) string {
+// tellBadEnd says how a sandbox ended, unless all went well. The next command then does not say it again.
+func (a *app) tellBadEnd(r outcome.Record) {
+	if r.Status == 0 && r.Cause == "" {
+		return
+	}
 	line := fmt.Sprintf("%s ended with status %d", r.Name, r.Status)
 	if r.Cause != "" {
 		line += ": " + r.Cause
 	}
-	return strings.TrimSpace(line + "\n" + r.Hint)
+	tell(strings.TrimSpace(line + "\n" + r.Hint))
+	journal.DropFailure(a.dirs, r.ID)
 }
 
 // completeRecord completes the name of a sandbox, running or ended.

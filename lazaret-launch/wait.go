@@ -94,9 +94,7 @@ func (a *app) wait(names []string, deadline <-chan time.Time) error {
 			if got.err != nil {
 				return got.err
 			}
-			if got.record.Status != 0 || got.record.Cause != "" {
-				tell(describeEnd(got.record))
-			}
+			a.tellBadEnd(got.record)
 			status = cmp.Or(status, got.record.Status)
 		}
 	}

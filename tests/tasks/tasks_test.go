@@ -49,6 +49,24 @@ func TestWalkAway(t *testing.T) {
 	u.NothingLeft()
 }
 
+func TestAFailureIsToldOnce(t *testing.T) {
+	u := login(t)
+	for _, verb := range [][]string{{"wait"}, {"logs", "-f"}} {
+		u.Launch("box", "--name", "seen", "--task", "exit 3").Expect(0)
+		if told := u.Launch(append(verb, "seen")...).Stderr; !strings.Contains(told, "seen ended with status 3") {
+			t.Errorf("%s said: %s", verb, told)
+		}
+		if again := u.Launch("ps").Expect(0).Stderr; strings.Contains(again, "status 3") {
+			t.Errorf("after %s: %s", verb, again)
+		}
+	}
+
+	u.Launch("box", "--name", "unseen", "--task", "exit 4").Expect(0)
+	lab.Eventually(t, "the line about a failure that nobody asked for", func() bool {
+		return strings.Contains(u.Launch("ps").Stderr, "unseen failed with status 4")
+	})
+}
+
 func TestAFollowUpGoesOnInTheSameCheckout(t *testing.T) {
 	u := login(t)
 	u.Config(`

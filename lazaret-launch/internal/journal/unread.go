@@ -20,6 +20,17 @@ func KeepUnread(d dirs.Dirs, id string, lines ...string) {
 	}
 }
 
+// failureOf keeps a task's failure apart from its other lines, which no verb shows again.
+func failureOf(id string) string { return id + "-failure" }
+
+// KeepFailure stores the line that says that a task failed, until it is taken or dropped.
+func KeepFailure(d dirs.Dirs, id, line string) { KeepUnread(d, failureOf(id), line) }
+
+// DropFailure is for a verb that has told the user how the task ended.
+func DropFailure(d dirs.Dirs, id string) {
+	_ = os.Remove(filepath.Join(unreadDir(d), failureOf(id)+".txt")) // at worst it is said twice
+}
+
 // TakeUnread returns, once, the closing lines of sandboxes that ended with nobody there to read them.
 func TakeUnread(d dirs.Dirs) []string {
 	var texts []string

@@ -84,10 +84,6 @@ func causeOf(ctx context.Context, err error) error {
 // keepUnread leaves closing lines that nobody heard for the user's next command.
 func keepUnread(l launch, order Order, status int, err error, lines []string) {
 	if order.FromTask { // its record has them, and ten tasks' lines would bury the next command's own
-		if status != 0 {
-			line := fmt.Sprintf("%s failed with status %d; see: lazaret-launch logs %[1]s", l.name, status)
-			journal.KeepUnread(l.dirs, l.id, line)
-		}
 		return
 	}
 	if err != nil && !errors.As(err, &stopRequest{}) {

@@ -55,18 +55,24 @@ func (l launch) firstRecord() journal.Record {
 }
 
 func (l launch) firstManifest() manifest.Manifest {
-	writable := []string{l.plan.Project, l.plan.DataRoot}
-	for _, volume := range l.plan.Volumes {
-		if !volume.ReadOnly && volume.Source != "" {
-			writable = append(writable, volume.Source)
-		}
-	}
+	writable := append([]string{l.plan.Project, l.plan.DataRoot}, writableVolumes(l.plan)...)
 	return manifest.Manifest{
 		Format: manifest.Format, Version: version.Version, ID: l.id, Name: l.name, Profile: l.plan.Profile,
 		State: manifest.Starting, Project: l.plan.Project, Private: l.plan.Branch, Image: l.plan.Image,
 		Started: time.Now(), Keeper: os.Getpid(), Ports: []plan.Port{}, Egress: l.plan.Egress.Mode,
 		Writable: writable, Escalation: l.plan.Escalation, Activity: manifest.Working,
 	}
+}
+
+// writableVolumes are the host's paths that the sandbox can write through a volume.
+func writableVolumes(p plan.Plan) []string {
+	var sources []string
+	for _, volume := range p.Volumes {
+		if volume.Source != "" && !volume.ReadOnly {
+			sources = append(sources, volume.Source)
+		}
+	}
+	return sources
 }
 
 func (l launch) insideArgv() []string { return InsideArgv(l.dirs, l.id) }

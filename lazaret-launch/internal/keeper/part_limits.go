@@ -43,12 +43,7 @@ func writableDirs(p plan.Plan) []string {
 	if !p.Branch {
 		dirs = append(dirs, p.Project)
 	}
-	for _, volume := range p.Volumes {
-		if volume.Source != "" && !volume.ReadOnly {
-			dirs = append(dirs, volume.Source)
-		}
-	}
-	return dirs
+	return append(dirs, writableVolumes(p)...)
 }
 
 // ready starts to watch, since services and the project's set-up run before the command.

@@ -2,11 +2,13 @@ package keeper
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"lazaret/internal/proto/clientkeeper"
 	"lazaret/internal/state/manifest"
 	"lazaret/internal/state/outcome"
+	"lazaret/lazaret-launch/internal/journal"
 	"lazaret/lazaret-launch/internal/transcript"
 	"lazaret/lazaret-launch/internal/workspace"
 	"lazaret/lazaret-launch/internal/workspace/identity"
@@ -74,6 +76,10 @@ func (r *recorder) end(status int, cause ending.Cause, lines []string, watched b
 	r.record.Notes, r.record.Background = lines, !watched
 	if err := r.held.Write(r.record); err != nil {
 		r.note("warning: the status of " + r.name + " was not kept: " + err.Error())
+	}
+	if r.fromTask && status != 0 && !watched && cause != ending.Stopped() {
+		line := fmt.Sprintf("%s failed with status %d; see: lazaret-launch logs %[1]s", r.name, status)
+		journal.KeepFailure(r.dirs, r.id, line)
 	}
 }
 

@@ -1,7 +1,6 @@
 package setup
 
 import (
-	"bufio"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -10,10 +9,10 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 
 	"lazaret/internal/fail"
+	"lazaret/lazaret-launch/internal/workspace/changes"
 	"lazaret/lazaret-launch/internal/workspace/hostgit"
 	"lazaret/lazaret-launch/internal/workspace/hostiledir"
 	"lazaret/policy/protect"
@@ -126,7 +125,7 @@ func readCommit(ctx context.Context, repo *hostgit.Repo, inputs []string) (diges
 		switch fields := strings.Fields(facts); {
 		case len(fields) != 3 || !covers(inputs, name):
 		case fields[1] == "blob":
-			blobs = append(blobs, blob{name: name, id: fields[2], isLink: fields[0] == "120000"})
+			blobs = append(blobs, blob{name: name, id: fields[2], isLink: fields[0] == changes.Symlink})
 		default:
 			found[name] = fields[2] // a submodule's commit
 		}
@@ -140,30 +139,21 @@ type blob struct {
 }
 
 func (d digests) addBlobs(ctx context.Context, git hostgit.Git, blobs []blob) error {
-	var ids strings.Builder
+	var ids []string
 	for _, b := range blobs {
-		ids.WriteString(b.id + "\n")
+		ids = append(ids, b.id)
 	}
-	reader, writer := io.Pipe()
-	defer func() { _ = reader.Close() }()
-	go func() {
-		err := git.Stream(ctx, strings.NewReader(ids.String()), writer, "cat-file", "--batch=%(objectsize)")
-		_ = writer.CloseWithError(err)
-	}()
-	output, budget := bufio.NewReader(reader), int64(maxInputBytes)
+	budget := int64(maxInputBytes)
+	err := changes.ReadBlobs(ctx, git, ids, func(i int, _ int64, content io.Reader) error {
+		return d.add(blobs[i].name, blobs[i].isLink, content, &budget)
+	})
+	if err != nil {
+		return err
+	}
 	for _, b := range blobs {
-		header, err := output.ReadString('\n')
-		if err != nil {
-			return err
-		}
-		size, err := strconv.ParseInt(strings.TrimSpace(header), 10, 64)
-		if err != nil {
+		if _, wasRead := d[b.name]; !wasRead {
 			return fmt.Errorf("your repository lacks the content of %s", b.name)
 		}
-		if err := d.add(b.name, b.isLink, io.LimitReader(output, size), &budget); err != nil {
-			return err
-		}
-		_, _ = output.Discard(1)
 	}
 	return nil
 }
