@@ -31,9 +31,9 @@ test: ## Set up and run the tests; PACKAGES=./tests/git runs some
 	@.ci/setup test
 	go test -count=1 -timeout=60m $(TESTFLAGS) $(PACKAGES)
 
-long: ## The night shift, and three databases from apt. Each takes about ten minutes
+long: ## The night shift, three databases from apt, and more of three agents. Each takes five to ten minutes
 	@.ci/setup test
-	go test -tags=long -p=1 -count=1 -timeout=1h -run='NightShift|OwnDatabases' $(TESTFLAGS) ./tests/agents ./tests/persist
+	go test -tags=long -p=1 -count=1 -timeout=1h -run='NightShift|OwnDatabases|OtherAgents' $(TESTFLAGS) ./tests/agents ./tests/persist
 
 unit: ## The tests that need no lab
 	@.ci/setup go
@@ -48,8 +48,9 @@ cover: ## The same, and the share of statements that they run
 	@$(MAKE) --no-print-directory unit TESTFLAGS=-coverprofile=build/unit.cover
 	@go tool cover -func=build/unit.cover | tail -n 1
 
-lint: ## golangci-lint, the linters of the scripts, and go mod tidy
+lint: ## go vet, golangci-lint, the linters of the scripts, and go mod tidy
 	@.ci/setup lint
+	go vet -tags=packaging,guest,long ./...
 	$(LINT) run --build-tags=packaging,guest,long ./...
 	CGO_ENABLED=1 $(LINT) run --build-tags=filtergen ./internal/bpf/gen
 	shellcheck .ci/run .ci/setup tests/*/fetch tests/guest/image $(BUILTIN)/*/files/prepare

@@ -64,3 +64,17 @@ func TestBuild(t *testing.T) {
 		t.Errorf("the builds left containers: %s", left)
 	}
 }
+
+// TestBuildWithNpm12 starts from another agent's image, which has all of Debian's packages already.
+func TestBuildWithNpm12(t *testing.T) {
+	u := newWorkshop(t, lab.Podman4).loginWithImage(t, "gemini")
+	const newBase = "localhost/lab-npm12:latest"
+	maker := u.With(t)
+	maker.Project = lab.Cache + "/tools/npm12/node_modules"
+	maker.DeriveImage(newBase, "localhost/lazaret-gemini", `cd /usr/local/node/lib/node_modules; rm -r npm /opt/agent
+		cp -a /project/npm .; npm --version | grep '^12'`)
+	version := pinned(t, u, "opencode")
+	u.Config("[profiles.newer]\nextends = 'opencode'\nbuild = { base = '" + newBase + "', version = '" + version + "' }\n")
+	u.Launch("build", "newer").Expect(0)
+	u.Launch("newer", "--", "opencode", "--version").Expect(0, version)
+}

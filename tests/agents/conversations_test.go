@@ -42,10 +42,14 @@ func (l *listener) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	l.model.ServeHTTP(w, r)
 }
 
-// TestEachAgentContinuesItsOwnConversation runs two sandboxes of one profile at once, in two projects.
-func TestEachAgentContinuesItsOwnConversation(t *testing.T) {
+func TestClaudeAndCodexContinueTheirOwnConversations(t *testing.T) {
+	continueConversations(t, agents[:2])
+}
+
+// continueConversations runs two sandboxes of each profile at once, in two projects.
+func continueConversations(t *testing.T, some []agent) {
 	w := newWorkshop(t, lab.Podman4)
-	for _, a := range agents {
+	for _, a := range some {
 		t.Run(a.profile, func(t *testing.T) {
 			u := w.loginWithImage(t, a.profile)
 			u.Setenv(a.variable, a.key+realPart)
@@ -87,30 +91,6 @@ func TestEachAgentContinuesItsOwnConversation(t *testing.T) {
 			checkNothingIsShared(t, u, a.profile, "word-of-")
 		})
 	}
-	t.Run("typed key under another name", func(t *testing.T) { typeAKeyIntoGemini(t, w.loginWithImage(t, "gemini")) })
-	t.Run("npm 12", func(t *testing.T) { buildWithNpm12(t, w.loginWithImage(t, "gemini")) })
-}
-
-// buildWithNpm12 starts from another agent's image, which has all of Debian's packages already.
-func buildWithNpm12(t *testing.T, u *lab.User) {
-	const newBase = "localhost/lab-npm12:latest"
-	maker := u.With(t)
-	maker.Project = lab.Cache + "/tools/npm12/node_modules"
-	maker.DeriveImage(newBase, "localhost/lazaret-gemini", `cd /usr/local/node/lib/node_modules; rm -r npm /opt/agent
-		cp -a /project/npm .; npm --version | grep '^12'`)
-	version := pinned(t, u, "opencode")
-	u.Config("[profiles.newer]\nextends = 'opencode'\nbuild = { base = '" + newBase + "', version = '" + version + "' }\n")
-	u.Launch("build", "newer").Expect(0)
-	u.Launch("newer", "--", "opencode", "--version").Expect(0, version)
-}
-
-// loginWithImage builds the profile's image, unless an earlier test has.
-func (w workshop) loginWithImage(t *testing.T, profile string) *lab.User {
-	u := w.login(t)
-	if u.Run("podman", "image", "exists", "localhost/lazaret-"+profile).Code != 0 {
-		u.Launch("build", profile, "--base", base, "--agent-version", pinned(t, u, profile)).Expect(0)
-	}
-	return u
 }
 
 // checkNothingIsShared looks through the profile's layers for a text of a conversation, and for any SQLite database.
@@ -122,7 +102,8 @@ func checkNothingIsShared(t *testing.T, u *lab.User, profile, text string) {
 	}
 }
 
-func typeAKeyIntoGemini(t *testing.T, u *lab.User) {
+func TestAKeyTypedIntoGeminiServesAnotherName(t *testing.T) {
+	u := newWorkshop(t, lab.Podman4).loginWithImage(t, "gemini")
 	const key = "AIzaTypedInside"
 	api := &listener{model: &model{key: key}}
 	lab.DNS.Set(t, "generativelanguage.googleapis.com", lab.Internet)

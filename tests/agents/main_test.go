@@ -50,3 +50,12 @@ func (w workshop) login(t *testing.T) *lab.User {
 	u.WriteFile("~/.npmrc", "registry=https://"+npmMirror+"/\n//"+npmMirror+"/:_authToken=npm-token-of-the-user\n")
 	return u
 }
+
+// loginWithImage builds the profile's image, unless an earlier test has.
+func (w workshop) loginWithImage(t *testing.T, profile string) *lab.User {
+	u := w.login(t)
+	if u.Run("podman", "image", "exists", "localhost/lazaret-"+profile).Code != 0 {
+		u.Launch("build", profile, "--base", base, "--agent-version", pinned(t, u, profile)).Expect(0)
+	}
+	return u
+}

@@ -43,13 +43,16 @@ func newRegistry(t *testing.T) *registry {
 		t.Fatal("the agents have not been fetched; run: .ci/setup test")
 	}
 	for _, tarball := range tarballs {
-		r.add(t, tarball)
+		packageJSON, err := os.ReadFile(tarball + ".json")
+		must(t, err)
+		r.add(t, tarball, packageJSON)
 	}
 	return r
 }
 
-func (r *registry) add(t *testing.T, tarball string) {
-	manifest := readManifest(t, tarball)
+func (r *registry) add(t *testing.T, tarball string, packageJSON []byte) {
+	var manifest map[string]any
+	must(t, json.Unmarshal(packageJSON, &manifest))
 	name, version := fmt.Sprint(manifest["name"]), fmt.Sprint(manifest["version"])
 	manifest["dist"] = map[string]string{"tarball": "https://" + npmMirror + "/-/" + filepath.Base(tarball)}
 	r.mu.Lock()
@@ -63,29 +66,14 @@ func (r *registry) add(t *testing.T, tarball string) {
 	}
 }
 
-func readManifest(t *testing.T, tarball string) (manifest map[string]any) {
-	f, err := os.Open(tarball)
-	must(t, err)
-	defer func() { _ = f.Close() }()
-	unzipped, err := gzip.NewReader(f)
-	must(t, err)
-	for archive := tar.NewReader(unzipped); ; {
-		header, err := archive.Next()
-		must(t, err)
-		if header.Name == "package/package.json" {
-			must(t, json.NewDecoder(archive).Decode(&manifest))
-			return manifest
-		}
-	}
-}
-
 // publish adds a package with one program of the same name, which prints its name and version.
 func (r *registry) publish(t *testing.T, name, version string) {
 	var packed bytes.Buffer
 	zipped := gzip.NewWriter(&packed)
 	archive := tar.NewWriter(zipped)
+	packageJSON := fmt.Sprintf(`{"name": %q, "version": %q, "bin": "main.js"}`, name, version)
 	for file, content := range map[string]string{
-		"package.json": fmt.Sprintf(`{"name": %q, "version": %q, "bin": "main.js"}`, name, version),
+		"package.json": packageJSON,
 		"main.js":      fmt.Sprintf("#!/usr/bin/env node\nconsole.log(%q, ...process.argv.slice(2))\n", name+" "+version),
 	} {
 		must(t, archive.WriteHeader(&tar.Header{Name: "package/" + file, Mode: 0o755, Size: int64(len(content))}))
@@ -96,7 +84,7 @@ func (r *registry) publish(t *testing.T, name, version string) {
 	must(t, zipped.Close())
 	tarball := filepath.Join(t.TempDir(), name+"-"+version+".tgz")
 	must(t, os.WriteFile(tarball, packed.Bytes(), 0o644))
-	r.add(t, tarball)
+	r.add(t, tarball, []byte(packageJSON))
 }
 
 func (r *registry) ServeHTTP(w http.ResponseWriter, request *http.Request) {
