@@ -124,7 +124,10 @@ func withMissing(roots, more []byte) []byte {
 // certificates keeps only those blocks of a PEM file. The sandbox gets a copy, and the file may hold a key as well.
 func certificates(text string) (blocks []byte) {
 	for _, rest := range strings.Split(text, begin)[1:] {
-		if body, _, whole := strings.Cut(rest, end); whole && !strings.Contains(body, "-") {
+		body, _, whole := strings.Cut(rest, end)
+		afterMarker, _, _ := strings.Cut(body, "\n")
+		// No other marker may hide in the block, whether with its own dashes or with those of this one.
+		if whole && !strings.Contains(body, "-") && strings.TrimSpace(afterMarker) == "" {
 			blocks = append(blocks, begin+body+end+"\n"...)
 		}
 	}

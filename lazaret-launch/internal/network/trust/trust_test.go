@@ -58,9 +58,25 @@ func TestEveryVariableNamesAFile(t *testing.T) {
 	}
 }
 
+func TestOnlyWholeCertificatesAreKept(t *testing.T) {
+	windows := begin + " \r\nAAAA\r\n" + end
+	for text, want := range map[string]string{
+		windows + "\r\n": windows + "\n",
+		strings.TrimSpace(block("AAAA")) + block("CCCC"): block("AAAA") + block("CCCC"),
+		begin + "\nAAAA\n" + block("CCCC"):               block("CCCC"),
+		begin + "\n" + key + end:                         "",
+		begin + "BEGIN PRIVATE KEY\nBBBB\n" + end:        "",
+	} {
+		if got := string(certificates(text)); got != want {
+			t.Errorf("%q: got %q, want %q", text, got, want)
+		}
+	}
+}
+
 func FuzzCertificates(f *testing.F) {
 	f.Add(block("AAAA") + key)
 	f.Add(begin + "-----BEGIN PRIVATE KEY-----x" + end)
+	f.Add(begin + "BEGIN PRIVATE" + end)
 	f.Fuzz(func(t *testing.T, text string) {
 		if strings.Contains(string(certificates(text)), "-----BEGIN PRIVATE") {
 			t.Fatal("a key was kept")
