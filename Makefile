@@ -63,11 +63,12 @@ bench: ## The benchmarks, one package at a time; BENCH=Launch runs some
 	@.ci/setup test bench
 	go test -p=1 -timeout=2h -run='^$$' -bench='$(BENCH)' -benchtime=1x $(TESTFLAGS) $(filter lazaret/tests/%,$(shell go list $(PACKAGES)))
 
+# Go shrinks each input that finds new code, by default for a minute, which would be all of a slow target's time.
 fuzz: ## Every fuzz target, for FUZZTIME each
 	@.ci/setup go
 	@set -e; for dir in $$(go list -f '{{.Dir}}' $(PACKAGES)); do \
 		for target in $$(cat "$$dir"/*.go | sed -n 's/^func \(Fuzz[A-Za-z0-9_]*\)(.*/\1/p'); do \
-			echo "$$target"; go test -run='^$$' -fuzz="^$$target\$$" -fuzztime=$(FUZZTIME) "$$dir"; \
+			echo "$$target"; go test -run='^$$' -fuzz="^$$target\$$" -fuzztime=$(FUZZTIME) -fuzzminimizetime=1s "$$dir"; \
 		done; done
 
 faults: ## Kill a process during each of ROUNDS launches on each of OVERLAYS, and look for what is left
