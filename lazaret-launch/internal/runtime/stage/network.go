@@ -24,8 +24,7 @@ func (s *Stage) makeNetNS() error {
 		err := os.NewSyscallError("unshare", unix.Unshare(unix.CLONE_NEWNET))
 		if err == nil {
 			s.netns, err = os.Open("/proc/thread-self/ns/net")
-			// Root inside holds no capability on the host, and would be refused port 80.
-			_ = os.WriteFile("/proc/sys/net/ipv4/ip_unprivileged_port_start", []byte("0"), 0)
+			tuneNetNS()
 		}
 		made <- err
 	})
@@ -39,6 +38,15 @@ func (s *Stage) makeNetNS() error {
 		source := fmt.Sprintf("/proc/thread-self/fd/%d", s.netns.Fd())
 		return os.NewSyscallError("mount", unix.Mount(source, s.NetNS(), "", unix.MS_BIND, ""))
 	})
+}
+
+// tuneNetNS changes the settings of this thread's network namespace. None is a protection, so none may stop a launch.
+func tuneNetNS() {
+	// Root inside holds no capability on the host, and would be refused port 80.
+	_ = os.WriteFile("/proc/sys/net/ipv4/ip_unprivileged_port_start", []byte("0"), 0)
+	// Newer kernels let a receive buffer grow to 32 MiB, and pasta stalls a download once 16 MiB of it are in flight.
+	// So the limit is 15 MiB. The first two sizes are the usual ones.
+	_ = os.WriteFile("/proc/sys/net/ipv4/tcp_rmem", []byte("4096 131072 15728640"), 0)
 }
 
 // InNetNS runs job on a thread in the sandbox's network namespace. Sockets that it opens stay there.
