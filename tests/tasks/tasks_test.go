@@ -49,6 +49,13 @@ func TestWalkAway(t *testing.T) {
 	u.NothingLeft()
 }
 
+func TestUncommittedFilesAreCountedWhateverTheirNames(t *testing.T) {
+	u := login(t)
+	u.Launch("box", "--name", "odd", "--task", `touch -- '*' -é "$(printf 'caf\351')" $(seq 990)`).Expect(0)
+	u.Launch("wait", "odd").Expect(0)
+	expectListed(u, "odd", fields{"uncommitted": 993})
+}
+
 func TestAFailureIsToldOnce(t *testing.T) {
 	u := login(t)
 	for _, verb := range [][]string{{"wait"}, {"logs", "-f"}} {

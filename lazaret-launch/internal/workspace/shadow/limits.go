@@ -30,6 +30,8 @@ const (
 	// maxHook bounds a hook that is read, and maxHookFiles the files that are copied for a hook manager.
 	maxHook      = 64 << 10
 	maxHookFiles = 100
+	// maxTouched bounds the paths that are named to git status. Beyond it, git looks at every file.
+	maxTouched = 1000
 
 	// surveyTime bounds the count of uncommitted files as a sandbox ends.
 	surveyTime = 20 * time.Second

@@ -88,12 +88,6 @@ func (s *Shadow) surveyIndex(ctx context.Context, r *Repo, prefix []string) bool
 	return err == nil && !slices.ContainsFunc(blobs, func(id string) bool { return !users[id] })
 }
 
-func (s *Shadow) countUncommitted(ctx context.Context, prefix []string) (int, error) {
-	listing, err := bounded(ctx, s.gitOnFiles(prefix, s.Repos[0]),
-		"status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=none")
-	return strings.Count(listing, "\x00"), err
-}
-
 // stagedBlobs returns the new ids in the output of git diff --raw -z --no-renames.
 func stagedBlobs(listing string) []string {
 	var ids []string

@@ -111,7 +111,7 @@ func signal(changed chan struct{}) {
 	}
 }
 
-const changes = unix.IN_CLOSE_WRITE | unix.IN_MOVED_TO | unix.IN_MOVED_FROM | unix.IN_DELETE | unix.IN_ONLYDIR
+const writeEvents = unix.IN_CLOSE_WRITE | unix.IN_MOVED_TO | unix.IN_MOVED_FROM | unix.IN_DELETE | unix.IN_ONLYDIR
 
 // watchRefs goes round until it finds no new directory, since one may be made before its parent is watched.
 func (w *Watcher) watchRefs() {
@@ -124,7 +124,7 @@ func (w *Watcher) watchRefs() {
 				if len(w.refDirs) >= maxWatched {
 					break
 				}
-				const events = changes | unix.IN_CREATE | unix.IN_DONT_FOLLOW
+				const events = writeEvents | unix.IN_CREATE | unix.IN_DONT_FOLLOW
 				watch, err := unix.InotifyAddWatch(w.fd, filepath.Join(w.shadow.gitDir(), dir), events)
 				if err == nil && !w.refDirs[int32(watch)] {
 					w.refDirs[int32(watch)], grown = true, true
@@ -146,7 +146,7 @@ func (w *Watcher) watchConfig(entries []gitconfig.Entry) (stale bool) {
 		if resolved, err := filepath.EvalSymlinks(file); err == nil {
 			file = resolved
 		}
-		if watch, err := unix.InotifyAddWatch(w.fd, filepath.Dir(file), changes); err == nil {
+		if watch, err := unix.InotifyAddWatch(w.fd, filepath.Dir(file), writeEvents); err == nil {
 			if w.configFiles[int32(watch)] == nil {
 				w.configFiles[int32(watch)] = map[string]bool{}
 			}
