@@ -23,29 +23,38 @@ func (s *Shadow) countUncommitted(ctx context.Context, prefix []string) (int, er
 	return countStatus(ctx, git)
 }
 
-// mayDiffer lists the paths at which the base, the private HEAD, the private index and the files are not surely alike.
+// mayDiffer lists the paths at which the files, the private index and the private HEAD are not surely alike.
+// It follows a chain: the files, Lazaret's own index, the base, the private index, the private HEAD.
 func (s *Shadow) mayDiffer(ctx context.Context, git hostgit.Git) ([]string, error) {
 	top := s.Repos[0]
-	_, head := s.Head(top)
-	commits := slices.Compact([]string{top.Base, head})
-	staged := make([]string, len(commits))
+	var touched, moved, sinceBase, staged []string
 	var asking errgroup.Group
-	for i, commit := range commits {
+	compare := func(paths *[]string, git hostgit.Git, commit string) {
 		asking.Go(func() (err error) {
-			staged[i], err = bounded(ctx, git,
-				"diff-index", "--cached", "--name-only", "-z", "--no-renames", "--ignore-submodules=none", commit, "--")
+			*paths, err = indexDifferences(ctx, git, commit)
 			return err
 		})
 	}
-	var paths []string
 	asking.Go(func() (err error) {
-		paths, err = s.touchedPaths(ctx)
+		touched, err = s.touchedPaths(ctx)
 		return err
 	})
+	compare(&moved, top.Host.Index(s.TrustedIndex(top)), top.Base) // startOver moves the base
+	compare(&sinceBase, git, top.Base)
+	if _, head := s.Head(top); head != top.Base {
+		compare(&staged, git, head)
+	}
 	err := asking.Wait()
-	paths = append(paths, strings.FieldsFunc(strings.Join(staged, ""), func(r rune) bool { return r == 0 })...)
+	paths := slices.Concat(touched, moved, sinceBase, staged)
 	slices.Sort(paths)
 	return slices.Compact(paths), err
+}
+
+// indexDifferences lists the paths at which git's index differs from commit.
+func indexDifferences(ctx context.Context, git hostgit.Git, commit string) ([]string, error) {
+	listing, err := bounded(ctx, git,
+		"diff-index", "--cached", "--name-only", "-z", "--no-renames", "--ignore-submodules=none", commit, "--")
+	return strings.FieldsFunc(listing, func(r rune) bool { return r == 0 }), err
 }
 
 func countStatus(ctx context.Context, git hostgit.Git, paths ...string) (int, error) {

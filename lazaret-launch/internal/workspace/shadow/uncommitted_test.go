@@ -97,3 +97,13 @@ func TestTheCountIncludesASubmodule(t *testing.T) {
 		t.Fatalf("counted %d: %v", got, err)
 	}
 }
+
+func TestTheCountAfterStartingOver(t *testing.T) {
+	u := newUser(t, "")
+	settled(u).end()
+	u.Sh("commit later")
+	s := launch(u, Checkout)
+	defer s.kill()
+	s.Sh("rm later.txt")
+	s.expectTheWholeCount("the removal of a file that only the new base has")
+}
