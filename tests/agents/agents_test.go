@@ -70,7 +70,11 @@ func TestAgents(t *testing.T) {
 					t.Logf("the agent:\n%s\nthe approver:\n%s\nthe log:\n%s", screen.Screen(), approver.Screen(), u.Launch("log").Stdout)
 				}
 			})
+			asksForExtra := func(card string) bool {
+				return a.extra != "" && strings.Contains(card, "[A]") && regexp.MustCompile(`Name +`+a.extra).MatchString(card)
+			}
 			// attend plays the user at the approver until done says so.
+			// It waits for each answer to be taken, since a second press could land on the next card.
 			attend := func(what string, done func() bool) {
 				lab.Eventually(t, what, func() bool {
 					switch card := approver.Screen(); {
@@ -78,8 +82,9 @@ func TestAgents(t *testing.T) {
 					case strings.Contains(card, "The script needs the host"):
 						approver.Keys("a")
 						approver.WaitGone("The script needs the host")
-					case a.extra != "" && regexp.MustCompile(`Name +`+a.extra).MatchString(card):
+					case asksForExtra(card):
 						approver.Keys("d")
+						approver.WaitUntil("no longer asks for "+a.extra, func(card string) bool { return !asksForExtra(card) })
 					default:
 						t.Fatal("the approver has a prompt that the script did not cause")
 					}
