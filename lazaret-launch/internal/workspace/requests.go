@@ -49,6 +49,8 @@ func (w *Workspace) PlanPush(ctx context.Context, inside []string, request polic
 		return nil, errNoRepository
 	}
 	collectErr := w.Collect(ctx, inside)
+	w.planningPush.Lock()
+	defer w.planningPush.Unlock()
 	plan, err := push.Plan(ctx, w.Dirs, w.shadow, request)
 	if err == nil && collectErr != nil && !errors.Is(collectErr, shadow.ErrHeld) {
 		plan.Warnings = append(plan.Warnings,

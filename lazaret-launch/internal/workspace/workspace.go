@@ -55,6 +55,8 @@ type Workspace struct {
 	store  *shadow.Store
 	shadow *shadow.Shadow // nil if the project is no repository
 
+	planningPush sync.Mutex // one at a time, so that a sandbox cannot multiply the memory that it takes
+
 	watcher      *shadow.Watcher
 	claiming     errgroup.Group
 	watching     sync.WaitGroup

@@ -27,6 +27,9 @@ type Git struct {
 	env     []string
 	options []string
 	input   string
+
+	maxOutput int    // of Run
+	maxMemory uint64 // of a git that expands trees; 0 in a sandbox, which has its own limit
 }
 
 // New finds git on those parts of PATH that lie outside project, since a sandbox can write the others.
@@ -35,7 +38,7 @@ func New(project string) (Git, error) {
 		resolved, err := filepath.EvalSymlinks(dir)
 		return err != nil || !filepath.IsAbs(dir) || protect.Within(dir, project) || protect.Within(resolved, project)
 	})
-	g := Git{dir: "/", env: slices.DeleteFunc(os.Environ(), redirects)}.
+	g := Git{dir: "/", env: slices.DeleteFunc(os.Environ(), redirects), maxOutput: maxOutput, maxMemory: maxMemory}.
 		Env("PATH="+strings.Join(search, ":"), "LC_ALL=C", "GIT_OPTIONAL_LOCKS=0", "GIT_TERMINAL_PROMPT=0",
 			"GIT_NO_REPLACE_OBJECTS=1", "GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=none").
 		Set("core.hooksPath=/dev/null", "core.fsmonitor=false", "submodule.recurse=false", "core.splitIndex=false",
@@ -61,7 +64,7 @@ func redirects(variable string) bool {
 // Inside returns a Git that runs in a sandbox, through the argv prefix. All that it prints is hostile.
 func Inside(prefix []string, options ...string) Git {
 	options = slices.Concat(prefix[1:], []string{"git"}, options)
-	return Git{program: prefix[0], dir: "/", env: os.Environ(), options: options}
+	return Git{program: prefix[0], dir: "/", env: os.Environ(), options: options, maxOutput: maxOutput}
 }
 
 // Env adds NAME=value variables.
@@ -105,6 +108,12 @@ func (g Git) Input(text string) Git {
 	return g
 }
 
+// AtMost lowers the number of bytes that Run takes.
+func (g Git) AtMost(bytes int) Git {
+	g.maxOutput = bytes
+	return g
+}
+
 // Index makes git use another index file.
 func (g Git) Index(file string) Git { return g.Env("GIT_INDEX_FILE=" + file) }
 
@@ -118,9 +127,12 @@ func (g Git) Online() Git {
 
 // Run returns git's output, which may be partial when there is an error.
 func (g Git) Run(ctx context.Context, args ...string) (string, error) {
-	var output strings.Builder
+	output := boundedText{most: g.maxOutput}
 	err := g.Stream(ctx, nil, &output, args...)
-	return output.String(), err
+	if output.overflow != nil {
+		return "", output.overflow
+	}
+	return output.text.String(), err
 }
 
 // Line is Run for an answer of one line.
@@ -145,10 +157,19 @@ func (g Git) Stream(ctx context.Context, stdin io.Reader, stdout io.Writer, args
 	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = g.dir, g.env, stdin, stdout, &message
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) } // so that git takes its lock files away
 	cmd.WaitDelay = 5 * time.Second
-	if err := cmd.Run(); err != nil {
+	run := (*exec.Cmd).Run
+	limited := g.maxMemory > 0 && expandsTrees(args)
+	if limited {
+		run = g.runInLimitedMemory
+	}
+	switch err := run(cmd); {
+	case err == nil:
+		return nil
+	case limited && ranOutOfMemory(message):
+		return fail.New(fmt.Sprintf("git %s needs more than %d MiB of memory", args[0], g.maxMemory>>20), tooLargeHint)
+	default:
 		return &failure{args[0], strings.TrimSpace(string(message)), errors.Join(ctx.Err(), err)}
 	}
-	return nil
 }
 
 // No reports whether err is git's answer "no", which is exit status 1.

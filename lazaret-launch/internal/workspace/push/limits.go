@@ -1,5 +1,10 @@
 package push
 
+import "time"
+
+// planTime bounds the work on one plan, which a sandbox can ask for.
+const planTime = 3 * time.Minute
+
 // These keep a prompt short enough to be read. It says how much is left out.
 const (
 	maxCommits = 20

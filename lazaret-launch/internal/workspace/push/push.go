@@ -21,6 +21,8 @@ import (
 
 // Plan pins the newest commit that the host has received. Its errors name no path of the host's.
 func Plan(ctx context.Context, d dirs.Dirs, s *shadow.Shadow, request policy.Request) (*clientkeeper.Push, error) {
+	ctx, cancel := context.WithTimeout(ctx, planTime)
+	defer cancel()
 	own := s.Names().Branch()
 	source, ref := own, own
 	if current, _ := s.Head(s.Repos[0]); request.Current && current != own {

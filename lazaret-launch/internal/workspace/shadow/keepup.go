@@ -178,7 +178,7 @@ func (s *Shadow) startOver(ctx context.Context, prefix []string) error {
 		if err := s.pinBorrowed(ctx, r, refMap{"HEAD": target}, true); err != nil {
 			return err
 		}
-		_, err := bounded(ctx, s.gitOnFiles(prefix, r),
+		_, err := s.gitOnFiles(prefix, r).Run(ctx,
 			"checkout", "--quiet", "--no-overwrite-ignore", "-B", Display(s.Names().Branch()), target)
 		if _, head := s.Head(r); head != target {
 			return fmt.Errorf("%s%w", r.Label(), cmp.Or(err, errors.New("git did not check the commit out")))
@@ -210,14 +210,14 @@ func (s *Shadow) takeUsersCommit(ctx context.Context, r *Repo, prefix []string) 
 	// In place, a merge would change the user's files unasked.
 	if branch, _ := s.Head(r); s.Mode == Checkout && branch == own && !s.operationOpen(r) {
 		git := s.gitOnFiles(prefix, r)
-		_, err := bounded(ctx, git, "merge", "--quiet", "--ff", "--no-edit", "--no-overwrite-ignore",
+		_, err := git.Run(ctx, "merge", "--quiet", "--ff", "--no-edit", "--no-overwrite-ignore",
 			"-m", "Merge the user's commits on "+Display(own), users)
 		if err == nil {
 			s.note(r, "your commits on "+Display(own)+" are now in the agent's checkout")
 			return
 		}
 		if s.operationOpen(r) {
-			_, _ = bounded(ctx, git, "merge", "--abort")
+			_, _ = git.Run(ctx, "merge", "--abort")
 		}
 	}
 	s.note(r, "your commits on "+Display(own)+" are not in the agent's branch yet; "+

@@ -12,6 +12,8 @@ const (
 	// maxListFile bounds the stash's log, and packed-refs beyond perSeededRef for each of the user's refs.
 	maxListFile  = 4 << 20
 	perSeededRef = 400
+	// maxAnswer bounds what is taken from git in a sandbox, which may print without end.
+	maxAnswer = 4 << 20
 	// maxRefFile bounds one ref.
 	maxRefFile = 4 << 10
 	// maxWatched bounds the directories watched for one sandbox. Beyond it, commits arrive with the next import.

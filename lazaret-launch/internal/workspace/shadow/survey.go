@@ -2,7 +2,6 @@ package shadow
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -41,7 +40,7 @@ func (s *Shadow) privateIndexStamp(r *Repo) string {
 func (s *Shadow) gitOnFiles(prefix []string, r *Repo) hostgit.Git {
 	files := path.Join(plan.Workspace, r.Path)
 	options := []string{"-C", files, "--git-dir=" + s.inside(r.Part), "--work-tree=" + files, "--no-optional-locks"}
-	return hostgit.Inside(prefix, options...).
+	return hostgit.Inside(prefix, options...).AtMost(maxAnswer).
 		Set("core.hooksPath=/dev/null", "core.fsmonitor=false", "submodule.recurse=false")
 }
 
@@ -76,7 +75,7 @@ func (s *Shadow) Survey(ctx context.Context, prefix []string) {
 // surveyIndex reports whether the private index holds nothing but HEAD's files and what the user had staged.
 func (s *Shadow) surveyIndex(ctx context.Context, r *Repo, prefix []string) bool {
 	git := s.gitOnFiles(prefix, r)
-	listing, err := bounded(ctx, git, "diff", "--cached", "--raw", "-z", "--no-abbrev", "--no-renames")
+	listing, err := git.Run(ctx, "diff", "--cached", "--raw", "-z", "--no-abbrev", "--no-renames")
 	if err != nil {
 		return false
 	}
@@ -97,20 +96,4 @@ func stagedBlobs(listing string) []string {
 		}
 	}
 	return ids
-}
-
-// bounded is Run for a git in a sandbox, which may print without end.
-func bounded(ctx context.Context, git hostgit.Git, args ...string) (string, error) {
-	var output boundedText
-	err := git.Stream(ctx, nil, &output, args...)
-	return output.text.String(), err
-}
-
-type boundedText struct{ text strings.Builder }
-
-func (b *boundedText) Write(p []byte) (int, error) {
-	if b.text.Len()+len(p) > maxListFile {
-		return 0, errors.New("git in the sandbox printed too much")
-	}
-	return b.text.Write(p)
 }

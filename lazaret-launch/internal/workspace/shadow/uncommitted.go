@@ -52,7 +52,7 @@ func (s *Shadow) mayDiffer(ctx context.Context, git hostgit.Git) ([]string, erro
 
 // indexDifferences lists the paths at which git's index differs from commit.
 func indexDifferences(ctx context.Context, git hostgit.Git, commit string) ([]string, error) {
-	listing, err := bounded(ctx, git,
+	listing, err := git.Run(ctx,
 		"diff-index", "--cached", "--name-only", "-z", "--no-renames", "--ignore-submodules=none", commit, "--")
 	return strings.FieldsFunc(listing, func(r rune) bool { return r == 0 }), err
 }
@@ -64,6 +64,6 @@ func countStatus(ctx context.Context, git hostgit.Git, paths ...string) (int, er
 	for _, name := range paths {
 		args = append(args, ":(literal)"+name)
 	}
-	listing, err := bounded(ctx, git, args...)
+	listing, err := git.Run(ctx, args...)
 	return strings.Count(listing, "\x00"), err
 }
