@@ -3,7 +3,6 @@ package shadow
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -52,9 +51,8 @@ func (s *Shadow) mayDiffer(ctx context.Context, git hostgit.Git) ([]string, erro
 
 // indexDifferences lists the paths at which git's index differs from commit.
 func indexDifferences(ctx context.Context, git hostgit.Git, commit string) ([]string, error) {
-	listing, err := git.Run(ctx,
+	return git.Fields(ctx,
 		"diff-index", "--cached", "--name-only", "-z", "--no-renames", "--ignore-submodules=none", commit, "--")
-	return strings.FieldsFunc(listing, func(r rune) bool { return r == 0 }), err
 }
 
 func countStatus(ctx context.Context, git hostgit.Git, paths ...string) (int, error) {
@@ -64,6 +62,6 @@ func countStatus(ctx context.Context, git hostgit.Git, paths ...string) (int, er
 	for _, name := range paths {
 		args = append(args, ":(literal)"+name)
 	}
-	listing, err := git.Run(ctx, args...)
-	return strings.Count(listing, "\x00"), err
+	lines, err := git.Fields(ctx, args...)
+	return len(lines), err
 }
