@@ -112,15 +112,7 @@ func compile() error {
 		return err
 	}
 	defer unlock()
-	args := []string{"build", "-buildvcs=false", "-trimpath", "-o", built() + "/"}
-	mains, _ := filepath.Glob(filepath.Join(Checkout(), "lazaret-*/main.go"))
-	if len(mains) == 0 {
-		return nil
-	}
-	for _, main := range mains {
-		args = append(args, filepath.Dir(main))
-	}
-	cmd := exec.Command("go", args...)
+	cmd := exec.Command("go", "build", "-buildvcs=false", "-trimpath", "-ldflags=-w", "-o", built()+"/", "lazaret/lazaret-...")
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
 	return quietly(cmd)
 }

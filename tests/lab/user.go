@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -67,11 +68,11 @@ func New(t testing.TB, variant Variant) *User {
 	return u
 }
 
-// Each runs f as a subtest for each rootless Podman.
+// Each runs f as a subtest for each rootless Podman, or for those that LAZARET_LAB_PODMANS lists.
 func Each(t *testing.T, f func(t *testing.T, u *User)) {
 	t.Helper()
-	for _, variant := range []Variant{Podman4, Podman5} {
-		t.Run(string(variant), func(t *testing.T) { f(t, New(t, variant)) })
+	for variant := range strings.FieldsSeq(cmp.Or(os.Getenv("LAZARET_LAB_PODMANS"), "podman4 podman5")) {
+		t.Run(variant, func(t *testing.T) { f(t, New(t, Variant(variant))) })
 	}
 }
 
