@@ -63,7 +63,10 @@ func TestMain(m *testing.M) {
 	}()
 	<-step
 	everything := bpf.Program{Code: []unix.SockFilter{{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ALLOW}}}
-	if program, ok := map[string]bpf.Program{"broker": bpf.Broker, "router": bpf.Router, "landlock": everything}[filter]; ok {
+	programs := map[string]bpf.Program{
+		"broker": bpf.Broker, "router": bpf.Router, "descriptors": bpf.Descriptors, "files": bpf.Files, "landlock": everything,
+	}
+	if program, ok := programs[filter]; ok {
 		if err := Self(Policy{Filter: program}); err != nil {
 			fmt.Println(err)
 			exitConfined()
@@ -101,7 +104,7 @@ func TestSelf(t *testing.T) {
 		if got := outcome(t, "none", action); got != "<nil>" {
 			t.Errorf("%s, unconfined: %s", action, got)
 		}
-		for _, filter := range []string{"broker", "router"} {
+		for _, filter := range []string{"broker", "router", "descriptors", "files"} {
 			if got := outcome(t, filter, action); got != want {
 				t.Errorf("%s as %s: got %q, want %q", action, filter, got, want)
 			}

@@ -10,6 +10,7 @@ import (
 func broker() Filter {
 	return Filter{Name: "Broker", File: "broker", Rules: slices.Concat(
 		goRuntime(),
+		noFiles(),
 		allow("accept4", "getsockname"),
 		allowIf("getsockopt", is(1, unix.SOL_SOCKET), is(2, unix.SO_PEERCRED)),
 

@@ -12,6 +12,7 @@ func router() Filter {
 	const kind = 0xf // the rest of socket's type argument is flags
 	return Filter{Name: "Router", File: "router", Rules: slices.Concat(
 		goRuntime(),
+		noFiles(),
 		allowIf("socket", is(0, unix.AF_INET), masked(1, kind, unix.SOCK_STREAM), is(2, 0)),
 		allowIf("socket", is(0, unix.AF_INET6), masked(1, kind, unix.SOCK_STREAM), is(2, 0)),
 		allow("connect", "accept4", "shutdown", "getsockname", "getpeername"),

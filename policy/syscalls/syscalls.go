@@ -38,7 +38,9 @@ const OwnPID = 0x7e57_1d00
 
 // All returns every filter that is compiled.
 func All() []Filter {
-	return []Filter{broker(), router(), jailWhitelist(), jailStatic(), jailDynamic()}
+	return []Filter{
+		broker(), router(), descriptors(), files(), git(), keepModes(), jailWhitelist(), jailStatic(), jailDynamic(),
+	}
 }
 
 func allow(calls ...string) []Rule {
@@ -88,6 +90,8 @@ func goRuntime() []Rule {
 		allowIf("mmap", masked(2, unix.PROT_EXEC, 0)),
 		allowIf("clone", masked(0, 0xffff_ffff&^unix.CLONE_SETTLS, thread)),
 		allowIf("tgkill", is(0, OwnPID)), // preemption
-		refuse(unix.EACCES, "openat"),    // package time looks for the local zone
 	)
 }
+
+// noFiles is for a Go program that opens none. Package time still looks for the local zone.
+func noFiles() []Rule { return refuse(unix.EACCES, "openat") }

@@ -1,0 +1,33 @@
+package syscalls
+
+import (
+	"slices"
+
+	"golang.org/x/sys/unix"
+)
+
+// git is for the host's git and the thread that starts it. It has files, threads and children, but no socket, namespace
+// or signal to another process. Its C library is not ours to know, so any other call fails instead of ending it.
+func git() Filter {
+	const namespaces = unix.CLONE_NEWNS | unix.CLONE_NEWCGROUP | unix.CLONE_NEWUTS | unix.CLONE_NEWIPC |
+		unix.CLONE_NEWUSER | unix.CLONE_NEWPID | unix.CLONE_NEWNET
+	signalsOthers := func(rule Rule) bool { return rule.Call == "kill" || rule.Call == "tkill" || rule.Call == "tgkill" }
+	return Filter{Name: "Git", File: "git", Rules: slices.Concat(
+		whitelisted(),
+		slices.DeleteFunc(libc(), signalsOthers),
+		allow("mmap", "mprotect", "membarrier"),
+		allowIf("clone", masked(0, namespaces, 0)),
+		allow("fork", "vfork", "wait4", "waitid", "getpgid", "getpgrp", "setpgid", "setsid"),
+		allow("pipe", "pipe2", "close_range", "epoll_ctl", "epoll_pwait"),
+		allow("link", "linkat", "symlink", "symlinkat", "fchmod", "statfs", "fstatfs", "sync_file_range"),
+		allow("chmod", "fchmodat"), // see keepModes
+		allowIf("prctl", is(0, unix.PR_SET_PDEATHSIG)),
+		refuse(unix.ENOSYS, "clone3"), // a filter cannot see its flags, and glibc then uses clone
+	)}
+}
+
+// keepModes goes beneath git's filter, with every other call allowed. Landlock does not judge chmod, and git needs it
+// only in a repository that several accounts share.
+func keepModes() Filter {
+	return Filter{Name: "KeepModes", File: "git", Rules: refuse(unix.EPERM, "chmod", "fchmodat")}
+}
