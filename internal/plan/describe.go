@@ -105,6 +105,8 @@ func (p Plan) Describe(unset []Secret) string {
 		return fmt.Sprintf("localhost:%d inside reaches the host's 127.0.0.1:%d", port.Inner, port.Host)
 	})...)
 	s.row("setup", p.Setup.describe()...)
+	s.row("test", slices.Collect(strings.Lines(strings.ReplaceAll(p.Test, "\n", " ")))...)
+	s.row("tasks", p.Tasks.describe())
 	s.row("services", p.describeServices()...)
 	s.row("limits", p.Limits.describe()...)
 	p.Egress.describe(&s, p.Profile)

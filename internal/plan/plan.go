@@ -66,9 +66,11 @@ type Plan struct {
 	Copy         []string `json:"copy"`          // clean paths: relative to the project, or starting with "~/"
 	Path         []string `json:"path"`          // absolute, inside; put in front of PATH
 	Limits       Limits   `json:"limits"`
+	Tasks        Tasks    `json:"tasks"`
 
 	Toolchain *Toolchain `json:"toolchain,omitempty"` // the project's own base image, if it has one
 	Setup     *Setup     `json:"setup,omitempty"`
+	Test      string     `json:"test,omitempty"` // for sh -c, at the top of the workspace: does the project work?
 	Services  []Service  `json:"services"`
 	Compose   *Compose   `json:"compose,omitempty"`
 }

@@ -37,6 +37,7 @@ func Builtin(d dirs.Dirs) *Config {
 		escalation: true,
 		socketDir:  setting{text: d.Run},
 		timeout:    10 * time.Minute,
+		tasks:      defaultTasks(),
 	}
 	folders, err := builtin.ReadDir("builtin")
 	for _, folder := range folders {

@@ -100,6 +100,7 @@ func (c *Config) facts() []fact {
 	l.add("escalation.auto_approve_exact", runsCommands, c.autoExact...)
 	l.add("escalation.timeout", "", c.timeout.String())
 	l.addCommand("escalation.notify", runsCommands, c.notify)
+	l.addTasks(c.tasks)
 	l.addProject(c.project)
 	for _, name := range c.Profiles() {
 		l.addProfile(keyPath("profiles").key(name), c.profiles[name])
@@ -230,6 +231,9 @@ func (l *factList) addProject(p projectSection) {
 	}
 	if p.setup != "" {
 		l.add(at.key("setup"), runsOwnCode, p.setup)
+	}
+	if p.test != "" {
+		l.add(at.key("test"), runsOwnCode, p.test)
 	}
 	l.add(at.key("image_provides"), "", p.provides...)
 	l.add(at.key("setup_inputs"), "", p.setupInputs...)

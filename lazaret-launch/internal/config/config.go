@@ -37,6 +37,7 @@ type Config struct {
 	autoExact    []string
 	timeout      time.Duration
 	notify       []string
+	tasks        plan.Tasks
 	project      projectSection
 	agentDirs    []string            // the sandbox_dirs of the built-in profiles
 	tables       map[string][]value  // what each layer says about each profile, lowest first

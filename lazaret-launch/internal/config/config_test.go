@@ -308,6 +308,7 @@ func TestExampleSpellsOutTheBuiltInLayer(t *testing.T) {
 	full := Builtin(newHost(t).Dirs)
 	// The two places depend on the environment, so the example only mentions them.
 	alone := &Config{dataRoot: full.dataRoot, socketDir: full.socketDir}
+	alone.tasks.Parallel = full.tasks.Parallel // which depends on the machine
 	must(t, alone.Apply(File{Path: "example.toml", Data: example(t)}))
 	equal(t, alone.Profiles(), []string{"claude", "codex", "copilot", "gemini", "opencode", "shell"})
 	for _, name := range alone.Profiles() {
@@ -373,10 +374,11 @@ func TestEveryKeyShowsAmongTheChanges(t *testing.T) {
 		"storage":    {"data_root": `"/x"`},
 		"network":    {"default_allow": `["10.0.0.1"]`, "default_deny": `[]`, "allow_domains": `["example.com"]`},
 		"escalation": {"enabled": "false", "socket_dir": `"/x"`, "auto_approve": `["date"]`, "auto_approve_exact": `["date"]`, "timeout": `"1s"`, "notify": `["x"]`},
+		"tasks":      {"parallel": "1", "timeout": `"1s"`, "retries": "0"},
 		"project": {
 			"image": `"x"`, "dockerfile": `"x"`, "devcontainer": `"x"`, "setup": `"x"`, "setup_inputs": `["x"]`,
-			"image_provides": `["x"]`,
-			"services":       `{ db.image = "x" }`, "compose": `"x"`, "env": `{ A = "1" }`, "path": `["/x"]`, "ports": `[1]`,
+			"image_provides": `["x"]`, "test": `"x"`,
+			"services": `{ db.image = "x" }`, "compose": `"x"`, "env": `{ A = "1" }`, "path": `["/x"]`, "ports": `[1]`,
 			"host_ports": `[1]`, "allow_domains": `["example.com"]`, "hide": `["x"]`, "copy": `["x"]`, "sandbox_dirs": `["x"]`,
 		},
 		"profiles.claude.limits": {"memory": `"1G"`, "cpus": "1", "processes": "100", "disk_reserve": "0"},

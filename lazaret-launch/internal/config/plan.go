@@ -130,6 +130,7 @@ func (c *Config) settings(h Host, p *profile, e expander) plan.Plan {
 		Copy:         slices.Clone(p.copy),
 		Ports:        slices.Clone(p.ports),
 		Limits:       p.limits,
+		Tasks:        c.tasks,
 		Egress: plan.Egress{
 			Mode:         p.egress,
 			DefaultAllow: c.defaultAllow,

@@ -28,6 +28,7 @@ type projectSection struct {
 	provides    []string // the programs that base is there for, if it is only for those
 	setup       string
 	setupInputs []string
+	test        string
 	services    map[string]service
 	compose     []string
 	environment *devcontainer.Config // nil until ReadEnvironment
@@ -64,6 +65,7 @@ func (p *projectSection) apply(section value) {
 		"image_provides": func(v value) { p.provides = union(list(v, p.provides, parseProgramName)) },
 		"setup":          func(v value) { p.setup = readScript(v) },
 		"setup_inputs":   func(v value) { p.setupInputs = union(list(v, p.setupInputs, parseProjectPath)) },
+		"test":           func(v value) { p.test = readScript(v) },
 		"services":       func(v value) { v.entries(p.applyService) },
 		"compose":        func(v value) { p.compose = readComposeFiles(v, p.compose) },
 	}))
@@ -149,6 +151,7 @@ func (p *projectSection) applyService(name string, v value) {
 // addTo puts into a plan what only [project] can set.
 func (p *projectSection) addTo(out *plan.Plan, h Host, e expander) {
 	p.addEnvironment(out)
+	out.Test = p.test
 	for _, name := range slices.Sorted(maps.Keys(p.services)) {
 		s := p.services[name]
 		out.Services = append(out.Services, plan.Service{

@@ -21,7 +21,8 @@ var sectionOf = map[string]string{
 	"image": inProfileOrProject, "env": inProfileOrProject, "ports": inProfileOrProject, "hide": inProfileOrProject,
 	"copy": inProfileOrProject, "host_ports": inProfileOrProject, "sandbox_dirs": inProfileOrProject,
 	"dockerfile": "[project]", "devcontainer": "[project]", "setup": "[project]", "setup_inputs": "[project]",
-	"services": "[project]", "compose": "[project]",
+	"services": "[project]", "compose": "[project]", "test": "[project]",
+	"parallel": "[tasks]", "retries": "[tasks]",
 }
 
 // Apply lays one file over c: tables merge key by key, arrays and scalars replace. After an error c is unusable.
@@ -38,6 +39,7 @@ func (c *Config) applyDocument(root value) error {
 		"storage":    c.applyStorage,
 		"network":    c.applyNetwork,
 		"escalation": c.applyEscalation,
+		"tasks":      c.applyTasks,
 		"project":    c.project.apply,
 		"profiles":   c.applyProfiles,
 	})

@@ -1,0 +1,17 @@
+package plan
+
+import (
+	"fmt"
+	"time"
+)
+
+// Tasks says how tasks are run.
+type Tasks struct {
+	Parallel int           `json:"parallel"` // how many run at once
+	Timeout  time.Duration `json:"timeout"`  // how long each may work
+	Retries  int           `json:"retries"`  // how often failing tests go back to the agent
+}
+
+func (t Tasks) describe() string {
+	return fmt.Sprintf("parallel %d, timeout %s, retries %d", t.Parallel, t.Timeout, t.Retries)
+}
