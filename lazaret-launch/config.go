@@ -23,6 +23,7 @@ type layers struct {
 	host     config.Host
 	files    []string    // lowest first
 	named    config.File // given with --config
+	project  []byte      // the text of the project's file, if it applies
 	warnings []string
 }
 
@@ -82,13 +83,18 @@ func (a *app) load(policy untrustedPolicy) (*layers, error) {
 		}
 		l.host.Named = l.named.Path
 	}
-	if !a.ignoreProjectFile && !sameFile(l.named.Path, l.projectFile()) {
+	isNamed := sameFile(l.named.Path, l.projectFile())
+	beneath := l.Clone()
+	if !a.ignoreProjectFile && !isNamed {
 		if err := a.addProjectLayer(l, policy); err != nil {
 			return nil, err
 		}
 	}
 	if l.named.Path != "" {
 		err = l.add(l.named)
+	}
+	if err == nil && policy == askOrRefuse && !isNamed && l.project == nil {
+		err = l.KeepRestrictions(l.host, beneath, l.named)
 	}
 	if err == nil && policy == askOrRefuse {
 		err = a.addEnvironment(l)
@@ -114,8 +120,8 @@ func (a *app) addProjectLayer(l *layers, policy untrustedPolicy) error {
 	file, err := config.ReadFile(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		if known { // it may have held restrictions
-			l.warnings = append(l.warnings, path+" was trusted but is gone, so its settings no longer apply; "+
+		if known {
+			l.warnings = append(l.warnings, path+" was trusted but is gone, so only its restrictions still apply; "+
 				"if that is intended, run: lazaret-launch trust --revoke")
 		}
 		return nil
@@ -131,6 +137,7 @@ func (a *app) addProjectLayer(l *layers, policy untrustedPolicy) error {
 			return err
 		}
 	}
+	l.project = file.Data
 	return l.add(file)
 }
 

@@ -29,7 +29,7 @@ func (p Plan) Redacted() Plan {
 	for _, list := range []*[]string{
 		&p.Command, &p.Guarded, &p.Persistent, &p.Warnings, &p.Egress.Domains, &p.Egress.Remembered,
 		&p.Escalation.Prefix, &p.Escalation.Exact, &p.Escalation.Notify,
-		&p.TaskArgs, &p.FollowUpArgs, &p.SandboxDirs, &p.SandboxFiles, &p.Hide, &p.Copy, &p.Path,
+		&p.TaskArgs, &p.FollowUpArgs, &p.SandboxDirs, &p.SandboxFiles, &p.Hide, &p.Reveal, &p.Copy, &p.Path,
 	} {
 		*list = own(*list)
 	}
@@ -90,6 +90,7 @@ func (p Plan) Describe(unset []Secret) string {
 	}
 	s.row("own dirs", noted(slices.Concat(p.SandboxDirs, p.SandboxFiles), "kept for one project and name")...)
 	s.row("hidden", noted(p.Hide, "neither readable nor changeable")...)
+	s.row("revealed", noted(p.Reveal, "readable, even if it looks like a secret")...)
 	s.row("copied", noted(p.Copy, "the sandbox can read these")...)
 	s.row("path", noted(p.Path, "in front of PATH")...)
 	s.row("env", each(p.Env, Variable.describe)...)

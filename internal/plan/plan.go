@@ -63,6 +63,7 @@ type Plan struct {
 	Hostname     string   `json:"hostname"`      // "": the sandbox's name
 	Scope        string   `json:"scope"`         // who shares Persistent: ScopeProfile or ScopeProject
 	Hide         []string `json:"hide"`          // lines as in a .gitignore at the top of the project
+	Reveal       []string `json:"reveal"`        // the same, for likely secrets that the sandbox may read
 	Copy         []string `json:"copy"`          // clean paths: relative to the project, or starting with "~/"
 	Path         []string `json:"path"`          // absolute, inside; put in front of PATH
 	Limits       Limits   `json:"limits"`
@@ -111,6 +112,7 @@ type Mount struct {
 	Source   string `json:"source,omitempty"` // "" masks Target with an empty directory in memory
 	Target   string `json:"target"`
 	ReadOnly bool   `json:"read_only,omitempty"`
+	View     bool   `json:"view,omitempty"`    // the sandbox's changes are its own, and never reach Source
 	Relabel  string `json:"relabel,omitempty"` // "z" or "Z" as configured; no label is changed
 }
 

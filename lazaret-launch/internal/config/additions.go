@@ -25,6 +25,7 @@ func (a *additions) withKeys(valid keys) keys {
 		"host_ports":    func(v value) { a.hostPorts = readHostPorts(v, a.hostPorts) },
 		"allow_domains": func(v value) { a.domains = list(v, a.domains, parseAllowedDomain) },
 		"hide":          func(v value) { a.hide = list(v, a.hide, parsePattern) },
+		"reveal":        func(v value) { a.reveal = list(v, a.reveal, parsePattern) },
 		"copy":          func(v value) { a.copy = union(list(v, a.copy, parseCopy)) },
 		"sandbox_dirs":  func(v value) { a.sandboxDirs = union(list(v, a.sandboxDirs, parseSandboxDir)) },
 	})
@@ -43,6 +44,7 @@ func (p *profile) with(project additions) *profile {
 	p.hostPorts = union(p.hostPorts, project.hostPorts)
 	p.domains = union(p.domains, project.domains)
 	p.hide = slices.Concat(p.hide, project.hide)
+	p.reveal = slices.Concat(p.reveal, project.reveal)
 	p.copy = union(p.copy, project.copy)
 	p.sandboxDirs = union(p.sandboxDirs, project.sandboxDirs)
 	return p

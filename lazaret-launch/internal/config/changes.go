@@ -197,6 +197,7 @@ func (l *factList) addAdditions(at keyPath, a additions) {
 	l.add(at.key("sandbox_dirs"), "", a.sandboxDirs...)
 	l.addCommand(at.key("path"), picksPrograms, a.path)
 	l.addHide(at.key("hide"), a.hide)
+	l.addCommand(at.key("reveal"), showsFiles, a.reveal)
 	l.addEnv(at.key("env"), a.env)
 }
 

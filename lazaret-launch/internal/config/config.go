@@ -39,6 +39,7 @@ type Config struct {
 	notify       []string
 	tasks        plan.Tasks
 	project      projectSection
+	leftOut      *Config             // see KeepRestrictions
 	agentDirs    []string            // the sandbox_dirs of the built-in profiles
 	tables       map[string][]value  // what each layer says about each profile, lowest first
 	profiles     map[string]*profile // worked out from tables; a profile is replaced, never changed
@@ -58,6 +59,7 @@ type additions struct {
 	hostPorts   []plan.Port
 	domains     []string
 	hide        []string
+	reveal      []string
 	copy        []string
 	sandboxDirs []string
 }

@@ -379,7 +379,7 @@ func TestEveryKeyShowsAmongTheChanges(t *testing.T) {
 			"image": `"x"`, "dockerfile": `"x"`, "devcontainer": `"x"`, "setup": `"x"`, "setup_inputs": `["x"]`,
 			"image_provides": `["x"]`, "test": `"x"`,
 			"services": `{ db.image = "x" }`, "compose": `"x"`, "env": `{ A = "1" }`, "path": `["/x"]`, "ports": `[1]`,
-			"host_ports": `[1]`, "allow_domains": `["example.com"]`, "hide": `["x"]`, "copy": `["x"]`, "sandbox_dirs": `["x"]`,
+			"host_ports": `[1]`, "allow_domains": `["example.com"]`, "hide": `["x"]`, "reveal": `["x"]`, "copy": `["x"]`, "sandbox_dirs": `["x"]`,
 		},
 		"profiles.claude.limits": {"memory": `"1G"`, "cpus": "1", "processes": "100", "disk_reserve": "0"},
 		"profiles.claude": {
@@ -388,7 +388,7 @@ func TestEveryKeyShowsAmongTheChanges(t *testing.T) {
 			"secrets": `{ ANTHROPIC_API_KEY.domains = ["example.com"] }`, "files": `{ prepare = "" }`, "volumes": `[{ host = "/", container = "/x" }]`,
 			"hostname": `"x"`, "sandbox_files": `["/x"]`,
 			"extends": `"shell"`, "task_args": `["x{task}"]`, "follow_up_args": `["x{task}"]`, "scope": `"project"`,
-			"limits": `{ cpus = 1 }`, "path": `["/x"]`, "host_ports": `[1]`, "hide": `["x"]`, "copy": `["x"]`, "sandbox_dirs": `["x"]`,
+			"limits": `{ cpus = 1 }`, "path": `["/x"]`, "host_ports": `[1]`, "hide": `["x"]`, "reveal": `["x"]`, "copy": `["x"]`, "sandbox_dirs": `["x"]`,
 		},
 		"profiles.claude.build": {"base": `"x"`, "package": `"x"`, "version": `"1"`},
 	} {

@@ -66,7 +66,7 @@ func (c *Config) Plan(h Host, name string) (plan.Plan, error) {
 	if err != nil {
 		return plan.Plan{}, err
 	}
-	p := c.profiles[name].with(c.project.additions)
+	c, p := c.restricted(name)
 	warnings := p.applyFlags(h)
 	e := expander{home: h.Dirs.Home, profileName: name, profileDir: profileDir, workspace: h.Project.Root}
 	dataRoot, err := e.hostPath(c.dataRoot)
@@ -127,6 +127,7 @@ func (c *Config) settings(h Host, p *profile, e expander) plan.Plan {
 		Hostname:     p.hostname,
 		ProjectImage: p.imageFile != h.Named && protect.Within(p.imageFile, h.Project.Root),
 		Hide:         slices.Clone(p.hide),
+		Reveal:       slices.Clone(p.reveal),
 		Copy:         slices.Clone(p.copy),
 		Ports:        slices.Clone(p.ports),
 		Limits:       p.limits,
