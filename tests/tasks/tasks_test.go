@@ -113,6 +113,7 @@ func TestWhoWaits(t *testing.T) {
 
 	u.Launch("send", "rings", "-y go on").Expect(0)
 	lab.Eventually(t, "the line", func() bool { return u.Exists("got") && u.ReadFile("got") == "-y go on\n" })
+	u.Launch("send", "rings", "nobody reads this").Expect(125, "not reading its terminal")
 	approver.Close()
 	for _, name := range []string{"asks", "rings"} {
 		awaitField(u, name, "activity", "idle")

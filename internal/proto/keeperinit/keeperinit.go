@@ -1,7 +1,7 @@
 // Package keeperinit is the channel between a keeper and the init in its sandbox.
 //
 // Init dials once, before any other process exists inside. Root inside can take init over afterwards, so the keeper
-// treats every Report as hostile: none of them makes it do more than end a session.
+// treats every Report as hostile: none of them does more than end a session, or make the sandbox look busy.
 package keeperinit
 
 import (
@@ -33,11 +33,19 @@ type Order struct {
 	Start   *clientkeeper.Command `json:"start,omitempty"` // with a terminal's stream, or with stdin, stdout and stderr
 	Resize  *clientkeeper.Size    `json:"resize,omitempty"`
 	Signal  int                   `json:"signal,omitempty"` // for the session's first process group
+	Probe   bool                  `json:"probe,omitempty"`  // answered with Signs
 }
 
-// Report is init's greeting, which holds only Version, or the end of a session.
+// Report is init's greeting, which holds only Version, the answer to a probe, or the end of a session.
 type Report struct {
 	Version string `json:"version,omitempty"`
 	Session uint32 `json:"session,omitempty"`
 	Status  uint8  `json:"status,omitempty"`
+	Signs   *Signs `json:"signs,omitempty"`
+}
+
+// Signs is what init sees of the programs inside.
+type Signs struct {
+	Ticks  int64 `json:"ticks"`  // their processor time so far, in hundredths of a second
+	Unread bool  `json:"unread"` // typed input waits in the session's terminal
 }

@@ -78,6 +78,8 @@ func (s *supervisor) obey(order keeperinit.Order, files []*os.File) {
 		}
 		s.reserve.withholdFrom(started.pid)
 		s.sessions[order.Session] = started
+	case order.Probe:
+		_ = s.keeper.Send(keeperinit.Report{Signs: signs(target)}) // a lost keeper ends Main
 	case target == nil: // it has just ended
 	case order.Resize != nil && target.terminal != nil:
 		target.terminal.resize(*order.Resize, target.pid)

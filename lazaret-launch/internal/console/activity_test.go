@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"lazaret/internal/proto/clientkeeper"
+	"lazaret/internal/proto/keeperinit"
 	"lazaret/internal/state/manifest"
 	"lazaret/lazaret-launch/internal/transcript"
 )
@@ -50,6 +51,12 @@ func TestABellOrARequestWaitsUntilItIsAnswered(t *testing.T) {
 	}
 	_, _ = inner[0].WriteString("\x1b[?2004h\x1b]9;Your turn\a")
 	expect(manifest.Waiting)
+	go func() {
+		for _, unread := range []bool{true, false} {
+			r.init.Next(func(order keeperinit.Order) bool { return order.Probe })
+			_ = r.init.Send(keeperinit.Report{Signs: &keeperinit.Signs{Unread: unread}})
+		}
+	}()
 	if err := r.Type([]byte("a\nb")); err != nil {
 		t.Fatal(err)
 	}

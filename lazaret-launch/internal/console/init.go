@@ -25,6 +25,10 @@ type Init struct {
 	mu       sync.Mutex
 	sessions map[uint32]*Session // nil once the channel is lost
 	last     uint32
+
+	probing  sync.Mutex
+	isProbed bool // a probe has had no answer yet
+	signs    chan keeperinit.Signs
 }
 
 // Greet reads init's first message. lost is called if the channel ever ends or carries nonsense.
@@ -33,6 +37,7 @@ func Greet(socket *net.UnixConn, lost func(error)) (*Init, error) {
 		conn:     wire.New[keeperinit.Report, keeperinit.Order](socket, keeperinit.MaxReport),
 		sessions: map[uint32]*Session{},
 		last:     keeperinit.MainSession,
+		signs:    make(chan keeperinit.Signs, 1),
 	}
 	_ = socket.SetReadDeadline(time.Now().Add(greetTimeout))
 	hello, err := in.conn.Recv()
@@ -58,6 +63,13 @@ func (in *Init) listen() error {
 				"launch again, and stored work goes on")
 		} else if err != nil {
 			return fmt.Errorf("lost contact with the sandbox's init: %w", err)
+		}
+		if report.Signs != nil {
+			select {
+			case in.signs <- *report.Signs:
+			default: // nobody asked
+			}
+			continue
 		}
 		in.mu.Lock()
 		ended := in.sessions[report.Session]

@@ -18,7 +18,7 @@ func (k keyboard) Write(keys []byte) (int, error) {
 	return k.guest.Write(keys)
 }
 
-// Type types text and Enter into the command's terminal.
+// Type types text and Enter into the command's terminal, and fails unless a program reads them.
 func (c *Console) Type(text []byte) error {
 	screen := c.Main().screen
 	if screen == nil {
@@ -32,10 +32,12 @@ func (c *Console) Type(text []byte) error {
 		if err != nil {
 			return ErrStopping(c.name)
 		}
-		return nil
+		if c.Main().awaitReading() {
+			return nil
+		}
 	case <-time.After(sendTimeout):
-		return fail.New(c.name+" is not reading its terminal", "the text is queued, so do not send it again")
 	}
+	return fail.New(c.name+" is not reading its terminal", "the text waits there, so do not send it again")
 }
 
 // typeLine pastes the text if the program can tell a paste from keys, so that its newlines submit nothing.

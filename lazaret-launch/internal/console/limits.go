@@ -19,6 +19,10 @@ const (
 	// beforeEnter keeps a program from taking the Enter that follows a text for part of a paste.
 	beforeEnter = 250 * time.Millisecond
 
+	// readWait is how long a program gets to read a typed text, and probeWait how long init gets to say if it has.
+	readWait  = 5 * time.Second
+	probeWait = 2 * time.Second
+
 	// quietAfter is how long a terminal is silent before its sandbox counts as idle.
 	quietAfter = 10 * time.Second
 	// afterRing is how long a program that has rung may take to draw its question.
