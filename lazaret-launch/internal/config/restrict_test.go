@@ -14,7 +14,7 @@ func TestAFileThatIsLeftOutRestrictsButGrantsNothing(t *testing.T) {
 		profiles.shell = { egress = "default", hide = ["*.pem", "!public.pem"], reveal = [".env.test"] }`)
 	must(t, err)
 	must(t, trust.Trusted(h.Dirs.State).Put(filepath.Join(h.Project.Root, ProjectFile), []byte(`
-		escalation.auto_approve = ["date", "make"]
+		escalation.auto_approve = ["date", "uname"]
 		network.default_deny = ["...", "203.0.113.0/24"]
 		project = { hide = ["keys/", "!a.pem"], reveal = [".env"], copy = [".env"], allow_domains = ["example.com"] }
 		profiles.shell = { egress = "listed", workspace = "branch", reveal = [], host_ports = [22] }`)))
