@@ -9,7 +9,7 @@ BENCH    ?= .
 FUZZTIME ?= 30s
 ROUNDS   ?= 200
 OVERLAYS ?= fuse kernel
-UNITS     = ./internal/... ./policy/... $(PROGRAMS:%=./%/...)
+UNITS     = ./internal/... ./policy/... $(patsubst %,./%/...,$(wildcard lazaret-*))
 BUILTIN  := lazaret-launch/internal/config/builtin
 LINT     := /var/cache/lazaret-lab/lint/bin/golangci-lint
 
@@ -17,14 +17,14 @@ LINT     := /var/cache/lazaret-lab/lint/bin/golangci-lint
 
 build: ## Static binaries in bin/. Needs only Go
 	@.ci/setup go
-	@$(GO_BUILD) -o bin/ $(PROGRAMS:%=./%)
+	@$(GO_BUILD) -o bin/ $(MAINS)
 
 # The command reaches the sandbox's shell as typed, untouched by make or by the host's shell.
 unexport CMD
 run: export SANDBOX_COMMAND := $(value CMD)
 run: ## Set up, build and open a sandbox here; CMD='uname -a' runs one command
 	@.ci/setup run
-	@$(GO_BUILD) -o bin/ $(PROGRAMS:%=./%)
+	@$(GO_BUILD) -o bin/ $(MAINS)
 	@exec bin/lazaret-launch shell $${SANDBOX_COMMAND:+-- sh -c "$$SANDBOX_COMMAND"}
 
 test: ## Set up and run the tests; PACKAGES=./tests/git runs some

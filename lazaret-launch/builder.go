@@ -10,21 +10,21 @@ import (
 	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/client"
 	"lazaret/lazaret-launch/internal/image/build"
-	"lazaret/lazaret-launch/internal/keeper"
+	"lazaret/lazaret-launch/internal/order"
 	"lazaret/lazaret-launch/internal/runtime"
 )
 
 func (a *app) newBuilder(ctx context.Context, p plan.Plan) (build.Builder, error) {
-	order, err := a.newOrder(ctx, keeper.Build, p)
-	return a.builderFor(order), err
+	o, err := a.newOrder(ctx, order.Build, p)
+	return a.builderFor(o), err
 }
 
 // builderFor returns a builder whose builds are logged and limited as the sandbox of launch would be.
-func (a *app) builderFor(launch keeper.Order) build.Builder {
+func (a *app) builderFor(launch order.Order) build.Builder {
 	p := launch.Plan
 	run := func(ctx context.Context, spec runtime.BuildSpec, egress plan.Egress, output io.Writer) ([]string, error) {
-		return a.runBuild(ctx, output, keeper.Order{
-			Task: keeper.Build, Dirs: a.dirs, Tools: launch.Tools, Build: &spec,
+		return a.runBuild(ctx, output, order.Order{
+			Task: order.Build, Dirs: a.dirs, Tools: launch.Tools, Build: &spec,
 			Plan: plan.Plan{Profile: p.Profile, Project: p.Project, Limits: p.Limits, Egress: egress},
 		})
 	}
@@ -32,8 +32,8 @@ func (a *app) builderFor(launch keeper.Order) build.Builder {
 }
 
 // runBuild relays a keeper's build, and returns once that keeper has cleared everything away.
-func (a *app) runBuild(ctx context.Context, output io.Writer, order keeper.Order) (refused []string, err error) {
-	process, err := a.startKeeper(ctx, order)
+func (a *app) runBuild(ctx context.Context, output io.Writer, o order.Order) (refused []string, err error) {
+	process, err := a.startKeeper(ctx, o)
 	if err != nil {
 		return nil, err
 	}

@@ -11,19 +11,19 @@ import (
 	"lazaret/lazaret-launch/internal/image"
 	"lazaret/lazaret-launch/internal/image/hostimage"
 	"lazaret/lazaret-launch/internal/image/toolchain"
-	"lazaret/lazaret-launch/internal/keeper"
+	"lazaret/lazaret-launch/internal/order"
 )
 
 // resolveImage finds or builds a launch's image, and completes the parts of the plan that depend on it.
-func (a *app) resolveImage(ctx context.Context, order *keeper.Order) (err error) {
-	p := &order.Plan
-	builder := a.builderFor(*order)
+func (a *app) resolveImage(ctx context.Context, o *order.Order) (err error) {
+	p := &o.Plan
+	builder := a.builderFor(*o)
 	if err := a.ensureBuilt(ctx, builder, *p); err != nil {
 		return err
 	}
 	var own image.Image // the profile's; a project's toolchain may make it needless
 	if p.Toolchain == nil || len(p.Toolchain.Provides) > 0 {
-		if own, err = a.profileImage(ctx, *order); err != nil {
+		if own, err = a.profileImage(ctx, *o); err != nil {
 			return err
 		}
 		if p.Toolchain != nil && own.HasPrograms(p.Toolchain.Provides) {
@@ -37,7 +37,7 @@ func (a *app) resolveImage(ctx context.Context, order *keeper.Order) (err error)
 		p.Image = own.Name
 	}
 	if p.Image != plan.HostImage {
-		order.Image = own
+		o.Image = own
 	}
 	if len(p.Command) == 0 && p.Toolchain == nil {
 		p.Command = slices.Concat(own.Entrypoint, own.Cmd)
@@ -49,11 +49,11 @@ func (a *app) resolveImage(ctx context.Context, order *keeper.Order) (err error)
 }
 
 // profileImage describes the image that the profile names, even if that is the host's.
-func (a *app) profileImage(ctx context.Context, order keeper.Order) (image.Image, error) {
-	if order.Plan.Image == plan.HostImage {
+func (a *app) profileImage(ctx context.Context, o order.Order) (image.Image, error) {
+	if o.Plan.Image == plan.HostImage {
 		return image.Image{Env: []string{"PATH=" + hostimage.Path}, Layers: []string{"/"}}, nil
 	}
-	img, err := image.Resolve(ctx, order.Tools, a.dirs, order.Plan.Image, os.Stderr)
+	img, err := image.Resolve(ctx, o.Tools, a.dirs, o.Plan.Image, os.Stderr)
 	if err != nil {
 		return img, a.explain(ctx, err)
 	}

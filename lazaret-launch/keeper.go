@@ -3,41 +3,36 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
-	"strings"
+
+	"lazaret/lazaret-launch/internal/live"
 
 	"github.com/spf13/cobra"
 
-	"lazaret/internal/fail"
 	"lazaret/internal/plan"
-	"lazaret/internal/proto/clientkeeper"
-	"lazaret/internal/proto/wire"
 	"lazaret/internal/state/manifest"
-	"lazaret/lazaret-launch/internal/client"
 	"lazaret/lazaret-launch/internal/doctor"
 	"lazaret/lazaret-launch/internal/journal"
-	"lazaret/lazaret-launch/internal/keeper"
+	"lazaret/lazaret-launch/internal/order"
 	"lazaret/lazaret-launch/internal/runtime"
-	"lazaret/lazaret-launch/internal/workspace/identity"
 )
 
-func (a *app) newOrder(ctx context.Context, task keeper.Task, p plan.Plan) (keeper.Order, error) {
+func (a *app) newOrder(ctx context.Context, task order.Task, p plan.Plan) (order.Order, error) {
 	tools, err := runtime.Find()
 	if err != nil {
 		err = a.explain(ctx, err)
-	} else if task != keeper.Reap && task != keeper.Rescan {
+	} else if task != order.Reap && task != order.Rescan {
 		tools, err = tools.WithRunsc(ctx, a.dirs.Cache)
 	}
-	return keeper.Order{Task: task, Dirs: a.dirs, Tools: tools, Plan: p, Clock: a.clock}, err
+	return order.Order{Task: task, Dirs: a.dirs, Tools: tools, Plan: p, Clock: a.clock}, err
 }
 
-func (a *app) startKeeper(ctx context.Context, order keeper.Order) (*keeper.Process, error) {
-	process, err := keeper.Spawn(order.Tools)
+func (a *app) startKeeper(ctx context.Context, o order.Order) (*order.Process, error) {
+	process, err := order.Spawn(a.dirs, o.Tools)
 	if err != nil {
 		return nil, a.explain(ctx, err)
 	}
-	return process, process.Order(order)
+	return process, process.Order(o)
 }
 
 // explain replaces a raw failure to start with doctor's advice, where it has any.
@@ -55,16 +50,16 @@ func (a *app) catchUp(ctx context.Context) (err error) {
 }
 
 // reap clears away what dead keepers left.
-func (a *app) reap(ctx context.Context) error { return a.clearUp(ctx, keeper.Reap) }
+func (a *app) reap(ctx context.Context) error { return a.clearUp(ctx, order.Reap) }
 
 // clearUp starts a keeper for a task that needs no sandbox, and waits for its one reply.
-func (a *app) clearUp(ctx context.Context, task keeper.Task) error {
+func (a *app) clearUp(ctx context.Context, task order.Task) error {
 	a.withholdSecrets()
-	order, err := a.newOrder(ctx, task, plan.Plan{})
+	o, err := a.newOrder(ctx, task, plan.Plan{})
 	if err != nil {
 		return err
 	}
-	process, err := a.startKeeper(ctx, order)
+	process, err := a.startKeeper(ctx, o)
 	if err != nil {
 		return err
 	}
@@ -73,102 +68,7 @@ func (a *app) clearUp(ctx context.Context, task keeper.Task) error {
 	return errors.Join(err, reply.Err())
 }
 
-// inspect starts a sandbox that has the host's programs, these mounts and files, and no network. A command line
-// that starts with argvPrefix runs in it.
-func (a *app) inspect(mounts []plan.Mount, files []plan.File) (argvPrefix []string, stop func(), err error) {
-	dataRoot, err := a.dataRoot()
-	if err != nil {
-		return nil, nil, err
-	}
-	ctx := context.Background()
-	inspection := plan.Plan{Image: plan.HostImage, DataRoot: dataRoot, Volumes: mounts, Files: files}
-	order, err := a.newOrder(ctx, keeper.Inspect, inspection)
-	if err != nil {
-		return nil, nil, err
-	}
-	process, err := a.startKeeper(ctx, order)
-	if err != nil {
-		return nil, nil, err
-	}
-	// The keeper takes the half-close for a hang-up, and closes its end once the sandbox is dead.
-	stop = func() {
-		_ = process.CloseWrite()
-		_, _ = process.Recv()
-		_ = process.Close()
-	}
-	for {
-		reply, err := process.Recv()
-		if err != nil {
-			err = fmt.Errorf("%w%s", client.ErrKeeperLost, process.LastWords())
-		}
-		if err = errors.Join(err, reply.Err()); err != nil {
-			stop()
-			return nil, nil, a.explain(ctx, err)
-		}
-		if reply.Started != "" {
-			return a.insideArgv(reply.Started), stop, nil
-		}
-	}
-}
-
-func (a *app) insideArgv(id string) []string { return keeper.InsideArgv(a.dirs, id) }
-
-// live returns the sandboxes whose keeper answers, oldest first.
-func (a *app) live() []manifest.Manifest {
-	var found []manifest.Manifest
-	for _, m := range manifest.List(a.dirs.Run) {
-		if conn, err := wire.Dial(manifest.ControlSocket(a.dirs.Run, m.ID)); err == nil {
-			_ = conn.Close()
-			found = append(found, m)
-		}
-	}
-	return found
-}
-
-// running returns the live sandbox of this name in this project. It waits for one that is stopping to be gone.
-func (a *app) running(project, name string) (manifest.Manifest, bool) {
-	for _, m := range a.live() {
-		if m.Name != name || !a.runsIn(m, project) {
-			continue
-		}
-		if m.State != manifest.Stopping {
-			return m, true
-		}
-		if conn, _, _, err := clientkeeper.Open(a.dirs.Run, m.ID, clientkeeper.Request{Stop: true}); err == nil {
-			_ = conn.Close()
-		}
-	}
-	return manifest.Manifest{}, false
-}
-
-// runsIn reports whether a live sandbox belongs to the project at root, which may have moved since its launch.
-func (a *app) runsIn(m manifest.Manifest, root string) bool {
-	if dataRoot, err := a.dataRoot(); err == nil && m.ProjectKey != "" {
-		if project, found := identity.Find(dataRoot, root); found {
-			return project.Key == m.ProjectKey
-		}
-	}
-	return m.Project == root
-}
-
-// find returns the sandbox that a verb names.
-func (a *app) find(name string) (manifest.Manifest, error) {
-	var names []string
-	for _, m := range a.live() {
-		if m.State == manifest.Stopping {
-			continue
-		}
-		if m.Name == name {
-			return m, nil
-		}
-		names = append(names, m.Name)
-	}
-	hint := "none is; start one with: lazaret-launch shell"
-	if len(names) > 0 {
-		hint = "running: " + strings.Join(names, ", ")
-	}
-	return manifest.Manifest{}, fail.New("no sandbox named "+name+" is running", hint)
-}
+func (a *app) live() []manifest.Manifest { return live.All(a.dirs.Run) }
 
 // completeSandbox completes a verb's first argument.
 func (a *app) completeSandbox(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
@@ -180,3 +80,5 @@ func (a *app) completeSandbox(cmd *cobra.Command, args []string, _ string) ([]st
 	}
 	return names, cobra.ShellCompDirectiveNoFileComp
 }
+
+func (a *app) find(name string) (manifest.Manifest, error) { return live.Find(a.dirs.Run, name) }

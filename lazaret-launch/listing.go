@@ -10,12 +10,13 @@ import (
 	"slices"
 	"time"
 
+	"lazaret/lazaret-launch/internal/proto/launchreview"
+
 	"golang.org/x/sync/errgroup"
 
 	"lazaret/internal/plan"
 	"lazaret/internal/state/manifest"
 	"lazaret/internal/state/outcome"
-	"lazaret/lazaret-launch/internal/workspace"
 	"lazaret/lazaret-launch/internal/workspace/identity"
 	"lazaret/lazaret-launch/internal/workspace/shadow"
 )
@@ -199,7 +200,12 @@ func (a *app) addStandings(ctx context.Context, all []listing) error {
 			for _, l := range members {
 				names = append(names, l.Name)
 			}
-			standings, err := workspace.Standings(ctx, a.dirs, p.dataRoot, p.root, names)
+			scene := launchreview.Scene{Dirs: a.dirs, DataRoot: p.dataRoot, Project: p.root}
+			answer, err := askReview(launchreview.Question{Scene: scene, Topic: launchreview.AboutStandings, Names: names})
+			standings := map[string]launchreview.Standing{}
+			for _, standing := range answer.Standings {
+				standings[standing.Name] = standing
+			}
 			for _, l := range members {
 				// Another project may have taken its place at that path.
 				isReplaced := l.place.projectKey != "" && l.place.projectKey != owner.Key
@@ -227,7 +233,7 @@ func (a *app) dataRootOf(l listing) string {
 	return dataRoot
 }
 
-func (l *listing) setStanding(s workspace.Standing) {
+func (l *listing) setStanding(s launchreview.Standing) {
 	l.Commits, l.Behind, l.Merged = &s.Commits, &s.Behind, &s.Merged
 	if s.Uncommitted >= 0 && l.State == stateEnded {
 		l.Uncommitted = &s.Uncommitted

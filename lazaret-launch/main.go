@@ -1,18 +1,19 @@
 // Lazaret-launch starts and manages sandboxes.
 //
 // It trusts the user's configuration, a project's lazaret.toml once the user has trusted those bytes, and Podman. It
-// holds the profile's secrets on their way to the keeper, which is this binary in a hidden mode (package keeper). It
-// runs with all of the user's rights, so its loss would cost everything. docs/review/launch.md lists each part of it
-// that reads a sandbox's bytes. It never runs a command that a sandbox chose.
+// holds the profile's secrets on their way to the keeper. It runs with all of the user's rights, so its loss would
+// cost everything. It never runs a command that a sandbox chose. The programs that it starts are in cmd/.
 //
 //go:debug updatemaxprocs=0
 package main
 
 import (
 	"errors"
-	"fmt"
 	"os"
-	"strings"
+
+	"lazaret/lazaret-launch/internal/cli"
+	"lazaret/lazaret-launch/internal/helper"
+	"lazaret/lazaret-launch/internal/proto/launchreview"
 
 	"github.com/spf13/cobra"
 
@@ -21,12 +22,19 @@ import (
 	"lazaret/internal/secretenv"
 	"lazaret/internal/state/dirs"
 	"lazaret/internal/version"
-	"lazaret/lazaret-launch/internal/keeper"
-	"lazaret/lazaret-launch/internal/runtime"
 	"lazaret/lazaret-launch/internal/trace"
 )
 
-const program = "lazaret-launch"
+const program = cli.Program
+
+type exitStatus = cli.ExitStatus
+
+var tell, canAsk, askLine, isYes = cli.Tell, cli.CanAsk, cli.AskLine, cli.IsYes
+
+// usageError is a mistake on the command line.
+type usageError struct{ error }
+
+func (u usageError) Unwrap() error { return cli.UsageError{Err: u.error} }
 
 type app struct {
 	dirs              dirs.Dirs
@@ -35,41 +43,25 @@ type app struct {
 	clock             trace.Clock
 }
 
-// exitStatus ends the program with a status and no message.
-type exitStatus int
-
-func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
-
-// usageError is a mistake on the command line.
-type usageError struct{ error }
-
-func (u usageError) Unwrap() error { return u.error }
-
 func main() {
-	err := dispatch(os.Args[1:])
-	if status, ok := errors.AsType[exitStatus](err); ok || err == nil {
-		os.Exit(int(status))
+	if err := secretenv.Conceal(); err != nil {
+		cli.Exit(err)
 	}
-	fail.Print(os.Stderr, program, err)
-	if _, ok := errors.AsType[usageError](err); ok {
-		os.Exit(fail.ExitUsage)
+	if helper.IsMeant() {
+		helper.Main(program, serveHelper)
 	}
-	os.Exit(fail.ExitLazaret)
+	cli.Exit(runVerb(os.Args[1:]))
 }
 
-func dispatch(args []string) error {
-	if err := secretenv.Conceal(); err != nil {
-		return err
-	}
+// serveHelper does for another of Lazaret's programs what only the launcher can.
+func serveHelper(args []string) error {
 	switch {
-	case len(args) == 1 && args[0] == keeper.Verb:
-		return keeper.Main()
-	case len(args) > 1 && strings.HasPrefix(args[0], runtime.StepFlag):
-		return runtime.RunStep(strings.TrimPrefix(args[0], runtime.StepFlag), args[1:])
-	case len(args) > 3 && args[0] == keeper.ExecVerb:
+	case len(args) > 3 && args[0] == helper.ExecMode:
 		return execPlumbing(args[1], args[2], args[3:])
+	case len(args) == 1 && args[0] == launchreview.ErrandMode:
+		return runErrand()
 	}
-	return runVerb(args)
+	return errors.New("unknown mode")
 }
 
 func runVerb(args []string) error {
@@ -92,8 +84,7 @@ func runVerb(args []string) error {
 		if err := a.distrust(); err != nil {
 			return err
 		}
-		a.resumeScans(cmd)
-		a.recoverTransactions(cmd)
+		a.recoverInterrupted(cmd)
 		return nil
 	}
 	cmd, err := root.ExecuteC()
@@ -122,7 +113,7 @@ terminal to answer.`
   lazaret-launch claude --task TEXT    in a private checkout, in the background
   lazaret-launch claude -- --resume    with a further argument for the agent
   lazaret-launch shell -- make test    one command`
-	root.Version, root.SilenceErrors, root.SilenceUsage = version.Version, true, true
+	root.Version, root.SilenceErrors, root.SilenceUsage = version.Long(), true, true
 	root.SetVersionTemplate("{{.Name}} {{.Version}}\n")
 	a.addGlobalFlags(root)
 	root.CompletionOptions.DisableDefaultCmd = true

@@ -3,6 +3,11 @@ package main
 import (
 	"os"
 	"path/filepath"
+	"slices"
+
+	"lazaret/internal/state/manifest"
+	"lazaret/lazaret-launch/internal/cli"
+	"lazaret/lazaret-launch/internal/proto/launchreview"
 
 	"github.com/spf13/cobra"
 
@@ -11,8 +16,7 @@ import (
 	"lazaret/lazaret-launch/internal/config"
 	"lazaret/lazaret-launch/internal/config/project"
 	"lazaret/lazaret-launch/internal/journal"
-	"lazaret/lazaret-launch/internal/keeper"
-	"lazaret/lazaret-launch/internal/workspace/guard"
+	"lazaret/lazaret-launch/internal/order"
 	"lazaret/lazaret-launch/internal/workspace/origin"
 )
 
@@ -58,22 +62,32 @@ func (a *app) adoptRepository() error {
 	return nil
 }
 
-// resumeScans lets any verb try an exit scan again that could not finish. Only a keeper can read all of a project.
-func (a *app) resumeScans(cmd *cobra.Command) {
-	here, err := os.Getwd()
-	if err == nil {
-		here, err = filepath.EvalSymlinks(here)
-	}
-	if err != nil {
-		here = "/"
-	}
-	if cmd.Hidden || cmd.Name() == "completion" || !guard.Unfinished(a.dirs.State, here) {
+// recoverInterrupted lets any verb finish a merge or undo that was killed, or an exit scan that could not finish.
+func (a *app) recoverInterrupted(cmd *cobra.Command) {
+	if cmd.Hidden || cmd.Name() == "completion" || !a.mayBeInterrupted() {
 		return
 	}
-	if err := a.clearUp(cmd.Context(), keeper.Rescan); err != nil {
+	a.withholdSecrets()
+	scene := launchreview.Scene{Dirs: a.dirs}
+	answer, err := askReview(launchreview.Question{Scene: scene, Topic: launchreview.AboutRecovery})
+	if err == nil && !answer.ScanUnfinished {
+		return
+	}
+	if err == nil { // only a keeper can read all of a project
+		err = a.clearUp(cmd.Context(), order.Rescan)
+	}
+	if err != nil {
 		tell("WARNING: the check after an earlier sandbox is still NOT FINISHED: " + err.Error())
 	}
-	for _, text := range journal.TakeUnread(a.dirs) {
-		tell(text)
-	}
+	cli.TellAll(journal.TakeUnread(a.dirs))
+}
+
+// mayBeInterrupted spares nearly every verb a second process.
+func (a *app) mayBeInterrupted() bool {
+	transactions, _ := os.ReadDir(a.dirs.Transactions()) // no directory, none
+	scans, _ := os.ReadDir(a.dirs.PendingScans())
+	return len(transactions) > 0 || slices.ContainsFunc(scans, func(scan os.DirEntry) bool {
+		_, err := manifest.Read(a.dirs.Run, scan.Name())
+		return err != nil // else its sandbox still runs
+	})
 }

@@ -1,21 +1,20 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"strings"
 
+	"lazaret/lazaret-launch/internal/cli"
+	"lazaret/lazaret-launch/internal/proto/launchreview"
+
 	"github.com/spf13/cobra"
 
 	"lazaret/internal/fail"
 	"lazaret/internal/proto/clientkeeper"
 	"lazaret/internal/secretenv"
-	"lazaret/internal/state/manifest"
-	"lazaret/lazaret-launch/internal/workspace/push"
-	"lazaret/lazaret-launch/internal/workspace/shadow"
 	policy "lazaret/policy/push"
 )
 
@@ -27,37 +26,22 @@ func pushCommand(a *app) *cobra.Command {
 		Long: "Show the remote's address, the commits, a diffstat and the risky paths, then push exactly that\n" +
 			"commit with its LFS objects. No hook runs, and no submodule is pushed. REMOTE must be configured.",
 		Args:              operands(1, 2),
-		ValidArgsFunction: a.completeWork,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			plan, err := a.planPush(cmd.Context(), args[0], policy.Request{Remote: append(args, "")[1]})
+		ValidArgsFunction: a.completeFrom(launchreview.AboutWork),
+		RunE: func(_ *cobra.Command, args []string) error {
+			request := policy.Request{Remote: append(args, "")[1]}
+			answer, err := a.askHere(launchreview.Question{Topic: launchreview.AboutPush, Names: args[:1], Push: request})
 			if err != nil {
 				return err
 			}
-			tell(describePush(plan))
-			if err := confirm(yes, "Push?", "nothing was pushed"); err != nil {
+			tell(describePush(answer.Push))
+			if err := cli.Confirm(yes, "Push?", "nothing was pushed"); err != nil {
 				return err
 			}
-			return runPush(plan)
+			return runPush(answer.Push)
 		},
 	}
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "push without asking")
 	return cmd
-}
-
-func (a *app) planPush(ctx context.Context, name string, request policy.Request) (plan *clientkeeper.Push, err error) {
-	project, err := a.project()
-	if err != nil {
-		return nil, err
-	}
-	if m, running := a.running(project, name); running && m.State != manifest.Suspended {
-		reply, err := clientkeeper.Call(a.dirs.Run, m.ID, clientkeeper.Request{Push: &request})
-		return reply.Push, err
-	}
-	err = a.withWork(ctx, name, func(s *shadow.Shadow) error {
-		plan, err = push.Plan(ctx, a.dirs, s, request)
-		return err
-	})
-	return plan, err
 }
 
 func describePush(plan *clientkeeper.Push) string {

@@ -1,110 +1,77 @@
 package main
 
 import (
-	"context"
+	"encoding/json"
+	"os"
+	"slices"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"lazaret/internal/fail"
-	"lazaret/internal/proto/clientkeeper"
-	"lazaret/internal/state/manifest"
-	"lazaret/lazaret-launch/internal/workspace"
-	"lazaret/lazaret-launch/internal/workspace/review"
-	"lazaret/lazaret-launch/internal/workspace/shadow"
+	"lazaret/lazaret-launch/internal/helper"
+	"lazaret/lazaret-launch/internal/helper/child"
+	"lazaret/lazaret-launch/internal/proto/launchreview"
 )
 
-func mergeCommand(a *app) *cobra.Command {
-	var yes bool
-	cmd := &cobra.Command{
-		Use:   "merge NAME [BRANCH]",
-		Short: "Merge a sandbox's commits into your current branch",
-		Long: `Merge the sandbox's commits into HEAD, exactly as diff shows them, and whole or not at all.
-No hook runs, and no uncommitted or ignored file of yours is overwritten. Changes that are in
-your files already are adopted as they are. BRANCH picks another branch that the agent made.`,
-		Args: operands(1, 2), ValidArgsFunction: a.completeWork,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return clearingUp(cmd.Context(), func(ctx context.Context) error {
-				return a.merge(ctx, args[0], append(args, "")[1], yes)
-			})
-		},
+// scene also withholds the secrets from the environment, since it reads the settings.
+func (a *app) scene() (scene launchreview.Scene, err error) {
+	scene.Dirs = a.dirs
+	if scene.Project, err = a.project(); err == nil {
+		scene.DataRoot, err = a.dataRoot()
 	}
-	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "merge risky paths without asking")
-	return cmd
+	return scene, err
 }
 
-func (a *app) merge(ctx context.Context, name, branch string, yes bool) error {
-	r, err := a.openReview(ctx, name)
+// handOver returns the body of a verb that lazaret-review runs.
+func (a *app) handOver(flags *launchreview.Flags) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, operands []string) error {
+		scene, err := a.scene()
+		if err != nil {
+			return err
+		}
+		verb, err := json.Marshal(launchreview.Verb{Scene: scene, Name: cmd.Name(), Flags: *flags})
+		if err != nil {
+			return err
+		}
+		return becomeReview(a, slices.Concat([]string{string(verb)}, operands))
+	}
+}
+
+// becomeReview returns only if it fails. This package's tests replace it.
+var becomeReview = func(a *app, args []string) error {
+	path, err := a.dirs.Binary(launchreview.Program)
 	if err != nil {
 		return err
 	}
-	defer r.Close()
-	r.Exposed = func() bool { return a.workingInPlace(r.Project) != "" }
-	return r.Merge(ctx, review.MergeOptions{
-		Branch: branch, Attended: canAsk(),
-		Confirm: func() error { return confirmUnlessEnded(ctx, yes, "Merge?", "nothing was merged") },
-	})
+	return syscall.Exec(path, helper.Argv(path, args...), os.Environ())
 }
 
-func confirm(yes bool, question, refused string) error {
-	switch {
-	case yes:
-	case !canAsk():
-		return fail.New(refused+": there is no terminal to ask on", "if that is what you want, add --yes")
-	case !isYes(askLine(question + " [y/N] ")):
-		return fail.New(refused, "")
+// askReview puts a question to lazaret-review. There may be part of an answer beside an error.
+func askReview(question launchreview.Question) (launchreview.Answer, error) {
+	d := question.Scene.Dirs
+	answer, err := child.Ask[launchreview.Answer](d, launchreview.Program, launchreview.MaxFrame, question)
+	if answer.Error != "" {
+		err = fail.New(answer.Error, answer.Hint)
 	}
-	return nil
+	return answer, err
 }
 
-func (a *app) openReview(ctx context.Context, name string) (*review.Review, error) {
-	subject, err := a.reviewSubject(ctx, name)
-	if err != nil {
-		return nil, err
+// askHere is askReview about the current project.
+func (a *app) askHere(question launchreview.Question) (answer launchreview.Answer, err error) {
+	if question.Scene, err = a.scene(); err != nil {
+		return answer, err
 	}
-	return review.Open(ctx, subject)
+	return askReview(question)
 }
 
-func (a *app) reviewSubject(ctx context.Context, name string) (subject review.Subject, err error) {
-	subject = review.Subject{Dirs: a.dirs, Name: name, Inspect: a.inspect, Tell: tell}
-	if subject.Project, err = a.project(); err != nil {
-		return subject, err
-	}
-	if subject.DataRoot, err = a.dataRoot(); err != nil {
-		return subject, err
-	}
-	if err := a.explainGone(name); err != nil {
-		return subject, err
-	}
-	subject.Running, err = a.syncWork(ctx, subject.Project, name)
-	return subject, err
-}
-
-// syncWork has a running sandbox import its commits, and says whether there is one.
-func (a *app) syncWork(ctx context.Context, project, name string) (bool, error) {
-	m, running := a.running(project, name)
-	if running && m.State == manifest.Suspended {
-		tell(name + " is suspended, so a commit of its last moments may be missing")
-	} else if running {
-		request := clientkeeper.AnyRelease(a.dirs.Run, m.ID, clientkeeper.Request{Sync: true})
-		if _, err := clientkeeper.Call(a.dirs.Run, m.ID, request); err != nil {
-			if _, running = a.running(project, name); running { // else it has just ended, and we fetch them ourselves
-				tell("warning: some of the agent's work has not reached your repository: " + err.Error())
-			}
+// completeFrom completes a verb's first argument.
+func (a *app) completeFrom(topic launchreview.Topic) cobra.CompletionFunc {
+	return func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+		if len(args) > 0 {
+			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
+		answer, _ := a.askHere(launchreview.Question{Topic: topic}) // completion never fails
+		return answer.Names, cobra.ShellCompDirectiveNoFileComp
 	}
-	// A killed keeper's sandbox may still be at work, and its project is not yet settled.
-	return running, a.catchUp(ctx)
-}
-
-func (a *app) completeWork(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
-	project, projectErr := a.project()
-	dataRoot, err := a.dataRoot()
-	if len(args) > 0 || projectErr != nil || err != nil {
-		return nil, cobra.ShellCompDirectiveNoFileComp
-	}
-	names := shadow.Names(dataRoot, project)
-	if saved, err := workspace.UndoProject(a.dirs, dataRoot, project, nil); err == nil && len(names) == 0 {
-		names = saved.Store.Names() // a plain folder has only these
-	}
-	return names, cobra.ShellCompDirectiveNoFileComp
 }

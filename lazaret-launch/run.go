@@ -17,7 +17,7 @@ import (
 	"lazaret/lazaret-launch/internal/client"
 	"lazaret/lazaret-launch/internal/config"
 	"lazaret/lazaret-launch/internal/journal"
-	"lazaret/lazaret-launch/internal/keeper"
+	"lazaret/lazaret-launch/internal/order"
 	"lazaret/lazaret-launch/internal/task"
 	"lazaret/lazaret-launch/internal/terminal"
 )
@@ -152,34 +152,34 @@ func (a *app) launch(ctx context.Context, p plan.Plan, flags launchFlags) error 
 	if err != nil {
 		return err
 	}
-	order, err := a.newOrder(ctx, keeper.Foreground, p)
+	o, err := a.newOrder(ctx, order.Foreground, p)
 	if err != nil {
 		return err
 	}
 	for _, line := range journal.TakeUnread(a.dirs) {
 		tell(line)
 	}
-	if order.Tools.Root {
+	if o.Tools.Root {
 		tell("warning: running as root, so an escape from gVisor would be root too; an ordinary user is safer")
 	}
 	for _, warning := range p.Warnings {
 		tell("warning: " + warning)
 	}
-	if err := a.resolveImage(ctx, &order); err != nil {
+	if err := a.resolveImage(ctx, &o); err != nil {
 		return err
 	}
-	if order.Services, err = a.resolveServices(ctx, order); err != nil {
+	if o.Services, err = a.resolveServices(ctx, o); err != nil {
 		return err
 	}
 	size := client.Standard().Size()
 	if flags.detach {
-		if order.Task = keeper.Background; size == nil {
+		if o.Task = order.Background; size == nil {
 			size = client.DefaultSize()
 		}
 	}
-	order.Name, order.Command = flags.name, newCommand(order.Plan.Command, size)
-	order.Plan.Command, order.FromTask = nil, flags.hasTask
-	process, err := a.startKeeper(ctx, order)
+	o.Name, o.Command = flags.name, newCommand(o.Plan.Command, size)
+	o.Plan.Command, o.FromTask = nil, flags.hasTask
+	process, err := a.startKeeper(ctx, o)
 	if err != nil {
 		return err
 	}

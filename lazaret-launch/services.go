@@ -7,12 +7,14 @@ import (
 	"slices"
 	"strings"
 
+	"lazaret/lazaret-launch/internal/workspace/identity"
+
 	"lazaret/internal/escape"
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/config/projectfile"
 	"lazaret/lazaret-launch/internal/image"
-	"lazaret/lazaret-launch/internal/keeper"
+	"lazaret/lazaret-launch/internal/order"
 	"lazaret/lazaret-launch/internal/persist/own"
 	"lazaret/lazaret-launch/internal/services"
 	"lazaret/lazaret-launch/internal/services/compose"
@@ -52,11 +54,11 @@ func addComposeServices(stateDir string, p *plan.Plan) error {
 }
 
 // resolveServices finds each service's image, and pulls it if it is missing.
-func (a *app) resolveServices(ctx context.Context, order keeper.Order) ([]services.Spec, error) {
+func (a *app) resolveServices(ctx context.Context, o order.Order) ([]services.Spec, error) {
 	var specs []services.Spec
-	for _, service := range order.Plan.Services {
-		name := image.AsDockerNames(ctx, order.Tools, a.dirs, service.Image)
-		found, err := image.Resolve(ctx, order.Tools, a.dirs, name, os.Stderr)
+	for _, service := range o.Plan.Services {
+		name := image.AsDockerNames(ctx, o.Tools, a.dirs, service.Image)
+		found, err := image.Resolve(ctx, o.Tools, a.dirs, name, os.Stderr)
 		if err != nil {
 			return nil, a.explain(ctx, fmt.Errorf("service %s: %w", service.Name, err))
 		}
@@ -98,7 +100,11 @@ func (a *app) serviceLogs(ctx context.Context, name, service string, tail int, f
 
 // storeHere returns what the current project's sandbox of this name keeps for itself.
 func (a *app) storeHere(name string) (store own.Store, exists bool) {
-	here, err := a.storedHere()
-	store = own.Of(here.dataRoot, here.Key, name)
-	return store, err == nil && here.Key != "" && store.Exists()
+	scene, err := a.scene()
+	if err != nil {
+		return store, false
+	}
+	project, known := identity.Find(scene.DataRoot, scene.Project)
+	store = own.Of(scene.DataRoot, project.Key, name)
+	return store, known && store.Exists()
 }

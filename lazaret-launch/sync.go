@@ -1,14 +1,12 @@
 package main
 
 import (
-	"context"
+	"lazaret/lazaret-launch/internal/proto/launchreview"
 
 	"github.com/spf13/cobra"
 
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
-	"lazaret/internal/proto/clientkeeper"
-	"lazaret/internal/state/manifest"
 	"lazaret/lazaret-launch/internal/workspace/shadow"
 )
 
@@ -19,46 +17,9 @@ func syncCommand(a *app) *cobra.Command {
 		Long: "Give a running or stopped sandbox your branches and tags as they are now, so that it can rebase.\n" +
 			"Commits that you made on the agent's branch are merged into its private checkout.",
 		Args:              operands(1, 1),
-		ValidArgsFunction: a.completeWork,
-		RunE:              func(cmd *cobra.Command, args []string) error { return a.sync(cmd.Context(), args[0]) },
+		ValidArgsFunction: a.completeFrom(launchreview.AboutWork),
+		RunE:              a.handOver(&launchreview.Flags{}),
 	}
-}
-
-func (a *app) sync(ctx context.Context, name string) error {
-	project, err := a.project()
-	if err != nil {
-		return err
-	}
-	m, running := a.running(project, name)
-	if !running {
-		return a.withWork(ctx, name, func(s *shadow.Shadow) error {
-			err := s.SyncStopped(ctx, a.inspect)
-			tellAll(s.Notes())
-			return err
-		})
-	}
-	if m.State == manifest.Suspended {
-		return fail.New(name+" is suspended", "run: lazaret-launch resume "+name)
-	}
-	reply, err := clientkeeper.Call(a.dirs.Run, m.ID, clientkeeper.Request{Refresh: true})
-	tellAll(reply.Notes)
-	return err
-}
-
-func tellAll(lines []string) {
-	for _, line := range lines {
-		tell(line)
-	}
-}
-
-// withWork calls use with the work of the name's latest launch, once its commits have been fetched.
-func (a *app) withWork(ctx context.Context, name string, use func(*shadow.Shadow) error) error {
-	r, err := a.openReview(ctx, name)
-	if err != nil {
-		return err
-	}
-	defer r.Close()
-	return use(r.Latest())
 }
 
 // confirmInPlace asks before a name that has a private checkout is launched in the user's own directory,

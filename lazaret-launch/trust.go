@@ -5,13 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"lazaret/internal/escape"
 	"lazaret/internal/fail"
@@ -213,27 +211,3 @@ func (a *app) review(beneath *config.Config, file config.File) error {
 	tell(strings.Join(lines, "\n"))
 	return nil
 }
-
-func tell(text string) { fail.Say(os.Stderr, "lazaret-launch", text) }
-
-func canAsk() bool {
-	return term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stderr.Fd()))
-}
-
-// askLine reads a byte at a time, so that what is typed after the answer is left for the sandbox.
-// The end of input reads as "no".
-func askLine(question string) string {
-	fmt.Fprint(os.Stderr, question)
-	var answer []byte
-	for b := make([]byte, 1); ; answer = append(answer, b[0]) {
-		if _, err := os.Stdin.Read(b); err != nil {
-			fmt.Fprintln(os.Stderr)
-			return "no"
-		}
-		if b[0] == '\n' || b[0] == '\r' {
-			return strings.ToLower(strings.TrimSpace(string(answer)))
-		}
-	}
-}
-
-func isYes(answer string) bool { return answer == "y" || answer == "yes" }

@@ -9,6 +9,9 @@ import (
 	"testing"
 	"time"
 
+	"lazaret/lazaret-launch/internal/cli"
+	"lazaret/lazaret-launch/internal/workverb"
+
 	"lazaret/internal/fail"
 	"lazaret/internal/state/dirs"
 	"lazaret/internal/state/event"
@@ -32,6 +35,7 @@ func newDesk(t *testing.T) desk {
 	t.Setenv("XDG_RUNTIME_DIR", t.TempDir())
 	t.Setenv("PATH", os.Getenv("PATH")) // verbs change it
 	t.Chdir(t.TempDir())
+	becomeReview = func(_ *app, args []string) error { return workverb.Main(args) }
 	found, err := dirs.Find()
 	d := desk{t, found}
 	d.must(err)
@@ -60,7 +64,7 @@ func (d desk) expect(line string, status int, texts ...string) string {
 	got, isStatus := errors.AsType[exitStatus](err)
 	if err != nil && !isStatus {
 		fail.Print(os.Stderr, program, err)
-		if got = fail.ExitLazaret; errors.As(err, &usageError{}) {
+		if got = fail.ExitLazaret; errors.As(err, &cli.UsageError{}) {
 			got = fail.ExitUsage
 		}
 	}

@@ -6,11 +6,17 @@ VERSION ?= $(shell sed -n 's/^var Version = "\(.*\)"/\1/p' internal/version/vers
 SOURCE_DATE_EPOCH ?= $(shell git log -1 --format=%ct 2>/dev/null || echo 0)
 MAINTAINER ?= Lazaret <lazaret@example.com>
 
-PROGRAMS := lazaret-launch lazaret-approve lazaret-broker lazaret-router lazaret-escalate lazaret-jail
+COMMIT ?= $(shell git rev-parse --verify --quiet HEAD 2>/dev/null)
+
+# All programs lie together in libexec/lazaret. Those that users type have a link in bin, a manual and completions.
+MAINS    := $(patsubst %/main.go,./%,$(wildcard lazaret-*/main.go lazaret-launch/cmd/*/main.go))
+PROGRAMS := $(notdir $(MAINS))
+TYPED    := lazaret-launch lazaret-approve lazaret-jail
+MANUALS  := $(TYPED) lazaret-escalate
 
 # Nothing of the machine, the directory or the clock reaches a binary.
 GO_BUILD = CGO_ENABLED=0 GOAMD64=v1 GOARM64=v8.0 go build -trimpath -buildvcs=false \
-	-ldflags '-s -w -X lazaret/internal/version.Version=$(VERSION)'
+	-ldflags '-s -w -X lazaret/internal/version.Version=$(VERSION) -X lazaret/internal/version.Commit=$(COMMIT)'
 
 # The shell takes the prefix from the environment, so any character may be in it. Make leaves a leading ~ alone.
 install uninstall: export INSTALL_TO = $(DESTDIR)$(if $(filter ~ ~/%,$(firstword $(PREFIX))),$(HOME)$(PREFIX:~%=%),$(PREFIX))
@@ -20,16 +26,18 @@ install uninstall: export INSTALL_TO = $(DESTDIR)$(if $(filter ~ ~/%,$(firstword
 # Everything that is installed besides the binaries. Manual pages and completions come from the binaries' own --help.
 share: build
 	@rm -rf build/share
-	@CGO_ENABLED=0 go run -trimpath -tags packaging ./internal/packaging/gen '$(VERSION)' bin build/share $(PROGRAMS)
+	@CGO_ENABLED=0 go run -trimpath -tags packaging ./internal/packaging/gen '$(VERSION)' bin build/share $(MANUALS)
 	@mkdir -p build/share/doc/lazaret
-	@cp -R $(wildcard README.md SECURITY.md example.toml docs) build/share/doc/lazaret/
+	@cp -R $(wildcard README.md CHANGELOG.md SECURITY.md example.toml docs) build/share/doc/lazaret/
 
 # A binary is renamed into place, so one that is running goes on undisturbed.
 install: share
-	@umask 022 && mkdir -p "$$INSTALL_TO/bin" && test -w "$$INSTALL_TO/bin" || \
+	@umask 022 && mkdir -p "$$INSTALL_TO/bin" "$$INSTALL_TO/libexec/lazaret" && test -w "$$INSTALL_TO/bin" || \
 		{ echo "cannot write in $$INSTALL_TO/bin; choose another PREFIX, or run as root" >&2; exit 1; }
-	@set -e; for p in $(PROGRAMS); do install -m 755 bin/$$p "$$INSTALL_TO/bin/.$$p.new"; done
-	@set -e; for p in $(PROGRAMS); do mv -f "$$INSTALL_TO/bin/.$$p.new" "$$INSTALL_TO/bin/$$p"; done
+	@set -e; for p in $(PROGRAMS); do install -m 755 bin/$$p "$$INSTALL_TO/libexec/lazaret/.$$p.new"; done
+	@set -e; cd "$$INSTALL_TO/libexec/lazaret"; for p in $(PROGRAMS); do mv -f .$$p.new $$p; done
+	@set -e; for p in $(filter-out $(TYPED),$(PROGRAMS)); do rm -f "$$INSTALL_TO/bin/$$p"; done
+	@set -e; for p in $(TYPED); do ln -sf ../libexec/lazaret/$$p "$$INSTALL_TO/bin/$$p"; done
 	@rm -rf "$$INSTALL_TO/share/doc/lazaret"
 	@set -e; for f in $$(cd build && find share -type f); do install -D -m 644 build/$$f "$$INSTALL_TO/$$f"; done
 	@echo "Installed Lazaret $(VERSION) in $$INSTALL_TO. Next: lazaret-launch doctor"
@@ -38,9 +46,10 @@ install: share
 # share/lazaret is the user's data under the default prefix, and stays.
 uninstall:
 	@test -e "$$INSTALL_TO/bin/lazaret-launch" || echo "Lazaret is not installed in $$INSTALL_TO; is PREFIX right?" >&2
-	@set -e; for p in $(PROGRAMS); do for f in bin/$$p share/man/man1/$$p.1 share/bash-completion/completions/$$p \
+	@set -e; for p in $(PROGRAMS); do for f in bin/$$p libexec/lazaret/$$p share/man/man1/$$p.1 share/bash-completion/completions/$$p \
 		share/zsh/site-functions/_$$p share/fish/vendor_completions.d/$$p.fish; do rm -f "$$INSTALL_TO/$$f"; done; done
 	@rm -rf "$$INSTALL_TO/share/doc/lazaret"
+	@rmdir "$$INSTALL_TO/libexec/lazaret" 2>/dev/null || true
 	@echo "Your configuration, persisted layers and unmerged work are kept."
 
 dist: $(ARCHES:%=dist-%)
@@ -51,7 +60,8 @@ $(ARCHES:%=dist-%): NAME = lazaret-$(VERSION)-linux-$*
 $(ARCHES:%=dist-%): dist-%: share
 	@command -v dpkg-deb >/dev/null || { echo "make dist needs dpkg-deb; install the dpkg package" >&2; exit 1; }
 	@rm -rf build/dist/$* && mkdir -p dist $(TREE) build/dist/$*/DEBIAN && cp -R build/share $(TREE)/
-	GOOS=linux GOARCH=$* $(GO_BUILD) -o $(TREE)/bin/ $(PROGRAMS:%=./%)
+	GOOS=linux GOARCH=$* $(GO_BUILD) -o $(TREE)/libexec/lazaret/ $(MAINS)
+	@mkdir $(TREE)/bin && ln -s $(TYPED:%=../libexec/lazaret/%) $(TREE)/bin/
 	@chmod -R u=rwX,go=rX,a-s build/dist/$* && find build/dist/$* -exec touch -h -d @$(SOURCE_DATE_EPOCH) {} +
 	@tar -C build/dist/$* --format=ustar --sort=name --owner=0 --group=0 --numeric-owner --transform='s/^usr/$(NAME)/' \
 		-I 'gzip -n' -cf dist/$(NAME).tar.gz usr
@@ -68,5 +78,5 @@ $(ARCHES:%=dist-%): dist-%: share
 reproducible: dist
 	@set -e; other=$$(mktemp -d); trap 'rm -rf "$$other"' EXIT; mkdir "$$other/source"; \
 		tar -c --exclude=./.git --exclude=./bin --exclude=./build --exclude=./dist . | tar -x -C "$$other/source"; \
-		GOCACHE="$$other/cache" $(MAKE) -s -C "$$other/source" dist SOURCE_DATE_EPOCH=$(SOURCE_DATE_EPOCH) >/dev/null; \
+		GOCACHE="$$other/cache" $(MAKE) -s -C "$$other/source" dist COMMIT=$(COMMIT) SOURCE_DATE_EPOCH=$(SOURCE_DATE_EPOCH) >/dev/null; \
 		cd "$$other/source/dist" && sha256sum -c "$(CURDIR)/dist/SHA256SUMS"

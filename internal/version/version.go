@@ -2,13 +2,39 @@
 package version
 
 import (
+	"cmp"
 	"fmt"
+	"runtime/debug"
 
 	"lazaret/internal/fail"
 )
 
 // Version is replaced at link time by make.
 var Version = "0.1.0"
+
+// Commit is set at link time by make.
+var Commit string
+
+// Long is what --version prints after the program's name.
+func Long() string {
+	commit := cmp.Or(Commit, recordedCommit())
+	if commit == "" {
+		return Version
+	}
+	return fmt.Sprintf("%s (%.12s)", Version, commit)
+}
+
+// recordedCommit is the one that a plain go install notes.
+func recordedCommit() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, setting := range info.Settings {
+			if setting.Key == "vcs.revision" {
+				return setting.Value
+			}
+		}
+	}
+	return ""
+}
 
 // Match refuses a peer binary from another release. Every private channel calls it on its first message.
 func Match(peer, theirs string) error {

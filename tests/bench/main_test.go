@@ -91,7 +91,7 @@ func timed(u *lab.User, cmd *exec.Cmd) time.Duration {
 
 func settle(u *lab.User) {
 	lab.Eventually(u.T, "the last run's teardown", func() bool {
-		return len(lab.Processes("__keeper"))+len(lab.Processes("conmon"))+len(lab.Processes("container", "cleanup")) == 0
+		return len(lab.Processes("lazaret-keeper"))+len(lab.Processes("conmon"))+len(lab.Processes("container", "cleanup")) == 0
 	})
 }
 

@@ -32,7 +32,7 @@ func megabytes(processes []lab.Proc) float64 { return field(processes, "smaps_ro
 func ownProcesses() (own []lab.Proc) {
 	for _, p := range lab.Processes() {
 		name := filepath.Base(p.Args[0])
-		if name == "lazaret-broker" || name == "lazaret-router" || name == "lazaret-launch" && p.Args[1] == "__keeper" {
+		if name == "lazaret-broker" || name == "lazaret-router" || name == "lazaret-keeper" || name == "lazaret-work" {
 			own = append(own, p)
 		}
 	}

@@ -27,7 +27,8 @@ var faults = []fault{
 	{"launcher", func(_ *world, launcher *lab.Process) bool {
 		return launcher.Running() && launcher.Cmd.Process.Kill() == nil
 	}},
-	{"keeper", killing(func(p lab.Proc) bool { return program(p) == "lazaret-launch" && slices.Contains(p.Args, "__keeper") })},
+	{"keeper", killing(func(p lab.Proc) bool { return program(p) == "lazaret-keeper" })},
+	{"work", killing(named("lazaret-work"))},
 	{"broker", killing(named("lazaret-broker"))},
 	{"approver", killing(named("lazaret-approve"))},
 	{"router", killing(named("lazaret-router"))},

@@ -142,7 +142,7 @@ func (d *dev) killKeeper() {
 	d.T.Helper()
 	number := d.signalKeeper(syscall.SIGKILL)
 	lab.Eventually(d.T, "the keeper to die", func() bool {
-		return !slices.ContainsFunc(lab.Processes("__keeper"), func(p lab.Proc) bool { return p.PID == number })
+		return !slices.ContainsFunc(lab.Processes("lazaret-keeper"), func(p lab.Proc) bool { return p.PID == number })
 	})
 }
 

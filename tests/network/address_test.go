@@ -199,7 +199,7 @@ func TestLosingTheRouterOrTheLinkOpensNothing(t *testing.T) {
 		u.NothingLeft()
 
 		s = start(u)
-		kill(t, lab.Processes("__keeper")[0])
+		kill(t, lab.Processes("lazaret-keeper")[0])
 		lab.Eventually(t, "the link and the router to end with their keeper", func() bool {
 			return len(lab.Processes("tap0", u.Runtime))+len(lab.Processes("/lazaret-router", "serve")) == 0
 		})

@@ -108,8 +108,8 @@ func TestAKilledKeepersDaemonIsReaped(t *testing.T) {
 	u := onFuse(lab.New(t, lab.Podman4))
 	detach(u, "shell", "doomed")
 	exec(u, "doomed", "echo kept > ~/file").Expect(0)
-	kill(t, lab.Processes("lazaret-launch", "__keeper"))
-	lab.Eventually(t, "the keeper ends", func() bool { return len(lab.Processes("__keeper")) == 0 })
+	kill(t, lab.Processes("lazaret-keeper"))
+	lab.Eventually(t, "the keeper ends", func() bool { return len(lab.Processes("lazaret-keeper")) == 0 })
 	if len(daemons(u)) != 1 {
 		t.Fatal("the daemon should outlive a killed keeper")
 	}

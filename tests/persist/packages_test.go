@@ -94,8 +94,8 @@ func TestPackagesSurviveARestartAKillAndAnImageUpdate(t *testing.T) {
 		detach(u, "dev", "doomed")
 		exec(u, "doomed", withNode+"hello; npm install --global --prefix /usr/local --no-audit --no-update-notifier http://mirror.example.com/from-npm.tgz").
 			Expect(0, "hello from libgreet 1")
-		kill(t, append(append(lab.Processes("__keeper"), lab.Processes("runsc-sandbox")...), daemons(u)...))
-		lab.Eventually(t, "the keeper ends", func() bool { return len(lab.Processes("__keeper")) == 0 })
+		kill(t, append(append(lab.Processes("lazaret-keeper"), lab.Processes("runsc-sandbox")...), daemons(u)...))
+		lab.Eventually(t, "the keeper ends", func() bool { return len(lab.Processes("lazaret-keeper")) == 0 })
 		const everything = withNode + "hello; from-npm; from-pip; overtaken; ahead\n"
 		detach(u, "dev", "survivor")
 		exec(u, "survivor", everything).Expect(0, "hello from libgreet 1", "npm works", "pip works", "overtaken 2", "ahead 3")

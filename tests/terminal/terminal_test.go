@@ -182,7 +182,7 @@ func TestDetachAndAttach(t *testing.T) {
 func TestTerminalIsRestoredWhateverDies(t *testing.T) {
 	u := lab.New(t, lab.Podman4)
 	u.WriteFile("agent", agent)
-	for _, victim := range []string{"lazaret-launch", "__keeper", "runsc-sandbox"} {
+	for _, victim := range []string{"lazaret-launch", "lazaret-keeper", "runsc-sandbox"} {
 		term := watched(u, "lazaret-launch shell -- ./agent")
 		for _, p := range lab.Processes(victim) {
 			isLauncher := strings.HasSuffix(p.Args[0], "lazaret-launch") && p.Args[1] == "shell"

@@ -104,3 +104,9 @@ func (d Dirs) Binary(name string) (string, error) {
 
 // AuditLog is the hash-chained record of requests and decisions.
 func (d Dirs) AuditLog() string { return filepath.Join(d.State, "audit.jsonl") }
+
+// Transactions holds a journal for each merge or undo that is under way.
+func (d Dirs) Transactions() string { return filepath.Join(d.State, "transactions") }
+
+// PendingScans holds a record for each sandbox whose exit scan is still to come, named by its id.
+func (d Dirs) PendingScans() string { return filepath.Join(d.State, "trees") }

@@ -19,7 +19,6 @@ import (
 	"lazaret/internal/fail"
 	"lazaret/internal/filelock"
 	"lazaret/internal/state/dirs"
-	"lazaret/lazaret-launch/internal/runtime"
 )
 
 // format 2 is one Record a line, of which the last whole one counts. Format 1 is a single line with no steps.
@@ -149,7 +148,7 @@ func parse(data []byte) (Record, error) {
 			return record, fmt.Errorf("a newer Lazaret started it (journal format %d)", record.Format)
 		}
 		if record.Format < format {
-			record.Containers = []string{runtime.SandboxName(record.ID), runtime.RouterName(record.ID)}
+			record.Containers = []string{"lazaret-" + record.ID, "lazaret-" + record.ID + "-router"}
 		}
 		if record.Format < format && !stored.Inspect {
 			record.Steps = []Step{Layers, Workspace, Socket}

@@ -1,6 +1,7 @@
 package keeper
 
 import (
+	"lazaret/internal/state/dirs"
 	"lazaret/lazaret-launch/internal/journal"
 	"lazaret/lazaret-launch/internal/runtime"
 )
@@ -20,8 +21,7 @@ func assemble(box *sandbox, life *lifecycle) (parts, error) {
 	escalation := newEscalation(l, stage, note, health)
 	layers := &layersPart{launch: l, stage: stage, journal: box.journal, note: note, abort: life.abort}
 	box.beforeBoot = layers.expectMounts
-	workspace := newWorkspace(l, stage, life.listing, note)
-	hidden := &hiddenPart{workspace: workspace.workspace, suspend: life.suspendFor}
+	workspace := newWorkspace(l, stage, life)
 	setup := &setupPart{launch: l, note: note}
 	services := &servicesPart{launch: l, stage: stage, journal: box.journal, listing: life.listing, note: note}
 	box.services = services
@@ -41,7 +41,6 @@ func assemble(box *sandbox, life *lifecycle) (parts, error) {
 		{name: "layers", part: layers, after: after{prepareStep: setUp, reportStep: scan}, undo: journal.Layers},
 		// Nothing of a service's image runs until the rules are in place.
 		{name: "services", part: services, after: after{prepareStep: setUp, readyStep: {network}}},
-		{name: "hidden", part: hidden, after: after{prepareStep: {workspace}}},
 		// Its closing lines come last, since they name the next command.
 		{
 			name: "workspace", part: workspace, undo: journal.Workspace,
@@ -64,13 +63,13 @@ func assemble(box *sandbox, life *lifecycle) (parts, error) {
 	return all, listen(l, life.abort, control.serve)
 }
 
-// teardown says how each step of a journal is undone. tools are the caller's own: a dead keeper's may have moved.
-func teardown(tools runtime.Tools) journal.Teardown {
+// teardown says how each step of a journal is undone. d and tools are the caller's own: a dead keeper's may have moved.
+func teardown(d dirs.Dirs, tools runtime.Tools) journal.Teardown {
 	return journal.Teardown{
 		RemoveContainers: tools.Remove,
 		Undo: map[journal.Step]func(journal.Record) error{
 			journal.Layers:    func(r journal.Record) error { return undoLayers(r, tools) },
-			journal.Workspace: undoWorkspace,
+			journal.Workspace: func(r journal.Record) error { return undoWorkspace(d, r) },
 			journal.Build:     undoBuild,
 			journal.Socket:    undoSocket,
 		},

@@ -5,6 +5,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"lazaret/lazaret-launch/internal/order"
+
 	"golang.org/x/sys/unix"
 
 	"lazaret/internal/proto/clientkeeper"
@@ -17,14 +19,14 @@ import (
 
 // build makes one image behind a router of its own. It has no name and no manifest, and ends if the launcher hangs up.
 // Podman's output goes to the launcher as notes, and what the router refused comes with the exit.
-func build(order Order, launcher *clientkeeper.Server) {
+func build(o order.Order, launcher *clientkeeper.Server) {
 	ctx, abort := lifetime()
 	go func() {
 		_, _ = launcher.Recv()
 		abort(stopRequest{unix.SIGHUP})
 	}()
-	box := newSandbox(order, string(Build), func(string) {})
-	refusals, err := runBuild(ctx, box, *order.Build, noteWriter{launcher})
+	box := newSandbox(o, string(order.Build), func(string) {})
+	refusals, err := runBuild(ctx, box, *o.Build, noteWriter{launcher})
 	err = causeOf(ctx, err)
 	_ = box.kill() // there is no guest, so this only marks the journal
 	box.tearDown()

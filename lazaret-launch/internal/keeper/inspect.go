@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 
+	"lazaret/lazaret-launch/internal/order"
+
 	"golang.org/x/sys/unix"
 
 	"lazaret/internal/fail"
@@ -13,13 +15,13 @@ import (
 
 // inspect keeps a sandbox that has no parts, no name and no manifest, and only runs commands.
 // It lasts until the launcher hangs up, and answers that once the sandbox is dead.
-func inspect(order Order, launcher *clientkeeper.Server) {
+func inspect(o order.Order, launcher *clientkeeper.Server) {
 	ctx, abort := lifetime()
 	go func() {
 		_, _ = launcher.Recv()
 		abort(stopRequest{unix.SIGHUP})
 	}()
-	box := newSandbox(order, string(Inspect), func(string) {})
+	box := newSandbox(o, string(order.Inspect), func(string) {})
 	defer box.tearDown()
 
 	err := startInspecting(ctx, box, abort)

@@ -7,67 +7,69 @@ import (
 	"strings"
 	"time"
 
+	"lazaret/lazaret-launch/internal/order"
+	"lazaret/lazaret-launch/internal/proto/keeperwork"
+
 	"golang.org/x/sys/unix"
 
 	"lazaret/internal/fail"
 	"lazaret/internal/proto/clientkeeper"
 	"lazaret/lazaret-launch/internal/console"
 	"lazaret/lazaret-launch/internal/journal"
-	"lazaret/lazaret-launch/internal/workspace"
 )
 
 // keep sees one of the user's sandboxes through. It lets the launcher go as soon as nothing that the user can see is
 // left to do, and tears down after that.
-func keep(order Order, launcher *clientkeeper.Server) {
+func keep(o order.Order, launcher *clientkeeper.Server) {
 	ctx, abort := lifetime()
 	user := console.New(launcher, func(signal unix.Signal) { abort(stopRequest{signal}) })
 	trace := func(step string) {
-		if order.Clock.On() {
-			user.Note(order.Clock.Line(step))
+		if o.Clock.On() {
+			user.Note(o.Clock.Line(step))
 		}
 	}
 	trace("keeper started")
 
-	name, err := takeName(ctx, order, user.Note)
+	name, err := takeName(ctx, o, user.Note)
 	if err != nil {
 		user.End(fail.ExitLazaret, causeOf(ctx, err))
 		return
 	}
-	box := newSandbox(order, name.name, trace)
+	box := newSandbox(o, name.name, trace)
 	listed := box.firstManifest()
-	if box.purpose = order.Purpose; order.Purpose != workspace.ForAgent {
-		box.name = order.Name
+	if box.purpose = o.Purpose; o.Purpose != keeperwork.ForAgent {
+		box.name = o.Name
 	}
 	defer box.tearDown()
 	life := &lifecycle{
 		ctx: ctx, abort: abort, trace: trace,
-		box: box, console: user, listing: newListing(order.Dirs.Run, listed), name: name,
-		command: order.Command, detach: order.Task == Background,
+		box: box, console: user, listing: newListing(o.Dirs.Run, listed), name: name,
+		command: o.Command, detach: o.Task == order.Background,
 		recorder: &recorder{
-			launch: box.launch, background: order.Task == Background, fromTask: order.FromTask, note: user.Note,
+			launch: box.launch, background: o.Task == order.Background, fromTask: o.FromTask, note: user.Note,
 		},
 	}
-	if order.FromTask {
+	if o.FromTask {
 		life.busy = busyMeter(func() time.Duration { return box.container.Guest.CPUTime() }, time.Now)
 	}
 	status, err := life.run(func() (parts, error) { return assemble(box, life) })
 	if lines, heard := user.End(status, err); !heard && user.Main() != nil {
-		keepUnread(box.launch, order, status, err, lines)
+		keepUnread(box.launch, o, status, err, lines)
 	}
 	life.parts.release()
 }
 
 // takeName first clears away after dead keepers, whose sandboxes may still be running under the name.
-func takeName(ctx context.Context, order Order, note func(string)) (*claim, error) {
-	if err := teardown(order.Tools).Reap(order.Dirs); err != nil {
+func takeName(ctx context.Context, o order.Order, note func(string)) (*claim, error) {
+	if err := teardown(o.Dirs, o.Tools).Reap(o.Dirs); err != nil {
 		note("warning: " + err.Error())
 	}
-	if order.Purpose != workspace.ForAgent { // the launch that waits for it holds the name
-		return claimName(ctx, order.Dirs.Run, "", "setup")
+	if o.Purpose != keeperwork.ForAgent { // the launch that waits for it holds the name
+		return claimName(ctx, o.Dirs.Run, "", "setup")
 	}
-	profile := order.Plan.Profile
-	c, err := claimName(ctx, order.Dirs.Run, order.Name, profile)
-	if err == nil && order.Name == "" && c.name != profile {
+	profile := o.Plan.Profile
+	c, err := claimName(ctx, o.Dirs.Run, o.Name, profile)
+	if err == nil && o.Name == "" && c.name != profile {
 		note(fmt.Sprintf("%s is already running, so this sandbox is named %s", profile, c.name))
 	}
 	return c, err
@@ -82,14 +84,14 @@ func causeOf(ctx context.Context, err error) error {
 }
 
 // keepUnread leaves closing lines that nobody heard for the user's next command.
-func keepUnread(l launch, order Order, status int, err error, lines []string) {
-	if order.FromTask { // its record has them, and ten tasks' lines would bury the next command's own
+func keepUnread(l launch, o order.Order, status int, err error, lines []string) {
+	if o.FromTask { // its record has them, and ten tasks' lines would bury the next command's own
 		return
 	}
 	if err != nil && !errors.As(err, &stopRequest{}) {
 		lines = append(lines, strings.TrimSpace(err.Error()+"\n"+fail.HintOf(err)))
 	}
-	failedUnseen := order.Task == Background && status != 0
+	failedUnseen := o.Task == order.Background && status != 0
 	if len(lines) == 0 && !failedUnseen {
 		return
 	}

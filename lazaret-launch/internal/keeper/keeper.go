@@ -10,84 +10,40 @@ import (
 	"os"
 	"os/signal"
 
+	"lazaret/lazaret-launch/internal/helper"
+	"lazaret/lazaret-launch/internal/order"
+
 	"golang.org/x/sys/unix"
 
-	"lazaret/internal/fail"
-	"lazaret/internal/plan"
 	"lazaret/internal/proto/clientkeeper"
 	"lazaret/internal/proto/wire"
-	"lazaret/internal/state/dirs"
-	"lazaret/internal/version"
 	"lazaret/lazaret-launch/internal/console"
-	"lazaret/lazaret-launch/internal/image"
-	"lazaret/lazaret-launch/internal/runtime"
-	"lazaret/lazaret-launch/internal/services"
-	"lazaret/lazaret-launch/internal/trace"
-	"lazaret/lazaret-launch/internal/workspace"
 )
 
-// Order is the launcher's first message. The connection then goes on as package clientkeeper describes.
-type Order struct {
-	Version string               `json:"version"`
-	Task    Task                 `json:"task"`
-	Dirs    dirs.Dirs            `json:"dirs"`
-	Tools   runtime.Tools        `json:"tools"`
-	Plan    plan.Plan            `json:"plan"`
-	Name    string               `json:"name"` // "": the first free one after the profile's
-	Image   image.Image          `json:"image"`
-	Command clientkeeper.Command `json:"command"`
-	// Purpose is not the zero value for a sandbox that runs a project's set-up. Name then says whose stores it uses.
-	Purpose workspace.Purpose `json:"purpose,omitempty"`
-	Clock   trace.Clock       `json:"clock"`
-
-	Services []services.Spec `json:"services"`
-
-	FromTask bool `json:"from_task"` // the command gives the agent a task, in the background
-
-	Build *runtime.BuildSpec `json:"build,omitempty"` // for the task Build
-}
-
-// Task is what an Order asks for.
-type Task string
-
-// The tasks.
-const (
-	Foreground Task = "foreground" // the sandbox ends if the launcher goes without detaching
-	Background Task = "background"
-	Inspect    Task = "inspect" // an unlisted sandbox with only the plan's volumes and files: no link, no command
-	Build      Task = "build"   // an image, behind a router with the plan's egress rules
-	Reap       Task = "reap"    // only clear away what dead keepers left
-	Rescan     Task = "rescan"  // only try the exit scans again that could not finish
-)
-
-// Main runs the keeper on the socket that Spawn made its standard input.
+// Main runs the keeper on the socket that order.Spawn made its standard input.
 func Main() error {
-	socket, err := takeStdin()
+	launcher, err := helper.Channel[clientkeeper.Request, clientkeeper.Reply](clientkeeper.MaxFrame)
 	if err != nil {
 		return err
 	}
-	launcher := wire.New[clientkeeper.Request, clientkeeper.Reply](socket, clientkeeper.MaxFrame)
 	if err := launcher.Send(clientkeeper.Reply{}); err != nil {
 		return err
 	}
-	order, err := wire.Read[Order](socket, clientkeeper.MaxFrame)
+	o, err := wire.Read[order.Order](launcher.UnixConn, clientkeeper.MaxFrame)
 	if err != nil {
 		return err
 	}
-	if err := version.Match("the launcher", order.Version); err != nil {
-		return launcher.Send(console.ExitReply(fail.ExitLazaret, nil, err))
-	}
-	switch order.Task {
-	case Reap:
-		return launcher.Send(console.ExitReply(0, nil, teardown(order.Tools).Reap(order.Dirs)))
-	case Rescan:
-		return launcher.Send(console.ExitReply(0, nil, resumeScans(order.Dirs)))
-	case Build:
-		build(order, launcher)
-	case Inspect:
-		inspect(order, launcher)
+	switch o.Task {
+	case order.Reap:
+		return launcher.Send(console.ExitReply(0, nil, teardown(o.Dirs, o.Tools).Reap(o.Dirs)))
+	case order.Rescan:
+		return launcher.Send(console.ExitReply(0, nil, resumeScans(o.Dirs)))
+	case order.Build:
+		build(o, launcher)
+	case order.Inspect:
+		inspect(o, launcher)
 	default:
-		keep(order, launcher)
+		keep(o, launcher)
 	}
 	return nil
 }

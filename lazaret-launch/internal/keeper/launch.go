@@ -3,9 +3,10 @@ package keeper
 import (
 	"cmp"
 	"os"
-	"path/filepath"
 	"strings"
 	"time"
+
+	"lazaret/lazaret-launch/internal/proto/keeperwork"
 
 	"lazaret/internal/plan"
 	"lazaret/internal/state/dirs"
@@ -16,7 +17,6 @@ import (
 	"lazaret/lazaret-launch/internal/journal"
 	"lazaret/lazaret-launch/internal/runtime"
 	"lazaret/lazaret-launch/internal/services"
-	"lazaret/lazaret-launch/internal/workspace"
 )
 
 // launch is the facts of one launch. They never change, and every part may know them.
@@ -30,7 +30,7 @@ type launch struct {
 
 	serviceSpecs []services.Spec
 
-	purpose workspace.Purpose
+	purpose keeperwork.Purpose
 }
 
 func (l launch) hostname() string {
@@ -73,15 +73,4 @@ func writableVolumes(p plan.Plan) []string {
 		}
 	}
 	return sources
-}
-
-func (l launch) insideArgv() []string { return InsideArgv(l.dirs, l.id) }
-
-// InsideArgv is the prefix of a command line that runs the rest in the sandbox with this id, with clean pipes.
-func InsideArgv(d dirs.Dirs, id string) []string {
-	self, err := os.Executable()
-	if err != nil {
-		self = filepath.Join(d.Bin, "lazaret-launch")
-	}
-	return []string{self, ExecVerb, d.Run, id}
 }

@@ -12,12 +12,14 @@ import (
 	"sync"
 	"time"
 
+	"lazaret/lazaret-launch/internal/order"
+	"lazaret/lazaret-launch/internal/proto/keeperwork"
+
 	"lazaret/internal/escape"
 	"lazaret/internal/fail"
 	"lazaret/internal/proto/clientkeeper"
 	"lazaret/internal/proto/wire"
 	"lazaret/lazaret-launch/internal/setup"
-	"lazaret/lazaret-launch/internal/workspace"
 )
 
 // setupPart runs the project's set-up command, or brings its result, before anything else is mounted.
@@ -55,31 +57,27 @@ func (p *setupPart) report() []string {
 
 // run is the launcher of the job's own keeper, which ends its sandbox if this one dies.
 func (p *setupPart) run(ctx context.Context, job setup.Job) (time.Time, error) {
-	self, err := os.Executable()
-	if err != nil {
-		return time.Time{}, err
-	}
-	process, err := spawn(p.tools.Direct(self, Verb)) // this process is in Podman's user namespace already
+	process, err := order.SpawnWithin(p.dirs, p.tools)
 	if err != nil {
 		return time.Time{}, err
 	}
 	defer func() { _ = process.Close() }()
 	defer context.AfterFunc(ctx, func() { _ = process.CloseWrite() })()
-	order := Order{
-		Task: Foreground, Dirs: p.dirs, Tools: p.tools, Plan: job.Plan, Image: p.image, Name: job.Name,
+	o := order.Order{
+		Task: order.Foreground, Dirs: p.dirs, Tools: p.tools, Plan: job.Plan, Image: p.image, Name: job.Name,
 		Purpose: job.Purpose,
 	}
 	for _, word := range job.Plan.Command {
-		order.Command.Argv = append(order.Command.Argv, []byte(word))
+		o.Command.Argv = append(o.Command.Argv, []byte(word))
 	}
-	if err := process.Order(order); err != nil {
+	if err := process.Order(o); err != nil {
 		return time.Time{}, err
 	}
 	started, last, err := p.follow(process)
 	if err != nil {
 		return started, fmt.Errorf("the set-up's keeper ended unexpectedly%s", process.LastWords())
 	}
-	if job.Purpose == workspace.ForCache { // its storage is about to go, so its teardown must be over
+	if job.Purpose == keeperwork.ForCache { // its storage is about to go, so its teardown must be over
 		_, _ = io.Copy(io.Discard, process.UnixConn)
 	}
 	switch {
@@ -94,7 +92,7 @@ func (p *setupPart) run(ctx context.Context, job setup.Job) (time.Time, error) {
 }
 
 // follow shows the job's output, and returns its keeper's last reply.
-func (p *setupPart) follow(process *Process) (started time.Time, last clientkeeper.Reply, err error) {
+func (p *setupPart) follow(process *order.Process) (started time.Time, last clientkeeper.Reply, err error) {
 	var relays sync.WaitGroup
 	defer relays.Wait()
 	for last.Exit == nil {

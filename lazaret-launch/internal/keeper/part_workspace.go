@@ -4,79 +4,134 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"time"
 
+	"lazaret/internal/plan"
 	"lazaret/internal/state/dirs"
 	"lazaret/internal/state/manifest"
 	"lazaret/lazaret-launch/internal/journal"
+	"lazaret/lazaret-launch/internal/order"
+	"lazaret/lazaret-launch/internal/proto/keeperwork"
 	"lazaret/lazaret-launch/internal/runtime/stage"
-	"lazaret/lazaret-launch/internal/workspace"
 	"lazaret/lazaret-launch/internal/workspace/identity"
 )
 
-// workspacePart supplies /workspace and everything under it.
+// workspacePart has a lazaret-work supply /workspace and everything under it.
 type workspacePart struct {
-	noSteps
-	workspace *workspace.Workspace
-	inside    []string // see InsideArgv
-	stage     *stage.Stage
-	listing   *listing
-	note      func(line string)
-	usable    chan struct{} // closed once inside may be used, which is before the command starts
+	launch keeperwork.Launch
+	stage  *stage.Stage
+	life   *lifecycle
+	usable chan struct{} // closed once the worker may run git inside, which is before the command starts
+
+	worker *worker // nil unless prepare has run
 }
 
-func newWorkspace(l launch, s *stage.Stage, listing *listing, note func(string)) *workspacePart {
-	w := &workspace.Workspace{Launch: workspace.Launch{
-		Dirs: l.dirs, Plan: l.plan, ID: l.id, Name: l.name, Purpose: l.purpose, Began: time.Now(),
-	}}
+func newWorkspace(l launch, s *stage.Stage, life *lifecycle) *workspacePart {
+	p := l.plan
+	p.Env, p.Egress, p.Services = nil, plan.Egress{}, nil // any of them may hold a secret
 	return &workspacePart{
-		workspace: w, inside: l.insideArgv(), stage: s, listing: listing, note: note, usable: make(chan struct{}),
+		launch: keeperwork.Launch{Dirs: l.dirs, Plan: p, ID: l.id, Name: l.name, Purpose: l.purpose, Began: time.Now()},
+		stage:  s, life: life, usable: make(chan struct{}),
 	}
 }
 
-func (w *workspacePart) prepare(ctx context.Context) error {
-	layout, err := w.workspace.Prepare(ctx)
+func (w *workspacePart) prepare(ctx context.Context) (err error) {
+	if w.worker, err = startWorker(w.launch.Dirs); err != nil {
+		return err
+	}
+	go func() {
+		if err := w.worker.Wait(); err != nil {
+			w.life.abort(fmt.Errorf("%s ended unexpectedly (%w)", keeperwork.Program, err))
+		}
+	}()
+	// This call is never closed, since the save for undo goes on while gVisor boots.
+	preparing, err := w.worker.begin(ctx, keeperwork.Call{Step: keeperwork.Prepare, Launch: &w.launch})
 	if err != nil {
 		return err
 	}
+	layout, err := preparing.next()
+	if err != nil {
+		return err
+	}
+	project, _ := identity.Find(w.launch.Plan.DataRoot, w.launch.Plan.Project)
+	setBranch := func(m *manifest.Manifest) { m.Branch, m.ProjectKey = layout.Branch, project.Key }
+	return errors.Join(w.apply(layout), w.life.listing.update(setBranch))
+}
+
+// apply does what a reply asks of the keeper.
+func (w *workspacePart) apply(reply keeperwork.Reply) error {
 	var errs []error
-	for _, mount := range layout.Mounts {
+	for _, mount := range reply.Mounts {
 		errs = append(errs, w.stage.Add(mount))
 	}
-	for _, file := range layout.Files {
+	for _, file := range reply.Share {
 		errs = append(errs, w.stage.Share(file.Name, []byte(file.Content)))
 	}
-	for target, content := range layout.Generated {
-		errs = append(errs, w.stage.AddFile(target, []byte(content)))
+	for _, file := range reply.Generated {
+		errs = append(errs, w.stage.AddFile(file.Name, []byte(file.Content)))
 	}
-	project, _ := identity.Find(w.workspace.Plan.DataRoot, w.workspace.Plan.Project)
-	setBranch := func(m *manifest.Manifest) { m.Branch, m.ProjectKey = layout.Branch, project.Key }
-	errs = append(errs, w.listing.update(setBranch))
+	for _, line := range reply.Lines {
+		w.life.console.Note(line)
+	}
+	if reply.Suspend != "" {
+		errs = append(errs, w.life.suspendFor(reply.Suspend))
+	}
 	return errors.Join(errs...)
 }
 
 func (w *workspacePart) ready(ctx context.Context) error {
 	close(w.usable)
-	lines, err := w.workspace.Ready(ctx, w.inside)
-	if err == nil {
-		var more []string
-		more, err = w.workspace.ReadyInside(ctx, w.inside)
-		lines = append(lines, more...)
-	}
-	for _, line := range lines {
-		w.note(line)
-	}
-	return err
+	reply, err := w.worker.call(ctx, keeperwork.Call{Step: keeperwork.Ready})
+	return errors.Join(err, w.apply(reply))
 }
 
-func (w *workspacePart) started(context.Context) { w.workspace.Watch(w.inside, w.stage.Share) }
+// started waits for the first reply, so that finish cannot overtake the watch.
+func (w *workspacePart) started(ctx context.Context) {
+	watching, err := w.worker.begin(ctx, keeperwork.Call{Step: keeperwork.Watch})
+	if err != nil {
+		return // the worker's end stops the sandbox
+	}
+	reply, err := watching.next()
+	go func() {
+		for ; err == nil; reply, err = watching.next() {
+			_ = w.apply(reply) // the sandbox keeps the config that it had
+		}
+	}()
+}
 
-func (w *workspacePart) finish(ctx context.Context) { w.workspace.Finish(ctx, w.inside) }
+func (w *workspacePart) finish(ctx context.Context) {
+	_, _ = w.worker.call(ctx, keeperwork.Call{Step: keeperwork.Finish}) // report says what did not arrive
+}
 
-func (w *workspacePart) report() []string { return w.workspace.Close() }
+// report has a new worker make the exit scan if this one has died.
+func (w *workspacePart) report() []string {
+	if w.worker == nil {
+		return nil
+	}
+	reply, err := w.worker.call(context.Background(), keeperwork.Call{Step: keeperwork.Close})
+	if err == nil {
+		return reply.Lines
+	}
+	lines, _ := callOnce(keeperwork.Recover, w.launch) // the teardown tries again
+	return lines
+}
 
-func undoWorkspace(r journal.Record) error {
-	lines, err := workspace.Recover(r.Dirs, r.ID, r.Project)
+func (w *workspacePart) release() {
+	if w.worker != nil {
+		_ = w.worker.End()
+	}
+}
+
+// undoWorkspace starts a worker only if the exit scan is still to be made.
+func undoWorkspace(d dirs.Dirs, r journal.Record) error {
+	if _, err := os.Lstat(filepath.Join(r.Dirs.PendingScans(), r.ID)); errors.Is(err, os.ErrNotExist) {
+		return nil
+	}
+	r.Dirs.Bin = d.Bin // a dead keeper's may have moved
+	launch := keeperwork.Launch{Dirs: r.Dirs, ID: r.ID, Plan: plan.Plan{Project: r.Project}}
+	lines, err := callOnce(keeperwork.Recover, launch)
 	if len(lines) > 0 {
 		heading := fmt.Sprintf("%s, in %s, was killed", r.Name, r.Project)
 		journal.KeepUnread(r.Dirs, r.ID, append([]string{heading}, lines...)...)
@@ -85,9 +140,9 @@ func undoWorkspace(r journal.Record) error {
 }
 
 func resumeScans(d dirs.Dirs) error {
-	lines, err := workspace.ResumeScans(d)
+	lines, err := callOnce(keeperwork.Rescan, keeperwork.Launch{Dirs: d})
 	if len(lines) > 0 {
-		journal.KeepUnread(d, string(Rescan), lines...)
+		journal.KeepUnread(d, string(order.Rescan), lines...)
 	}
 	return err
 }

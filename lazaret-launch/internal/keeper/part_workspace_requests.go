@@ -4,31 +4,41 @@ import (
 	"context"
 
 	"lazaret/internal/proto/clientkeeper"
+	"lazaret/lazaret-launch/internal/proto/keeperwork"
 )
 
 // concernsGit reports whether a request is for workspacePart.serve.
 func concernsGit(r clientkeeper.Request) bool { return r.Sync || r.Refresh || r.Hold || r.Push != nil }
 
 func (w *workspacePart) serve(ctx context.Context, conn *clientkeeper.Server, request clientkeeper.Request) error {
+	call := keeperwork.Call{Step: keeperwork.Collect}
 	switch {
 	case request.Hold:
-		defer w.workspace.Hold(ctx, w.inside)()
-		err := conn.Send(clientkeeper.Reply{})
-		if err == nil {
-			_, _ = conn.Recv() // until the caller hangs up
-		}
-		return err
+		return w.hold(conn)
 	case request.Push != nil:
-		plan, err := w.workspace.PlanPush(ctx, w.inside, *request.Push)
-		if err != nil {
-			return err
-		}
-		return conn.Send(clientkeeper.Reply{Push: plan})
+		call.Step, call.Push = keeperwork.PlanPush, *request.Push
 	case request.Refresh:
-		lines, err := w.workspace.Sync(ctx, w.inside)
-		reply := clientkeeper.Failure(err)
-		reply.Notes = lines
-		return conn.Send(reply)
+		call.Step = keeperwork.Sync
 	}
-	return w.workspace.Collect(ctx, w.inside)
+	answer, err := w.worker.call(ctx, call)
+	reply := clientkeeper.Failure(err)
+	reply.Notes, reply.Push = answer.Lines, answer.Push
+	return conn.Send(reply)
+}
+
+// hold lasts until the client hangs up, even past the sandbox's end: the last import waits for a host command to die.
+func (w *workspacePart) hold(conn *clientkeeper.Server) error {
+	holding, err := w.worker.begin(context.Background(), keeperwork.Call{Step: keeperwork.Hold})
+	if err != nil {
+		return err
+	}
+	defer holding.Close()
+	if _, err := holding.next(); err != nil {
+		return err
+	}
+	if err := conn.Send(clientkeeper.Reply{}); err != nil {
+		return err
+	}
+	_, _ = conn.Recv()
+	return nil
 }

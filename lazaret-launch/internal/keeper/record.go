@@ -5,12 +5,13 @@ import (
 	"fmt"
 	"time"
 
+	"lazaret/lazaret-launch/internal/proto/keeperwork"
+
 	"lazaret/internal/proto/clientkeeper"
 	"lazaret/internal/state/manifest"
 	"lazaret/internal/state/outcome"
 	"lazaret/lazaret-launch/internal/journal"
 	"lazaret/lazaret-launch/internal/transcript"
-	"lazaret/lazaret-launch/internal/workspace"
 	"lazaret/lazaret-launch/internal/workspace/identity"
 	"lazaret/policy/ending"
 )
@@ -27,7 +28,7 @@ type recorder struct {
 
 // begin comes just before the command starts.
 func (r *recorder) begin(ctx context.Context, m manifest.Manifest) error {
-	if r.purpose != workspace.ForAgent { // a set-up's output and status are part of the launch that waits for it
+	if r.purpose != keeperwork.ForAgent { // a set-up's output and status are part of the launch that waits for it
 		return nil
 	}
 	project, err := identity.Of(r.plan.DataRoot, r.plan.Project)

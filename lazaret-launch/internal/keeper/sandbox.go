@@ -12,6 +12,8 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"lazaret/lazaret-launch/internal/order"
+
 	"lazaret/internal/plan"
 	"lazaret/internal/proto/clientkeeper"
 	"lazaret/internal/state/dirs"
@@ -50,11 +52,11 @@ type sandbox struct {
 	dead bool // kill has succeeded
 }
 
-func newSandbox(order Order, name string, trace func(string)) *sandbox {
+func newSandbox(o order.Order, name string, trace func(string)) *sandbox {
 	id := name + "-" + strings.ToLower(rand.Text()[:8])
-	l := launch{id: id, name: name, plan: order.Plan, dirs: order.Dirs, tools: order.Tools, image: order.Image}
-	l.serviceSpecs = order.Services
-	return &sandbox{launch: l, trace: trace, env: &environment{profile: order.Plan.Env}}
+	l := launch{id: id, name: name, plan: o.Plan, dirs: o.Dirs, tools: o.Tools, image: o.Image}
+	l.serviceSpecs = o.Services
+	return &sandbox{launch: l, trace: trace, env: &environment{profile: o.Plan.Env}}
 }
 
 // openStage starts the journal with record, and then makes an empty stage.
@@ -186,7 +188,7 @@ func (s *sandbox) tearDown() {
 	if s.journal == nil {
 		return
 	}
-	steps := teardown(s.tools)
+	steps := teardown(s.dirs, s.tools)
 	if err := steps.Finish(s.journal, s.dead); err != nil {
 		line := fmt.Sprintf("could not clear everything of %s away; the next launch tries again: %v", s.name, err)
 		journal.KeepUnread(s.dirs, s.id, line)

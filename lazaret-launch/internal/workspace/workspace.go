@@ -13,6 +13,8 @@ import (
 	"sync"
 	"time"
 
+	"lazaret/lazaret-launch/internal/proto/keeperwork"
+
 	"golang.org/x/sync/errgroup"
 
 	"lazaret/internal/fail"
@@ -37,14 +39,10 @@ type Launch struct {
 }
 
 // Purpose says what a sandbox runs.
-type Purpose string
+type Purpose = keeperwork.Purpose
 
 // The purposes.
-const (
-	ForAgent Purpose = ""
-	ForSetup Purpose = "setup" // the project's set-up, in the workspace that the agent gets next
-	ForCache Purpose = "cache" // the same, in a checkout that is thrown away and so gets no refs
-)
+const ForAgent, ForSetup, ForCache = keeperwork.ForAgent, keeperwork.ForSetup, keeperwork.ForCache
 
 // Workspace lives from before the sandbox boots until it is dead. Call Prepare, Ready, Watch, Finish and Close in
 // that order; any but Close may be left out.

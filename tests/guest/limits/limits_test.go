@@ -39,7 +39,7 @@ func TestALaunchIsInAScopeWithItsLimits(t *testing.T) {
 	defer guest.Root.Try("echo 0 >" + secondProcessor)
 	p.Expect(0, `lz shell -d --name box -- sh -c 'until [ -e spin ]; do sleep 1; done; while :; do :; done'`)
 	scope := pool + "/lazaret-box-*.scope"
-	p.Expect(0, members(scope), "keeper /usr/bin/lazaret-launch __keeper", "sandbox runsc-sandbox", "/lazaret-router serve")
+	p.Expect(0, members(scope), "keeper /usr/libexec/lazaret/lazaret-keeper", "sandbox runsc-sandbox", "/lazaret-router serve")
 	p.Expect(0, "cat "+scope+"/keeper/cgroup.procs | xargs ps -o comm= -p | grep -E 'pasta|passt|slirp'")
 	p.Expect(0, `total=$(awk '/MemTotal/ { print int($2 * 3 / 4 / 1024) }' /proc/meminfo)
 		test $(( $(<`+pool+`/memory.max) >> 20 )) = $total; echo weight $(<`+pool+`/cpu.weight)`, "weight 30")

@@ -1,4 +1,4 @@
-package main
+package workverb
 
 import (
 	"context"
@@ -7,6 +7,8 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+
+	"lazaret/lazaret-launch/internal/cli"
 
 	"lazaret/internal/fail"
 	"lazaret/lazaret-launch/internal/pager"
@@ -45,12 +47,12 @@ func clearingUp(ctx context.Context, run func(ctx context.Context) error) error 
 	err := run(ctx)
 	if stopped, ok := errors.AsType[interruption](context.Cause(ctx)); ok && err != nil {
 		if errors.Is(err, transaction.ErrUnchanged) || errors.Is(err, transaction.ErrStuck) {
-			fail.Print(os.Stderr, program, err)
+			fail.Print(os.Stderr, cli.Program, err)
 		}
-		return exitStatus(bySignal + int(stopped.signal))
+		return cli.ExitStatus(bySignal + int(stopped.signal))
 	}
 	if errors.Is(err, pager.ErrClosed) {
-		return exitStatus(bySignal + int(syscall.SIGPIPE))
+		return cli.ExitStatus(bySignal + int(syscall.SIGPIPE))
 	}
 	return err
 }
@@ -58,7 +60,7 @@ func clearingUp(ctx context.Context, run func(ctx context.Context) error) error 
 // confirmUnlessEnded is confirm, which a signal ends too.
 func confirmUnlessEnded(ctx context.Context, yes bool, question, refused string) error {
 	answer := make(chan error, 1)
-	go func() { answer <- confirm(yes, question, refused) }()
+	go func() { answer <- cli.Confirm(yes, question, refused) }()
 	select {
 	case err := <-answer:
 		return err

@@ -1,4 +1,4 @@
-package keeper
+package order
 
 import (
 	"bytes"
@@ -6,24 +6,22 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"os/exec"
 	"syscall"
+
+	"lazaret/internal/state/dirs"
+	"lazaret/lazaret-launch/internal/helper"
 
 	"golang.org/x/sys/unix"
 
 	"lazaret/internal/proto/clientkeeper"
 	"lazaret/internal/proto/wire"
-	"lazaret/internal/version"
 	"lazaret/lazaret-launch/internal/runtime"
 )
 
-// The hidden modes of lazaret-launch.
-const (
-	Verb     = "__keeper"
-	ExecVerb = "__exec"
-)
+// Program is the keeper's name.
+const Program = "lazaret-keeper"
 
 // Process is a keeper as the launcher that started it sees it.
 type Process struct {
@@ -32,19 +30,20 @@ type Process struct {
 }
 
 // Spawn starts a keeper, in a session of its own, and waits until it listens. It holds nothing until Order.
-func Spawn(tools runtime.Tools) (*Process, error) {
-	self, err := os.Executable()
+func Spawn(d dirs.Dirs, tools runtime.Tools) (*Process, error) {
+	path, err := d.Binary(Program)
 	if err != nil {
 		return nil, err
 	}
+	argv := helper.Argv(path)
 	if tools.Root {
-		return spawn(tools.Direct(self, Verb))
+		return spawn(tools.Direct(argv...))
 	}
-	join := tools.JoinNamespace(self, Verb)
+	join := tools.JoinNamespace(argv...)
 	if join == nil {
 		// This starts the pause process. A child of Podman's would have its AppArmor label, which may not signal pasta.
 		_, _ = tools.Output(context.Background(), "unshare", "true")
-		join = tools.JoinNamespace(self, Verb)
+		join = tools.JoinNamespace(argv...)
 	}
 	if join != nil {
 		if p, err := spawn(join); err == nil {
@@ -52,7 +51,16 @@ func Spawn(tools runtime.Tools) (*Process, error) {
 		}
 	}
 	// setsid forks, so that Podman does not stay in memory as the keeper's parent.
-	return spawn(tools.Command(context.Background(), "unshare", "setsid", "--fork", self, Verb))
+	return spawn(tools.Command(context.Background(), append([]string{"unshare", "setsid", "--fork"}, argv...)...))
+}
+
+// SpawnWithin is Spawn for a process that is in Podman's user namespace already.
+func SpawnWithin(d dirs.Dirs, tools runtime.Tools) (*Process, error) {
+	path, err := d.Binary(Program)
+	if err != nil {
+		return nil, err
+	}
+	return spawn(tools.Direct(helper.Argv(path)...))
 }
 
 func spawn(cmd *exec.Cmd) (*Process, error) {
@@ -89,7 +97,6 @@ func spawn(cmd *exec.Cmd) (*Process, error) {
 
 // Order tells the keeper what to do.
 func (p *Process) Order(order Order) error {
-	order.Version = version.Version
 	return wire.New[clientkeeper.Reply, Order](p.UnixConn, 0).Send(order)
 }
 
@@ -100,19 +107,4 @@ func (p *Process) LastWords() string {
 		return ""
 	}
 	return "\n" + string(text)
-}
-
-// takeStdin moves the launcher's socket off descriptor 0, where the keeper's children could inherit it.
-func takeStdin() (*net.UnixConn, error) {
-	conn, err := net.FileConn(os.Stdin)
-	socket, ok := conn.(*net.UnixConn)
-	if err != nil || !ok {
-		return nil, errors.New("the keeper is started by lazaret-launch only")
-	}
-	null, err := os.Open(os.DevNull)
-	if err != nil {
-		return nil, err
-	}
-	defer wire.CloseAll(null)
-	return socket, unix.Dup3(int(null.Fd()), 0, 0)
 }

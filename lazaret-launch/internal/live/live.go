@@ -1,0 +1,67 @@
+// Package live finds the sandboxes whose keeper answers.
+package live
+
+import (
+	"strings"
+
+	"lazaret/internal/fail"
+	"lazaret/internal/proto/clientkeeper"
+	"lazaret/internal/proto/wire"
+	"lazaret/internal/state/manifest"
+	"lazaret/lazaret-launch/internal/workspace/identity"
+)
+
+// All returns them, oldest first.
+func All(runDir string) []manifest.Manifest {
+	var found []manifest.Manifest
+	for _, m := range manifest.List(runDir) {
+		if conn, err := wire.Dial(manifest.ControlSocket(runDir, m.ID)); err == nil {
+			_ = conn.Close()
+			found = append(found, m)
+		}
+	}
+	return found
+}
+
+// Named returns the one of this name in the project at root. It waits for one that is stopping to be gone.
+func Named(runDir, dataRoot, root, name string) (manifest.Manifest, bool) {
+	for _, m := range All(runDir) {
+		if m.Name != name || !runsIn(m, dataRoot, root) {
+			continue
+		}
+		if m.State != manifest.Stopping {
+			return m, true
+		}
+		if conn, _, _, err := clientkeeper.Open(runDir, m.ID, clientkeeper.Request{Stop: true}); err == nil {
+			_ = conn.Close()
+		}
+	}
+	return manifest.Manifest{}, false
+}
+
+// runsIn allows for a project that has moved since the launch.
+func runsIn(m manifest.Manifest, dataRoot, root string) bool {
+	if project, found := identity.Find(dataRoot, root); found && m.ProjectKey != "" {
+		return project.Key == m.ProjectKey
+	}
+	return m.Project == root
+}
+
+// Find returns the sandbox that a verb names.
+func Find(runDir, name string) (manifest.Manifest, error) {
+	var names []string
+	for _, m := range All(runDir) {
+		if m.State == manifest.Stopping {
+			continue
+		}
+		if m.Name == name {
+			return m, nil
+		}
+		names = append(names, m.Name)
+	}
+	hint := "none is; start one with: lazaret-launch shell"
+	if len(names) > 0 {
+		hint = "running: " + strings.Join(names, ", ")
+	}
+	return manifest.Manifest{}, fail.New("no sandbox named "+name+" is running", hint)
+}

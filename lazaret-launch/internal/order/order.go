@@ -1,0 +1,46 @@
+// Package order starts a keeper, and tells it what to do.
+package order
+
+import (
+	"lazaret/internal/plan"
+	"lazaret/internal/proto/clientkeeper"
+	"lazaret/internal/state/dirs"
+	"lazaret/lazaret-launch/internal/image"
+	"lazaret/lazaret-launch/internal/proto/keeperwork"
+	"lazaret/lazaret-launch/internal/runtime"
+	"lazaret/lazaret-launch/internal/services"
+	"lazaret/lazaret-launch/internal/trace"
+)
+
+// Order is the launcher's first message. The connection then goes on as package clientkeeper describes.
+type Order struct {
+	Task    Task                 `json:"task"`
+	Dirs    dirs.Dirs            `json:"dirs"`
+	Tools   runtime.Tools        `json:"tools"`
+	Plan    plan.Plan            `json:"plan"`
+	Name    string               `json:"name"` // "": the first free one after the profile's
+	Image   image.Image          `json:"image"`
+	Command clientkeeper.Command `json:"command"`
+	// Purpose is not the zero value for a sandbox that runs a project's set-up. Name then says whose stores it uses.
+	Purpose keeperwork.Purpose `json:"purpose,omitempty"`
+	Clock   trace.Clock        `json:"clock"`
+
+	Services []services.Spec `json:"services"`
+
+	FromTask bool `json:"from_task"` // the command gives the agent a task, in the background
+
+	Build *runtime.BuildSpec `json:"build,omitempty"` // for the task Build
+}
+
+// Task is what an Order asks for.
+type Task string
+
+// The tasks.
+const (
+	Foreground Task = "foreground" // the sandbox ends if the launcher goes without detaching
+	Background Task = "background"
+	Inspect    Task = "inspect" // an unlisted sandbox with only the plan's volumes and files: no link, no command
+	Build      Task = "build"   // an image, behind a router with the plan's egress rules
+	Reap       Task = "reap"    // only clear away what dead keepers left
+	Rescan     Task = "rescan"  // only try the exit scans again that could not finish
+)

@@ -1,0 +1,11 @@
+package keeperwork
+
+// Purpose says what a sandbox runs.
+type Purpose string
+
+// The purposes.
+const (
+	ForAgent Purpose = ""
+	ForSetup Purpose = "setup" // the project's set-up, in the workspace that the agent gets next
+	ForCache Purpose = "cache" // the same, in a checkout that is thrown away and so gets no refs
+)

@@ -1,0 +1,105 @@
+// Package launchreview is what passes between lazaret-launch and lazaret-review. Both are the user's own processes.
+//
+// The launcher reads the command line and the settings. For a Verb it then becomes lazaret-review, which keeps its
+// terminal and process id. For a Question it starts one and waits. lazaret-review cannot drive Podman, and starts a
+// launcher for each Errand that needs it.
+package launchreview
+
+import (
+	"lazaret/internal/plan"
+	"lazaret/internal/proto/clientkeeper"
+	"lazaret/internal/state/dirs"
+	"lazaret/policy/push"
+)
+
+const (
+	// Program is the helper's name.
+	Program = "lazaret-review"
+	// ErrandMode is the argument of a launcher that takes one Errand, and answers with a clientkeeper.Reply.
+	ErrandMode = "__errand"
+	// MaxFrame bounds every message.
+	MaxFrame = 64 << 20
+)
+
+// Scene is what the launcher has worked out from the environment and the settings.
+type Scene struct {
+	Dirs     dirs.Dirs `json:"dirs"`
+	DataRoot string    `json:"data_root"`
+	Project  string    `json:"project"` // the current one
+}
+
+// Verb is one argument, in JSON. The verb's operands follow it as they were typed, since a path need not be UTF-8.
+type Verb struct {
+	Scene Scene  `json:"scene"`
+	Name  string `json:"name"`
+	Flags Flags  `json:"flags"`
+}
+
+// Flags are those of all the verbs, by their names on the command line.
+type Flags struct {
+	Yes bool `json:"yes,omitempty"`
+
+	Stat    bool `json:"stat,omitempty"`
+	NoPager bool `json:"no_pager,omitempty"`
+
+	Merged bool `json:"merged,omitempty"`
+
+	List   bool `json:"list,omitempty"`
+	Forget bool `json:"forget,omitempty"`
+	To     int  `json:"to,omitempty"`
+}
+
+// Topic says what a Question is about.
+type Topic string
+
+// The topics.
+const (
+	AboutRecovery  Topic = "recovery"  // finish merges and undos that were killed; is an exit scan unfinished?
+	AboutStandings Topic = "standings" // of Names
+	AboutPush      Topic = "push"      // work out Push for the one of Names
+	AboutWork      Topic = "work"      // which names have work?
+	AboutStored    Topic = "stored"    // which names have anything stored?
+	AboutSaves     Topic = "saves"     // which names have saves?
+)
+
+// Question is the launcher's only message.
+type Question struct {
+	Scene Scene        `json:"scene"`
+	Topic Topic        `json:"topic"`
+	Names []string     `json:"names,omitempty"`
+	Push  push.Request `json:"push,omitzero"`
+}
+
+// Answer has the fields that belong to the Question's topic.
+type Answer struct {
+	Error string `json:"error,omitempty"`
+	Hint  string `json:"hint,omitempty"`
+
+	Names          []string           `json:"names,omitempty"`
+	Standings      []Standing         `json:"standings,omitempty"`
+	Push           *clientkeeper.Push `json:"push,omitempty"`
+	ScanUnfinished bool               `json:"scan_unfinished,omitempty"`
+}
+
+// Standing is how one name's work relates to the user's.
+type Standing struct {
+	Name        string `json:"name"`
+	Commits     int    `json:"commits"`     // that the user has not merged, on any of its refs
+	Uncommitted int    `json:"uncommitted"` // files in its private checkout, as it counted them; -1 if unknown
+	Behind      int    `json:"behind"`      // commits of the user's HEAD that its branch lacks
+	Merged      bool   `json:"merged"`      // nothing is known to be unmerged, uncommitted, or still inside
+}
+
+// Errand holds one of these. Each also clears away what dead keepers left, except Inspect.
+type Errand struct {
+	Stop    string      `json:"stop,omitempty"` // a sandbox's id
+	Inspect *Inspection `json:"inspect,omitempty"`
+}
+
+// Inspection is a sandbox that has the host's programs, these mounts and files, and no network. The reply names it,
+// and it lasts until the caller hangs up.
+type Inspection struct {
+	DataRoot string       `json:"data_root"`
+	Mounts   []plan.Mount `json:"mounts"`
+	Files    []plan.File  `json:"files"`
+}

@@ -1,0 +1,157 @@
+package workverb
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path"
+	"slices"
+	"strings"
+	"syscall"
+
+	"lazaret/lazaret-launch/internal/cli"
+	"lazaret/lazaret-launch/internal/helper"
+	"lazaret/lazaret-launch/internal/live"
+	"lazaret/lazaret-launch/internal/proto/launchreview"
+
+	"lazaret/internal/escape"
+	"lazaret/internal/fail"
+	"lazaret/internal/plan"
+	"lazaret/internal/state/trust"
+	"lazaret/internal/treestream"
+	"lazaret/lazaret-launch/internal/persist/own"
+	"lazaret/lazaret-launch/internal/transfer"
+	"lazaret/lazaret-launch/internal/workspace/shadow"
+	"lazaret/policy/protect"
+)
+
+func (s scene) cp(ctx context.Context, operands []string, _ launchreview.Flags) error {
+	source, target := operands[0], operands[1]
+	from, to := transfer.ParseSide(source), transfer.ParseSide(target)
+	if (from.Sandbox == "") == (to.Sandbox == "") || source == "" || target == "" {
+		return cli.UsageError{Err: fail.New("exactly one side must be NAME:PATH",
+			"for example: "+cli.Program+" cp claude:out.txt .\n"+
+				"write ./ before a file of yours that has a colon in its name")}
+	}
+	inner := from
+	if to.Sandbox != "" {
+		inner = to
+	}
+	prefix, stop, err := s.reach(inner)
+	if err != nil {
+		return err
+	}
+	defer stop()
+	host := transfer.Host{WasWritable: trust.Writable(s.Dirs.State).Covers, Tell: cli.Tell}
+	if to.Sandbox != "" {
+		return pipe(ctx, prefix, treestream.PlaceVerb, to, func(in io.Writer, _ io.Reader) error {
+			return host.Send(in, from.Path)
+		})
+	}
+	if from.Path == "/" {
+		return fail.New("a sandbox's whole root cannot be copied", "name a file or directory in it")
+	}
+	arrival, err := host.Expect(path.Base(from.Path), to.Path)
+	if err != nil {
+		return err
+	}
+	defer arrival.Close()
+	err = pipe(ctx, prefix, treestream.PackVerb, from, func(_ io.Writer, out io.Reader) error {
+		return arrival.Read(out)
+	})
+	if err != nil {
+		return err
+	}
+	return arrival.Keep()
+}
+
+// A talker writes a program's input, or reads its output.
+type talker func(in io.Writer, out io.Reader) error
+
+// pipe runs one of lazaret-escalate's file verbs in a sandbox, with talk at the other end.
+func pipe(ctx context.Context, prefix []string, verb string, side transfer.Side, talk talker) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	argv := slices.Concat(prefix, []string{plan.ClientPath, verb, side.Path})
+	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
+	var said transfer.Head
+	cmd.Stderr = &said
+	in, err := cmd.StdinPipe()
+	if err != nil {
+		return err
+	}
+	out, err := cmd.StdoutPipe()
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		return err
+	}
+	err = talk(in, out)
+	theyFailed := errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.EPIPE)
+	if err != nil && !theyFailed {
+		cancel()
+	}
+	_ = in.Close()
+	ended := cmd.Wait()
+	text := escape.Text(strings.TrimSpace(string(said)))
+	switch {
+	case err != nil && !theyFailed:
+		return err
+	case ended != nil || err != nil:
+		return fmt.Errorf("in %s: %s", side.Sandbox, cmp.Or(text, cmp.Or(err, ended).Error()))
+	case text != "":
+		cli.Tell(text)
+	}
+	return nil
+}
+
+// reach returns how to run a command where a sandbox's path can be seen: in it, or else in an inspecting sandbox
+// that has what it keeps.
+func (s scene) reach(side transfer.Side) (prefix []string, stop func(), err error) {
+	running, notRunning := live.Find(s.Dirs.Run, side.Sandbox)
+	if notRunning == nil {
+		return helper.InsideArgv(s.Dirs, running.ID), func() {}, nil
+	}
+	here := s.storedHere()
+	owner, dataRoot := here.owner(side.Sandbox).Project, here.dataRoot
+	if owner.Key == "" {
+		return nil, nil, notRunning
+	}
+	var mounts []plan.Mount
+	release := func() {}
+	if store, err := shadow.PeekOf(owner, side.Sandbox); err == nil && store.Works[shadow.Checkout] != nil {
+		if store, err = shadow.TakeOf(owner, side.Sandbox, transfer.Patience); err != nil {
+			return nil, nil, err
+		}
+		release = store.Release
+		mounts = append(mounts, plan.Mount{Source: store.Tree(), Target: plan.Workspace})
+	}
+	kept := own.Of(dataRoot, owner.Key, side.Sandbox)
+	for _, target := range kept.Targets() {
+		holdsPath := protect.Within(path.Clean(side.Path), target)
+		if _, err := os.Stat(kept.Dir(target)); err == nil && holdsPath {
+			mounts = append(mounts, plan.Mount{Source: kept.Dir(target), Target: target})
+		}
+	}
+	showsPath := func(m plan.Mount) bool { return protect.Within(path.Clean(side.Path), m.Target) }
+	if !slices.ContainsFunc(mounts, showsPath) {
+		release()
+		return nil, nil, fail.New(
+			fmt.Sprintf("no sandbox named %s is running, or has kept %s", side.Sandbox, escape.Text(side.Path)),
+			"of one that has ended in this project, only its private checkout and its sandbox_dirs remain")
+	}
+	prefix, stopInspecting, err := s.inspect(mounts, nil)
+	if err != nil {
+		release()
+		return nil, nil, err
+	}
+	return prefix, func() {
+		stopInspecting()
+		release()
+	}, nil
+}

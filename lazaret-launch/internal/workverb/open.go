@@ -1,0 +1,57 @@
+package workverb
+
+import (
+	"context"
+
+	"lazaret/internal/proto/clientkeeper"
+	"lazaret/internal/state/manifest"
+	"lazaret/lazaret-launch/internal/cli"
+	"lazaret/lazaret-launch/internal/workspace/review"
+	"lazaret/lazaret-launch/internal/workspace/shadow"
+)
+
+func (s scene) openReview(ctx context.Context, name string) (*review.Review, error) {
+	subject, err := s.reviewSubject(name)
+	if err != nil {
+		return nil, err
+	}
+	return review.Open(ctx, subject)
+}
+
+func (s scene) reviewSubject(name string) (subject review.Subject, err error) {
+	subject = review.Subject{
+		Dirs: s.Dirs, DataRoot: s.DataRoot, Project: s.Project, Name: name, Inspect: s.inspect, Tell: cli.Tell,
+	}
+	if err := s.explainGone(name); err != nil {
+		return subject, err
+	}
+	subject.Running, err = s.collect(name)
+	return subject, err
+}
+
+// collect has a running sandbox import its commits, and says whether there is one.
+func (s scene) collect(name string) (bool, error) {
+	m, running := s.running(s.Project, name)
+	if running && m.State == manifest.Suspended {
+		cli.Tell(name + " is suspended, so a commit of its last moments may be missing")
+	} else if running {
+		request := clientkeeper.AnyRelease(s.Dirs.Run, m.ID, clientkeeper.Request{Sync: true})
+		if _, err := clientkeeper.Call(s.Dirs.Run, m.ID, request); err != nil {
+			if _, running = s.running(s.Project, name); running { // else it has just ended, and we fetch them ourselves
+				cli.Tell("warning: some of the agent's work has not reached your repository: " + err.Error())
+			}
+		}
+	}
+	// A killed keeper's sandbox may still be at work, and its project is not yet settled.
+	return running, s.catchUp()
+}
+
+// withWork calls use with the work of the name's latest launch, once its commits have been fetched.
+func (s scene) withWork(ctx context.Context, name string, use func(*shadow.Shadow) error) error {
+	r, err := s.openReview(ctx, name)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	return use(r.Latest())
+}
