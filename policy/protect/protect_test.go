@@ -3,16 +3,16 @@ package protect
 import "testing"
 
 func TestWhy(t *testing.T) {
-	for name, want := range map[string]string{
-		".envrc": shell, "deep/down/.ENVRC": shell, "a.code-workspace": editor, ".claude/settings.local.json": agent,
-		".github/workflows/ci.yml": ci, "vendor/x/.github/workflows/ci.yml": "", ".claude/notes.md": "",
-		"node_modules/x/.envrc": "", "src/main.go": "", "envrc": "",
+	for name, want := range map[string]bool{
+		".envrc": true, "deep/down/.ENVRC": true, "a.code-workspace": true, ".claude/settings.local.json": true,
+		".github/workflows/ci.yml": true, "vendor/x/.github/workflows/ci.yml": false, ".claude/notes.md": false,
+		"node_modules/x/.envrc": false, "src/main.go": false, "envrc": false,
 	} {
-		if got := Why(name); got != want {
-			t.Errorf("%s: got %q, want %q", name, got, want)
+		if got := Why(name); (got != "") != want {
+			t.Errorf("%s: got %q", name, got)
 		}
 	}
-	if WhyLink(".claude") != agent {
+	if WhyLink(".claude") != Why(".claude/hooks/x") {
 		t.Error("a symlink can stand in for a directory of settings")
 	}
 }

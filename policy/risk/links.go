@@ -5,8 +5,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-
-	"lazaret/policy/protect"
 )
 
 // maxLinks bounds the symlinks on the way to one path, as the kernel does.
@@ -24,7 +22,7 @@ func (d destination) covers(name string) bool {
 }
 
 func (d destination) holds(name string) bool {
-	return d.end == "." || d.end != "" && protect.Within(name, d.end)
+	return d.end == "." || d.end != "" && within(name, d.end)
 }
 
 // reach follows each symlink that has a risky name, and each that lies where such a one leads.
@@ -36,7 +34,7 @@ func reach(links map[string]string) []destination {
 	var found []destination
 	var rest []string
 	for _, link := range slices.Sorted(maps.Keys(links)) {
-		if name := fold(link); whyName(name, true) != "" || isUnknownDotPath(name, true) && !isPackageLink(name) {
+		if name := fold(link); Listed(name, true) != "" || isUnknownDotPath(name, true) && !isPackageLink(name) {
 			found = append(found, follow(link, name, folded))
 		} else {
 			rest = append(rest, name)
@@ -80,4 +78,23 @@ func follow(link, name string, links map[string]string) destination {
 	}
 	d.end = at
 	return d
+}
+
+// Escapes reports whether a symlink at name, judged by its text, leads out of the project or into a git directory.
+// A ".." that follows a name counts, since that name may itself be a symlink.
+func Escapes(name, target string) bool {
+	depth, descended := strings.Count(name, "/"), false
+	for element := range strings.SplitSeq(target, "/") {
+		switch {
+		case element == "..":
+			if depth--; depth < 0 || descended {
+				return true
+			}
+		case strings.EqualFold(element, ".git"):
+			return true
+		case element != "" && element != ".":
+			descended = true
+		}
+	}
+	return path.IsAbs(target)
 }

@@ -7,8 +7,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-
-	"lazaret/policy/protect"
 )
 
 // Kind is what is at a path.
@@ -28,6 +26,10 @@ type Change struct {
 	Old, New Kind
 	Target   string // of a new symlink
 	Ignored  bool   // the user's rules ignore the path
+
+	OldContent, NewContent Content // of a file
+	Executable             bool    // the new file is
+	Uncommitted            bool    // no commit holds the change, so a tool's cache is not news
 }
 
 // Project is what surrounds the changes.
@@ -42,8 +44,10 @@ type Finding struct {
 	Whys []string
 }
 
-// Reasons, besides those of package protect.
+// Reasons, besides those that only the table has.
 const (
+	WhySymlink    = "symlink that leaves the project"
+	WhyNamed      = "your git config runs or includes it"
 	WhyDotPath    = "a dot-path that is not known to be harmless"
 	WhyAttributes = "chooses the filters and drivers that git runs"
 	WhyGitlink    = "a new submodule"
@@ -81,15 +85,18 @@ func Check(changes []Change, project Project) []Finding {
 func (c Change) whys(named []string, reached []destination) []string {
 	name := fold(c.Path)
 	isOrWasLink := c.Old == Symlink || c.New == Symlink
+	if c.Uncommitted && InCache(c.Path) && WhyLeft(c.Path, isOrWasLink) == "" && c.New != Symlink {
+		return nil
+	}
 	var whys []string
 	add := func(applies bool, why string) {
 		if applies && why != "" {
 			whys = append(whys, why)
 		}
 	}
-	add(true, whyName(name, isOrWasLink))
-	add(c.New == Symlink && protect.Escapes(name, fold(c.Target)), protect.WhySymlink)
-	add(slices.ContainsFunc(named, func(other string) bool { return overlaps(name, other) }), protect.WhyNamed)
+	add(true, Listed(name, isOrWasLink))
+	add(c.New == Symlink && Escapes(name, fold(c.Target)), WhySymlink)
+	add(slices.ContainsFunc(named, func(other string) bool { return overlaps(name, other) }), WhyNamed)
 	if i := slices.IndexFunc(reached, func(d destination) bool { return d.covers(name) }); i >= 0 {
 		add(true, "reached through the symlink "+reached[i].link)
 	}
@@ -97,6 +104,7 @@ func (c Change) whys(named []string, reached []destination) []string {
 	add(c.Old == Absent && c.Ignored, WhyIgnored)
 	add(c.New != Absent && path.Base(name) == "head" && c.looksLikeHead(), WhyHead)
 	add(len(whys) == 0 && isUnknownDotPath(name, isOrWasLink), WhyDotPath)
+	add(c.New == File, c.whyUnshown(name))
 	if c.New == Absent && len(whys) > 0 {
 		whys[0] = "deleted: " + whys[0]
 	}
@@ -109,4 +117,4 @@ func (c Change) looksLikeHead() bool {
 }
 
 // overlaps reports whether one of two paths is the other or lies below it.
-func overlaps(a, b string) bool { return protect.Within(a, b) || protect.Within(b, a) }
+func overlaps(a, b string) bool { return within(a, b) || within(b, a) }

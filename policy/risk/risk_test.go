@@ -3,8 +3,6 @@ package risk
 import (
 	"strings"
 	"testing"
-
-	"lazaret/policy/protect"
 )
 
 func why(c Change, project Project) string {
@@ -59,11 +57,11 @@ func TestRiskyChangesAsk(t *testing.T) {
 		{Path: "lazaret.toml", Old: File}:                       "deleted: Lazaret's configuration",
 		{Path: "vendor", New: Gitlink}:                          WhyGitlink,
 		{Path: "vendor", Old: File, New: Gitlink}:               WhyGitlink,
-		{Path: "out", New: Symlink, Target: "/etc"}:             protect.WhySymlink,
+		{Path: "out", New: Symlink, Target: "/etc"}:             WhySymlink,
 		{Path: "build/x", New: File, Ignored: true}:             WhyIgnored,
 		{Path: "d/head", New: File}:                             WhyHead,
-		edit("Tools/Filter"):                                    protect.WhyNamed,
-		{Path: "tools", Old: Absent, New: Symlink, Target: "x"}: protect.WhyNamed,
+		edit("Tools/Filter"):                                    WhyNamed,
+		{Path: "tools", Old: Absent, New: Symlink, Target: "x"}: WhyNamed,
 	} {
 		if got := why(c, Project{Named: []string{"tools/filter"}}); got != want {
 			t.Errorf("%+v: got %q, want %q", c, got, want)

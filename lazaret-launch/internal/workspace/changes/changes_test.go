@@ -25,7 +25,7 @@ func TestRisksReadCommitsAndNotTheRulesInTheWorkTree(t *testing.T) {
 		echo excluded >.git/info/exclude; git switch -qc work; git rm -q lazaret.toml; mkdir conf; ln -s /etc out
 		touch conf/x env ignored excluded plain; git add -f .; git commit -qm work; git switch -q main
 		echo plain >.gitignore; ln -s "$PWD/env" .envrc`)
-	got, err := Risks(t.Context(), open(u), u.Dirs.Home, "main", "work")
+	got, _, err := Risks(t.Context(), open(u), u.Dirs.Home, "main", "work", nil)
 	want := []string{
 		"conf/x  (reached through the symlink .claude)", "env  (reached through the symlink .envrc)",
 		"excluded  (your git ignores this path)", "ignored  (your git ignores this path)",
@@ -34,7 +34,7 @@ func TestRisksReadCommitsAndNotTheRulesInTheWorkTree(t *testing.T) {
 	if err != nil || !slices.Equal(got, want) {
 		t.Fatalf("%v\n%q", err, got)
 	}
-	if got, err := Risks(t.Context(), open(u), u.Dirs.Home, "", "main"); err != nil || len(got) != 2 {
+	if got, _, err := Risks(t.Context(), open(u), u.Dirs.Home, "", "main", nil); err != nil || len(got) != 2 {
 		t.Fatalf("before a first commit: %v\n%q", err, got)
 	}
 }

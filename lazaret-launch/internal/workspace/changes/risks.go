@@ -24,33 +24,40 @@ const (
 )
 
 // Risks returns a line for each path that the host may act on unasked, among the changes from one commit or tree of
-// the repository to another. from is "" if there is no commit yet. The lines are escaped, and sorted by path.
-func Risks(ctx context.Context, host *hostgit.Repo, home, from, to string) ([]string, error) {
+// the repository to another, and what only the commits on the way hold. from is "" if there is no commit yet.
+// The lines are escaped, and sorted by path.
+func Risks(ctx context.Context, host *hostgit.Repo, home, from, to string, way hostgit.Graph) ([]string, Past, error) {
 	git := host.Online()
 	before, err := ReadTree(ctx, git, from)
 	if err != nil {
-		return nil, err
+		return nil, Past{}, err
 	}
 	judge, err := NewJudge(ctx, host, home, before)
 	if err != nil {
-		return nil, err
+		return nil, Past{}, err
 	}
 	if from == "" {
 		if from, err = EmptyTree(ctx, git); err != nil {
-			return nil, err
+			return nil, Past{}, err
 		}
 	}
 	list, err := Between(ctx, git, from, to)
 	if err != nil {
-		return nil, err
+		return nil, Past{}, err
 	}
-	return judge.Risks(ctx, git, "", list)
+	risky, err := judge.Risks(ctx, git, "", list)
+	if err != nil {
+		return nil, Past{}, err
+	}
+	past, err := judge.Past(ctx, git, "", way, from, to)
+	return risky, past, err
 }
 
 // Judge knows what surrounds the changes to one repository.
 type Judge struct {
 	risk.Project
-	Rules ignore.Rules
+	Rules       ignore.Rules
+	Uncommitted bool // the changes are in no commit
 }
 
 // NewJudge reads the surroundings of changes that start from the tree before.
@@ -62,11 +69,25 @@ func NewJudge(ctx context.Context, host *hostgit.Repo, home string, before Tree)
 	committed, err := before.Links(ctx, host.Online())
 	links := LocalLinks(host.Top)
 	maps.Copy(links, committed)
-	return Judge{risk.Project{Named: guard.NamedPaths(host.Top, host.Named(home)), Links: links}, rules}, err
+	project := risk.Project{Named: guard.NamedPaths(host.Top, host.Named(home)), Links: links}
+	return Judge{Project: project, Rules: rules}, err
 }
 
 // Risks returns a line for each change that asks. git can read the new blobs, and dir is put before each path.
 func (j Judge) Risks(ctx context.Context, git hostgit.Git, dir string, list []Change) ([]string, error) {
+	findings, err := j.check(ctx, git, list)
+	var lines []string
+	for _, finding := range findings {
+		lines = append(lines, line(dir, finding.Path, finding.Whys...))
+	}
+	return lines, err
+}
+
+func line(dir, name string, whys ...string) string {
+	return escape.Text(path.Join(dir, name) + "  (" + strings.Join(whys, "; ") + ")")
+}
+
+func (j Judge) check(ctx context.Context, git hostgit.Git, list []Change) ([]risk.Finding, error) {
 	added := Tree{}
 	for _, c := range list {
 		added[c.Path] = c.New
@@ -75,16 +96,19 @@ func (j Judge) Risks(ctx context.Context, git hostgit.Git, dir string, list []Ch
 	if err != nil {
 		return nil, err
 	}
+	contents, err := contentsOf(ctx, git, list)
+	if err != nil {
+		return nil, err
+	}
 	facts := make([]risk.Change, len(list))
 	for i, c := range list {
-		facts[i] = risk.Change{Path: c.Path, Old: kind(c.Old), New: kind(c.New), Target: targets[c.Path]}
+		facts[i] = risk.Change{
+			Path: c.Path, Old: kind(c.Old), New: kind(c.New), Target: targets[c.Path], Uncommitted: j.Uncommitted,
+			OldContent: contents[c.Old.ID], NewContent: contents[c.New.ID], Executable: c.New.Mode == Executable,
+		}
 		facts[i].Ignored = facts[i].Old == risk.Absent && j.Rules.Ignores(c.Path, c.New.Mode == Gitlink)
 	}
-	var lines []string
-	for _, finding := range risk.Check(facts, j.Project) {
-		lines = append(lines, escape.Text(path.Join(dir, finding.Path)+"  ("+strings.Join(finding.Whys, "; ")+")"))
-	}
-	return lines, nil
+	return risk.Check(facts, j.Project), nil
 }
 
 func kind(e Entry) risk.Kind {

@@ -30,7 +30,7 @@ func (s *scan) describe(r *Report) {
 		r.Untouched = !s.changed && len(s.unchecked) == 0
 	}
 	r.add("these changed while the sandbox ran, and your machine may act on them unasked; look before you go on:",
-		s.findings)
+		byDotDirectory(s.findings))
 	r.add("what could make your git run the sandbox's commands was disarmed; to undo that, rename each *"+
 		disarmedSuffix+" back:", s.disarmed)
 	if s.reclaimed > 0 {

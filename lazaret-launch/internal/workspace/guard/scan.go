@@ -1,10 +1,7 @@
 package guard
 
 import (
-	"cmp"
 	"io/fs"
-	"path"
-	"slices"
 	"sync"
 	"time"
 
@@ -51,6 +48,7 @@ func (s *scan) run() {
 		s.unchecked = append(s.unchecked, missed...)
 		if s.pass == 0 {
 			s.markMade()
+			s.reportDeleted()
 		}
 		before := len(s.disarmed)
 		s.disarm()
@@ -114,7 +112,7 @@ func (s *scan) visit(d directory) (below []string) {
 				s.locked(func() { s.suspects.gitLinks = append(s.suspects.gitLinks, name) })
 			}
 		case s.pass == 0 && !s.IsVolume:
-			s.reportIfChanged(name, s.whyWatched(d, name, isLink))
+			s.reportIfRisky(d, name, isLink)
 		}
 	}
 	return below
@@ -131,41 +129,13 @@ func (s *scan) addGitDir(d directory) {
 	})
 }
 
-// whyWatched says why a change to a file deserves a look, or returns "".
-func (s *scan) whyWatched(d directory, name string, isLink bool) string {
-	if isLink {
-		target := d.readLink(path.Base(name))
-		if virtualenv, ok := protect.IsInterpreterLink(name, target); ok && s.Watched[name] == "" {
-			if _, err := s.dir.Lstat(virtualenv + "/pyvenv.cfg"); err == nil {
-				return protect.WhyLink(name)
-			}
-		}
-		if protect.Escapes(name, target) {
-			return cmp.Or(protect.WhyLink(name), protect.WhySymlink)
-		}
-	}
-	switch {
-	case protect.InPythonPackage(name):
-		return ""
-	case s.Watched[name] != "":
-		return cmp.Or(protect.WhyLink(name), protect.WhyNamed)
-	case isLink:
-		return protect.WhyLink(name)
-	}
-	return protect.Why(name)
-}
-
 // checkOwnerAndMode gives a changed file back to the user, and reports it if it is setuid.
 func (s *scan) checkOwnerAndMode(d directory, base string) {
 	var stat unix.Stat_t
 	if unix.Fstatat(d.fd, base, &stat, unix.AT_SYMLINK_NOFOLLOW) != nil {
 		return
 	}
-	changed := time.Unix(stat.Ctim.Unix())
-	if stat.Ctim.Nsec == 0 { // this file system counts in steps of up to two seconds
-		changed = changed.Add(2 * time.Second)
-	}
-	if !changed.After(s.since) {
+	if !s.isNewer(&stat) {
 		return
 	}
 	name := d.join(base)
@@ -180,15 +150,5 @@ func (s *scan) checkOwnerAndMode(d directory, base string) {
 	})
 	if stat.Mode&unix.S_IFMT == unix.S_IFREG && stat.Mode&(unix.S_ISUID|unix.S_ISGID) != 0 {
 		s.report(name, protect.WhySetuid)
-	}
-}
-
-func (s *scan) reportIfChanged(name, why string) {
-	switch was := s.Watched[name]; {
-	case why == "" || slices.Contains(s.Scripts, name) || was == fingerprint(s.dir, name):
-	case was == "":
-		s.report(name, "new: "+why)
-	default:
-		s.report(name, "changed: "+why)
 	}
 }

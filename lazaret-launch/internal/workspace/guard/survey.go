@@ -118,8 +118,8 @@ func (s *survey) noteFile(d directory, name string, entry fs.DirEntry, inGitDir 
 		sum := linkFingerprint(d.readLink(entry.Name()))
 		s.locked(func() { s.Known[name] = sum })
 	}
-	isTellingLink := isLink && (protect.WhyLink(name) != "" || protect.Escapes(name, d.readLink(entry.Name())))
-	if s.isProject && (isTellingLink || protect.Why(name) != "") {
+	escapes := isLink && protect.Escapes(name, d.readLink(entry.Name()))
+	if s.isProject && (escapes || !inGitDir && needsFingerprint(name, isLink)) {
 		sum := fingerprint(s.dir, name)
 		s.locked(func() { s.Watched[name] = sum })
 	}

@@ -31,10 +31,12 @@ func (u *update) describe(ctx context.Context, home string, plan *clientkeeper.P
 	plan.Commits = shorten(lines(log), len(fresh), maxCommits)
 
 	git, from := u.host.Online(), u.base(ctx, fresh)
-	risks, err := changes.Risks(ctx, u.host, home, from, u.commit)
-	if plan.Risks = shorten(risks, len(risks), maxRisks); err != nil {
+	risks, past, err := changes.Risks(ctx, u.host, home, from, u.commit, fresh)
+	if err != nil {
 		return err
 	}
+	risks = append(risks, past.Risky...)
+	plan.Risks = shorten(risks, len(risks), maxRisks)
 	if from == "" {
 		if from, err = changes.EmptyTree(ctx, git); err != nil {
 			return err
@@ -43,6 +45,10 @@ func (u *update) describe(ctx context.Context, home string, plan *clientkeeper.P
 	stat, err := git.Run(ctx, "diff-tree", "-r", "--no-ext-diff", "--no-textconv", "--no-color",
 		"--stat="+strconv.Itoa(statWidth), "--stat-count="+strconv.Itoa(maxFiles), from, u.commit)
 	plan.Stat = lines(stat)
+	if len(past.Lines) > 0 {
+		listed := shorten(lines(strings.Join(past.Lines, "\n")), len(past.Lines), maxFiles)
+		plan.Stat = slices.Concat(plan.Stat, []string{changes.PastTitle + ":"}, listed)
+	}
 	return err
 }
 

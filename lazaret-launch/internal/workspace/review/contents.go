@@ -25,6 +25,7 @@ import (
 func (m *move) contents(ctx context.Context) map[string][]string {
 	ids := map[string][]string{}
 	var undecided []string
+	room := int64(maxCompared)
 	for _, c := range m.changes {
 		item := filetree.Item{Path: c.Path, Stamp: m.found[c.Path]}
 		if !item.IsRegular() && !item.IsSymlink() {
@@ -34,8 +35,12 @@ func (m *move) contents(ctx context.Context) map[string][]string {
 			ids[c.Path] = []string{staged.ID}
 			continue
 		}
+		if item.Size > room { // it then matches nothing, and is not overwritten
+			continue
+		}
+		room -= item.Size
 		id, err := m.tree.BlobID(len(c.New.ID), item)
-		if err != nil { // it then matches nothing, and is not overwritten
+		if err != nil { // likewise
 			continue
 		}
 		ids[c.Path] = []string{id}

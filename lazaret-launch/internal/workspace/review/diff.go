@@ -12,6 +12,7 @@ import (
 
 	"lazaret/internal/escape"
 	"lazaret/internal/fail"
+	"lazaret/lazaret-launch/internal/workspace/changes"
 	"lazaret/lazaret-launch/internal/workspace/shadow"
 	"lazaret/lazaret-launch/internal/workspace/undo"
 )
@@ -44,14 +45,16 @@ func (r *Review) Diff(ctx context.Context, out io.Writer, options DiffOptions) e
 			leftErr = fmt.Errorf("cannot show the uncommitted work: %w", leftErr)
 		}
 	}
-	risky, err := r.risks(ctx, slices.Concat(res.spans, left.spans))
+	risky, passing, err := r.risks(ctx, slices.Concat(res.spans, left.spans))
 	if err != nil {
 		return err
 	}
-	risky = slices.Compact(slices.Sorted(slices.Values(append(risky, left.files.risky...))))
+	risky = slices.Compact(slices.Sorted(slices.Values(slices.Concat(risky, left.files.risky, left.unread))))
 	p := newPrinter(out, options)
 	p.risky(risky)
-	if err := cmp.Or(p.result(ctx, res), p.leftovers(ctx, left, len(res.spans) > 0), p.out.Flush()); err != nil {
+	resultErr := p.result(ctx, res)
+	p.list(changes.PastTitle, passing)
+	if err := cmp.Or(resultErr, p.leftovers(ctx, left, len(res.spans) > 0), p.out.Flush()); err != nil {
 		return err
 	}
 	if err := r.noteSeen(res, options.Branch); err != nil {
@@ -110,6 +113,13 @@ func (p *printer) risky(lines []string) {
 	}
 }
 
+func (p *printer) list(title string, lines []string) {
+	if len(lines) > 0 {
+		p.heading(p.Colours.Meta, title)
+		p.lines("  " + strings.Join(lines, "\n  ") + "\n\n")
+	}
+}
+
 func (p *printer) result(ctx context.Context, res *result) error {
 	for i, part := range res.spans {
 		title := part.repo.Label() + "commits"
@@ -134,6 +144,7 @@ func (p *printer) leftovers(ctx context.Context, left leftovers, afterCommits bo
 			return err
 		}
 	}
+	p.list("Not committed, and not read", left.unread)
 	if afterCommits {
 		return p.files(ctx, left.files, "Not committed, and changed since the launch")
 	}

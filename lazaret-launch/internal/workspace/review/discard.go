@@ -52,6 +52,7 @@ func (r *Review) Loss(ctx context.Context) (Loss, error) {
 		for _, part := range left.spans {
 			loss.add(part.repo.Label() + "uncommitted changes to " + shadow.Count(len(part.changes), "file"))
 		}
+		loss.Lines = append(loss.Lines, left.unread...)
 		for _, dir := range left.repositories {
 			loss.add("the repository " + escape.Text(dir) + " in the checkout (it cannot be got back)")
 		}

@@ -15,6 +15,7 @@ import (
 	"lazaret/lazaret-launch/internal/workspace/hostgit"
 	"lazaret/lazaret-launch/internal/workspace/shadow"
 	"lazaret/lazaret-launch/internal/workspace/undo"
+	"lazaret/policy/risk"
 )
 
 // fileChanges is how the user's directory differs from the save of the launch.
@@ -100,6 +101,7 @@ func (r *Review) sinceLaunch(ctx context.Context, res *result) (fileChanges, err
 		}
 		judge.Rules = nil // that a build leaves ignored files is no news
 	}
+	judge.Uncommitted = true
 	b.risky, err = judge.Risks(ctx, b.git, "", b.list)
 	return b.fileChanges, err
 }
@@ -123,6 +125,9 @@ func (b *patchBuilder) build(ctx context.Context, res *result) (err error) {
 	var shown []undo.Difference
 	for _, d := range b.Differences {
 		c, isCommitted := committed[d.Path]
+		if !isCommitted && isNewCache(d) {
+			continue
+		}
 		wasClean := d.Was.Keeping == undo.InGit && d.Was.ID == c.Old.ID || !d.Was.IsFile() && !c.Old.IsBlob()
 		if isCommitted && wasClean { // the commits show the way to there
 			d.Was = undo.Entry{}
@@ -157,6 +162,12 @@ func (b *patchBuilder) build(ctx context.Context, res *result) (err error) {
 	to, toErr := b.objects.writeTree(b.now)
 	b.from, b.to = from, to
 	return errors.Join(err, fromErr, toErr)
+}
+
+// isNewCache picks what a tool has made for itself, unless it has a name that the host acts on.
+func isNewCache(d undo.Difference) bool {
+	isPlain := d.Now.Stamp.IsRegular() || d.Now.Stamp.IsDir() && d.Now.Keeping != undo.Repository
+	return !d.Was.Stamp.Exists() && isPlain && risk.InCache(d.Path) && risk.WhyLeft(d.Path, false) == ""
 }
 
 // agentsChanges returns what the agent's commits change, by path in the project, where the result has them as they are.
@@ -211,7 +222,7 @@ func (b *patchBuilder) addNow(d undo.Difference) bool {
 	if !d.Now.IsFile() {
 		return true
 	}
-	if size := d.Now.Stamp.Size; d.Now.Stamp.IsRegular() && size > min(b.Bounds.File, b.room) {
+	if size := d.Now.Stamp.Size; d.Now.Stamp.IsRegular() && size > min(risk.MaxShown, b.room) {
 		b.note(d.Path, fmt.Sprintf("new or changed, and too large to show: %d bytes", size))
 		return false
 	}

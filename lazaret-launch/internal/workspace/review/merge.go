@@ -69,13 +69,16 @@ func (r *Review) Merge(ctx context.Context, options MergeOptions) error {
 }
 
 func (r *Review) agree(ctx context.Context, res *result, options MergeOptions) error {
-	risky, err := r.risks(ctx, res.spans)
+	risky, passing, err := r.risks(ctx, res.spans)
 	if err != nil {
 		return err
 	}
 	news := r.newSinceSeen(ctx, res, options.Branch)
 	if news != "" {
 		r.Tell(news)
+	}
+	if len(passing) > 0 {
+		r.Tell("only the commits in between hold these, and they come along:\n" + shortened(passing))
 	}
 	if len(risky) > 0 {
 		r.Tell("this merge brings files that your machine may act on unasked:\n" + strings.Join(risky, "\n"))
@@ -135,7 +138,7 @@ func (r *Review) afterMerge(ctx context.Context, items []shadow.Item, res *resul
 	case ctx.Err() != nil:
 	case err != nil:
 		r.Tell("warning: cannot tell whether the checkout holds uncommitted work: " + err.Error())
-	case len(left.spans) > 0:
+	case len(left.spans)+len(left.unread) > 0:
 		r.Tell("the checkout also holds uncommitted work, which a merge leaves there; to commit it:\n" +
 			enter + " -- sh -c 'git add -A && git commit -m wip'")
 	case !r.Running:
@@ -162,12 +165,17 @@ func shellWord(word string) string {
 }
 
 func list(paths []string) string {
-	var lines []string
-	for _, name := range paths[:min(len(paths), maxListed)] {
-		lines = append(lines, escape.Text(name))
+	lines := make([]string, len(paths))
+	for i, name := range paths {
+		lines[i] = escape.Text(name)
 	}
-	if len(paths) > maxListed {
-		lines = append(lines, fmt.Sprintf("and %d more", len(paths)-maxListed))
+	return shortened(lines)
+}
+
+// shortened takes lines that are escaped already.
+func shortened(lines []string) string {
+	if more := len(lines) - maxListed; more > 0 {
+		return fmt.Sprintf("%s\nand %d more", strings.Join(lines[:maxListed], "\n"), more)
 	}
 	return strings.Join(lines, "\n")
 }

@@ -5,10 +5,12 @@ import (
 	"bytes"
 	"context"
 	"io"
+	"strconv"
 	"strings"
 
 	"lazaret/internal/escape"
 	"lazaret/lazaret-launch/internal/workspace/hostgit"
+	"lazaret/policy/risk"
 )
 
 // printer writes git's output with everything escaped but tabs and line ends.
@@ -88,5 +90,6 @@ func (p *printer) patch(ctx context.Context, git hostgit.Git, dir, from, to stri
 	if dir != "" {
 		args = append(args, "--src-prefix=a/"+dir+"/", "--dst-prefix=b/"+dir+"/")
 	}
+	git = git.Set("core.bigFileThreshold=" + strconv.Itoa(risk.MaxShown))
 	return git.Stream(ctx, nil, p, append(args, from, to)...)
 }

@@ -66,22 +66,31 @@ func (r *Review) judge(ctx context.Context, repo *shadow.Repo) (changes.Judge, e
 	return changes.NewJudge(ctx, repo.Host, r.Dirs.Home, tree)
 }
 
-// risks returns a line for each path that the host may act on unasked.
-func (r *Review) risks(ctx context.Context, spans []span) ([]string, error) {
-	var all []string
+// risks returns a line for each path that the host may act on unasked, and one for each that only the commits in
+// between hold.
+func (r *Review) risks(ctx context.Context, spans []span) (risky, passing []string, err error) {
 	for _, s := range spans {
 		judge, err := r.judge(ctx, s.repo)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
+		judge.Uncommitted = len(s.tips) == 0
 		lines, err := judge.Risks(ctx, s.git, s.repo.Path, s.changes)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
-		all = append(all, lines...)
+		way, err := s.git.History(ctx, s.tips, s.from)
+		if err != nil {
+			return nil, nil, err
+		}
+		past, err := judge.Past(ctx, s.git, s.repo.Path, way, s.from, s.tips...)
+		if err != nil {
+			return nil, nil, err
+		}
+		risky, passing = slices.Concat(risky, lines, past.Risky), append(passing, past.Lines...)
 	}
-	slices.Sort(all)
-	return slices.Compact(all), nil
+	slices.Sort(risky)
+	return slices.Compact(risky), passing, nil
 }
 
 // submodule returns the checked-out submodule that a change moves, or nil.

@@ -3,21 +3,27 @@ package review
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"path"
 	"slices"
 	"strings"
 
+	"lazaret/internal/escape"
+	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/workspace/changes"
 	"lazaret/lazaret-launch/internal/workspace/filetree"
 	"lazaret/lazaret-launch/internal/workspace/shadow"
 	"lazaret/policy/ignore"
+	"lazaret/policy/risk"
 )
 
 // suspects is the search for the files of one repository that may differ from the agent's last commit.
 type suspects struct {
 	files        []string // the missing ones first
 	repositories []string
+	unread       []string // see leftovers
+	room         int64    // how many more bytes may be read
 
 	shadow  *shadow.Shadow
 	repo    *shadow.Repo
@@ -31,7 +37,7 @@ type suspects struct {
 func (r *Review) findSuspects(
 	ctx context.Context, s *shadow.Shadow, repo *shadow.Repo, head string,
 ) (*suspects, error) {
-	found := &suspects{shadow: s, repo: repo}
+	found := &suspects{shadow: s, repo: repo, room: maxCompared}
 	workspace, err := filetree.Open(s.Files())
 	if err != nil {
 		return nil, err
@@ -92,12 +98,15 @@ func (f *suspects) visit(ctx context.Context, dir string, ignored, touched bool)
 		}
 		return nil
 	}
+	if !f.dirs[dir] && dir != "." && marksItselfCache(items) {
+		return nil
+	}
 	for _, item := range items {
 		entry, tracked := f.unseen[item.Path]
 		itemTouched := touched || item.Changed > f.shadow.Work.Since.UnixNano()
 		isIgnored := func() bool {
 			matches, _ := f.rules.Match(item.Path, item.IsDir())
-			return ignored || matches
+			return ignored || matches || risk.InCache(item.Path)
 		}
 		switch {
 		case isDotGit(item), entry.Mode == changes.Gitlink:
@@ -110,22 +119,47 @@ func (f *suspects) visit(ctx context.Context, dir string, ignored, touched bool)
 		case !item.IsRegular() && !item.IsSymlink():
 		case f.shadow.Mode == shadow.InPlace && !itemTouched: // the user's own
 			delete(f.unseen, item.Path)
-		case tracked && !f.isClean(item, entry), !tracked && !isIgnored():
-			f.files = append(f.files, item.Path)
-			fallthrough
 		default:
+			if tracked || !isIgnored() {
+				f.weigh(item, entry)
+			}
 			delete(f.unseen, item.Path)
 		}
 	}
 	return nil
 }
 
+func marksItselfCache(items []filetree.Item) bool {
+	names := make([]string, len(items))
+	for i, item := range items {
+		names[i] = path.Base(item.Path)
+	}
+	return risk.MarksItselfCache(names)
+}
+
 func isDotGit(item filetree.Item) bool { return strings.EqualFold(path.Base(item.Path), ".git") }
 
-func (f *suspects) isClean(item filetree.Item, entry changes.Entry) bool {
-	if trusted := f.trusted[item.Path]; trusted.Entry == entry && trusted.Vouches(item.Stamp) {
-		return true
+// weigh notes a file unless it is what the commit has. A sparse file of any size costs the sandbox nothing to make.
+func (f *suspects) weigh(item filetree.Item, committed changes.Entry) {
+	if trusted := f.trusted[item.Path]; trusted.Entry == committed && trusted.Vouches(item.Stamp) {
+		return
 	}
+	most := f.room
+	if committed.ID == "" {
+		most = min(most, risk.MaxShown)
+	}
+	if item.Size > most {
+		line := fmt.Sprintf("%s  (%s: %s)", path.Join(f.repo.Path, item.Path), risk.WhyTooLarge, plan.RoundSize(item.Size))
+		f.unread = append(f.unread, escape.Text(line))
+		return
+	}
+	f.room -= item.Size
+	if committed.ID == "" || !f.isClean(item, committed) {
+		f.files = append(f.files, item.Path)
+	}
+}
+
+func (f *suspects) isClean(item filetree.Item, entry changes.Entry) bool {
 	id, err := f.tree.BlobID(len(entry.ID), item)
 	return err == nil && id == entry.ID && hasMode(f.repo.Host, item.Stamp, entry.Mode)
 }

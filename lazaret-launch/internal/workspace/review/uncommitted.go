@@ -23,6 +23,7 @@ const scratchTarget = "/review"
 type leftovers struct {
 	spans        []span
 	repositories []string // made by the agent; git does not look into them
+	unread       []string // a line for each file that was too large to compare
 	files        fileChanges
 }
 
@@ -48,7 +49,9 @@ func (r *Review) uncommitted(ctx context.Context, s *shadow.Shadow) (leftovers, 
 		if err != nil {
 			return left, err
 		}
-		if left.repositories = append(left.repositories, found.repositories...); len(found.files) > 0 {
+		left.repositories = append(left.repositories, found.repositories...)
+		left.unread = append(left.unread, found.unread...)
+		if len(found.files) > 0 {
 			snapshots = append(snapshots, snapshot{repo, head, found.files, strconv.Itoa(i)})
 		}
 	}

@@ -3,10 +3,12 @@ package shadow
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
 	"lazaret/lazaret-launch/internal/workspace/hostgit"
+	"lazaret/policy/risk"
 )
 
 // countUncommitted counts the lines of the sandbox's `git status`. Looking at a file is slow under gVisor, so git is
@@ -63,5 +65,9 @@ func countStatus(ctx context.Context, git hostgit.Git, paths ...string) (int, er
 		args = append(args, ":(literal)"+name)
 	}
 	lines, err := git.Fields(ctx, args...)
-	return len(lines), err
+	isCache := func(line string) bool {
+		name, untracked := strings.CutPrefix(line, "?? ")
+		return untracked && risk.InCache(name)
+	}
+	return len(slices.DeleteFunc(lines, isCache)), err
 }
