@@ -29,6 +29,9 @@ type Toolchain struct {
 	Ports        []Port     `json:"ports,omitempty"`   // published if they are free
 	Start        string     `json:"start,omitempty"`   // a script to run in each sandbox, before its command
 	Ignored      []string   `json:"ignored,omitempty"` // what the files ask for and do not get; safe to print
+	Links        []Link     `json:"links,omitempty"`
+	Folder       string     `json:"folder,omitempty"` // where a dev container's commands run, relative to the project
+	Hooks        Hooks      `json:"-"`                // those that the set-up and Start were made of
 }
 
 // LoginPath is the variable from which LoginPathScript gives a login shell its PATH back.
@@ -56,9 +59,10 @@ type Setup struct {
 
 // Compose names the files that further services are taken from.
 type Compose struct {
-	Files []string `json:"files"`          // relative to the project; a later one overrides an earlier one
-	Own   string   `json:"own,omitempty"`  // the service whose place the sandbox takes, which is not started
-	Only  []string `json:"only,omitempty"` // if set, the services to start
+	Files []string `json:"files"`           // relative to the project; a later one overrides an earlier one
+	Own   string   `json:"own,omitempty"`   // the service whose place the sandbox takes, which is not started
+	Only  []string `json:"only,omitempty"`  // if set, the services to start
+	Notes []string `json:"notes,omitempty"` // where a launch departs from the files
 }
 
 // Describe lays t out for a person. The lines are not escaped yet.
@@ -83,6 +87,7 @@ func (t *Toolchain) Describe() []string {
 	add("features: ", each(t.Features, func(f Feature) string { return f.ID }))
 	add("variables: ", each(redacted(t.Env), Variable.describe))
 	add("published on the host's loopback, if free: ", each(t.Ports, func(p Port) string { return fmt.Sprint(p.Host) }))
+	add("also at: ", each(t.Links, func(l Link) string { return l.At }))
 	add("at each start: ", slices.Collect(strings.Lines(strings.ReplaceAll(t.Start, "\n", " "))))
 	add("not obeyed: ", t.Ignored)
 	return lines
@@ -99,7 +104,7 @@ func (s *Setup) describe() []string {
 func (p Plan) describeServices() []string {
 	var lines []string
 	for _, s := range p.Services {
-		lines = append(lines, strings.TrimSpace(fmt.Sprintf("%s: %s %s", s.Name, s.Image, quoteWords(s.Command))))
+		lines = append(lines, s.Describe()...)
 		lines = append(lines, each(s.Env, func(v Variable) string { return "  " + v.describe() })...)
 		if len(s.Ports) > 0 {
 			ports := each(s.Ports, func(p Port) string { return fmt.Sprint(p.Host) })
@@ -108,6 +113,39 @@ func (p Plan) describeServices() []string {
 	}
 	if p.Compose != nil {
 		lines = append(lines, "those of "+strings.Join(p.Compose.Files, ", "))
+		lines = append(lines, p.Compose.Notes...)
 	}
 	return lines
+}
+
+// Hooks are a dev container's lifecycle commands. Each is a shell script, or "".
+type Hooks struct {
+	OnCreate      string `json:"on_create,omitempty"`
+	UpdateContent string `json:"update_content,omitempty"`
+	PostCreate    string `json:"post_create,omitempty"`
+	PostStart     string `json:"post_start,omitempty"`
+}
+
+// Then runs each of later's commands after h's of the same stage.
+func (h Hooks) Then(later Hooks) Hooks {
+	return Hooks{
+		OnCreate:      Script(h.OnCreate, later.OnCreate),
+		UpdateContent: Script(h.UpdateContent, later.UpdateContent),
+		PostCreate:    Script(h.PostCreate, later.PostCreate),
+		PostStart:     Script(h.PostStart, later.PostStart),
+	}
+}
+
+// Create is the script of all that follows a container's creation.
+func (h Hooks) Create() string { return Script(h.OnCreate, h.UpdateContent, h.PostCreate) }
+
+// Script joins commands so that the first to fail ends it.
+func Script(commands ...string) string {
+	return strings.Join(slices.DeleteFunc(slices.Clone(commands), func(c string) bool { return c == "" }), " &&\n")
+}
+
+// Link is a further place at which a part of the project is found.
+type Link struct {
+	At     string `json:"at"`     // absolute, inside
+	Source string `json:"source"` // relative to the project
 }

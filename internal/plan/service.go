@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -26,6 +27,53 @@ type Service struct {
 	RunsOnce    bool          `json:"runs_once,omitempty"`
 	Unchecked   bool          `json:"unchecked,omitempty"` // the image's health check is turned off
 	StartPeriod time.Duration `json:"start_period,omitempty"`
+
+	Build   *Toolchain     `json:"build,omitempty"` // in place of Image
+	Mounts  []ServiceMount `json:"mounts,omitempty"`
+	Restart Restart        `json:"restart,omitzero"`
+	Lacks   []string       `json:"lacks,omitempty"` // what it does not get, which may be why it fails
+}
+
+// ServiceMount is something that a service finds at Target. One of Volume, Source and Text is set.
+type ServiceMount struct {
+	Target   string  `json:"target"`
+	Volume   string  `json:"volume,omitempty"` // the name of a volume, which a sandbox's services share
+	Source   string  `json:"source,omitempty"` // a path in the project, of which the service gets a copy
+	Text     *string `json:"text,omitempty"`
+	ReadOnly bool    `json:"read_only,omitempty"`
+
+	// Copy is a host directory that holds Source under the name CopyName. Its own name follows from its content.
+	// It is "" if the user has committed nothing there.
+	Copy string `json:"copy,omitempty"`
+}
+
+// CopyName is what a ServiceMount's file or directory is called in its Copy.
+const CopyName = "content"
+
+// Restart says when a service that has ended is started again.
+type Restart struct {
+	OnFailure bool `json:"on_failure,omitempty"`
+	OnSuccess bool `json:"on_success,omitempty"`
+	Most      int  `json:"most,omitempty"` // 0: without a limit
+}
+
+// Describe lays out all that the service runs and is given, but its variables. The lines are not escaped yet.
+func (s Service) Describe() []string {
+	from := s.Image
+	if s.Build != nil {
+		from = s.Build.Describe()[0] + ":"
+	}
+	line := s.Name + ": " + from + " " + quoteWords(slices.Concat(s.Entrypoint, s.Command))
+	lines := []string{strings.TrimRight(line, ": ")}
+	if len(s.Ready) > 0 {
+		lines = append(lines, "  ready when: "+quoteWords(s.Ready))
+	}
+	for _, m := range s.Mounts {
+		if m.Source != "" {
+			lines = append(lines, "  a copy of "+m.Source+" at "+m.Target)
+		}
+	}
+	return lines
 }
 
 // Names are the host names under which the service answers.
