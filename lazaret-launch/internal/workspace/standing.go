@@ -43,7 +43,7 @@ func Standings(
 	}
 	commits := make([]int, len(stores))
 	for _, host := range hosts {
-		if err := countUnmerged(ctx, host, stores, commits); err != nil {
+		if err := countUnmerged(ctx, hosts[0], host, stores, commits); err != nil {
 			return standings, err
 		}
 	}
@@ -65,7 +65,7 @@ func Standings(
 }
 
 // countUnmerged adds to each store's count its unmerged commits in one repository.
-func countUnmerged(ctx context.Context, host *hostgit.Repo, stores []*shadow.Store, counts []int) error {
+func countUnmerged(ctx context.Context, top, host *hostgit.Repo, stores []*shadow.Store, counts []int) error {
 	tips := map[shadow.Namespace][]string{}
 	var all []string
 	for _, ref := range host.Refs {
@@ -73,9 +73,12 @@ func countUnmerged(ctx context.Context, host *hostgit.Repo, stores []*shadow.Sto
 			tips[names], all = append(tips[names], ref.ID), append(all, ref.ID)
 		}
 	}
+	for _, store := range stores {
+		all = append(all, store.NotItsWork(top, host)...)
+	}
 	unmerged, err := shadow.Unmerged(ctx, host, all)
 	for i, store := range stores {
-		counts[i] += len(unmerged.Reach(tips[store.Namespace()]...))
+		counts[i] += len(unmerged.Without(store.NotItsWork(top, host)...).Reach(tips[store.Namespace()]...))
 	}
 	return err
 }

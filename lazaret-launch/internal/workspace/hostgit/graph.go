@@ -2,6 +2,7 @@ package hostgit
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 )
@@ -37,6 +38,13 @@ func (g Graph) Reach(tips ...string) map[string]bool {
 		}
 	}
 	return reached
+}
+
+// Without returns the graph less all that tips reach.
+func (g Graph) Without(tips ...string) Graph {
+	reached, rest := g.Reach(tips...), maps.Clone(g)
+	maps.DeleteFunc(rest, func(id string, _ []string) bool { return reached[id] })
+	return rest
 }
 
 // Outside returns those of ids that no tip contains, with two processes however many there are.

@@ -77,7 +77,24 @@ func (s *Shadow) Import(ctx context.Context, prefix []string, thorough bool) err
 			errs = append(errs, fmt.Errorf("%s%w", r.Label(), r.pending))
 		}
 	}
-	return errors.Join(errs...)
+	err := errors.Join(errs...)
+	if !errors.Is(err, ErrHeld) && !errors.Is(ctx.Err(), context.Canceled) {
+		s.recordRefusal(err)
+	}
+	return err
+}
+
+// recordRefusal notes in the store, for listings, why work is still inside. s.mu is held.
+func (s *Shadow) recordRefusal(err error) {
+	var reason string
+	if err != nil {
+		reason, _, _ = strings.Cut(err.Error(), "\n")
+		reason = strings.ToValidUTF8(reason[:min(len(reason), maxReason)], "")
+	}
+	if s.Work.Refused != reason {
+		s.Work.Refused = reason
+		_ = s.Store.save() // the closing lines still say it
+	}
 }
 
 func (s *Shadow) importRepo(ctx context.Context, r *Repo, prefix []string, thorough bool) error {
@@ -94,13 +111,13 @@ func (s *Shadow) importRepo(ctx context.Context, r *Repo, prefix []string, thoro
 			tips[ref] = cmp.Or(tips[ref], id)
 		}
 	}
-	if len(order) > maxImported {
-		readErr = fmt.Errorf("the sandbox made more than %d branches, tags and stashes", maxImported)
-		order = order[:maxImported]
-	}
 	current, err := s.hostRefs(ctx, r)
 	if err != nil {
 		return err
+	}
+	if fitting := s.fitting(r, order, tips, current); len(fitting) < len(order) {
+		readErr = fmt.Errorf("the sandbox made more than %d branches, tags and stashes", maxImported)
+		order = fitting
 	}
 	held := valueSet(current)
 	wanted := delivery{repo: r, sender: s.gitInside(prefix, r), label: string(s.Names()), refused: map[string]bool{}}
@@ -122,6 +139,34 @@ func (s *Shadow) importRepo(ctx context.Context, r *Repo, prefix []string, thoro
 		publishErr = nil
 	}
 	return errors.Join(readErr, wanted.lastErr, lfsErr, publishErr, s.Store.save())
+}
+
+// fitting returns those of order that the host may have. All the refs that the name has there count, whichever launch
+// or import made them, and those of its other repositories. Its own branch always fits.
+func (s *Shadow) fitting(r *Repo, order []string, tips, current refMap) []string {
+	room := maxImported
+	for ref, id := range current {
+		isWithdrawn := r.Published[ref] == id && tips[ref] == ""
+		if s.Names().HoldsWork(ref) && !isWithdrawn {
+			room--
+		}
+	}
+	for _, other := range s.Repos {
+		if other != r {
+			room -= len(other.Published)
+		}
+	}
+	var fitting []string
+	for _, ref := range order {
+		isThere := current[ref] != ""
+		if !isThere {
+			room--
+		}
+		if isThere || room >= 0 || ref == s.Names().Branch() {
+			fitting = append(fitting, ref)
+		}
+	}
+	return fitting
 }
 
 // gitInside returns the git that prefix runs in a sandbox, on the part's private directory.

@@ -183,7 +183,7 @@ func (s *Shadow) startOver(ctx context.Context, prefix []string) error {
 		if _, head := s.Head(r); head != target {
 			return fmt.Errorf("%s%w", r.Label(), cmp.Or(err, errors.New("git did not check the commit out")))
 		}
-		r.Base = target
+		r.Base, r.OnAgents = target, i == 0 && s.Store.isOnAgentsWork(r.Host)
 		if err := s.claimBranch(ctx, r); err != nil {
 			return err
 		}

@@ -3,8 +3,10 @@ package shadow
 import "time"
 
 const (
-	// maxImported bounds the branches, tags, stashes and detached heads that one repository publishes.
+	// maxImported bounds the branches, tags, stashes and detached heads that one name has in the user's repositories.
 	maxImported = 1000
+	// maxReason bounds what a store keeps of why an import was refused.
+	maxReason = 200
 	// maxLoose bounds the files and directories that are read under a private refs/.
 	maxLoose = 50_000
 	// maxRefDepth bounds the slashes in a ref's name.

@@ -113,7 +113,7 @@ func (n Namespace) DropMerged(ctx context.Context, host *hostgit.Repo) (kept []s
 	if err != nil {
 		return nil, err
 	}
-	counts, err := countUnmerged(ctx, host, refs)
+	counts, err := countUnmerged(ctx, host, refs, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -184,7 +184,9 @@ func (s *Shadow) begin(ctx context.Context, hosts []*hostgit.Repo) error {
 	s.Work = &Work{HostBranch: hosts[0].Branch, HostIndex: indexStamp(hosts)}
 	s.Repos = nil
 	for _, host := range hosts {
-		s.Repos = append(s.Repos, &Repo{Part: newPart(hosts[0], host), Host: host, unclaimed: true})
+		part := newPart(hosts[0], host)
+		part.OnAgents = host == hosts[0] && s.Store.isOnAgentsWork(host)
+		s.Repos = append(s.Repos, &Repo{Part: part, Host: host, unclaimed: true})
 	}
 	if s.Mode == Checkout {
 		if err := s.checkOut(ctx); err != nil {

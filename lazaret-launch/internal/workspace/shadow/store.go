@@ -69,6 +69,8 @@ type Work struct {
 	HostIndex  string    `json:"host_index"`  // identifies the index that was copied
 	Parts      []*Part   `json:"parts"`       // the repository, then its submodules
 
+	Refused string `json:"refused,omitempty"` // why the latest import left work behind; package stored reads it
+
 	// These are as of the sandbox's end.
 	Uncommitted *int `json:"uncommitted,omitempty"` // files in a private checkout; nil if unknown
 	Unsent      bool `json:"unsent,omitempty"`      // commits had not reached the host
@@ -83,6 +85,7 @@ type Part struct {
 	Diverted  bool              `json:"diverted"`  // the agent's tip could not go to that branch
 	Published map[string]string `json:"published"` // by the host ref that each tip is meant for
 
+	OnAgents   bool   `json:"on_agents,omitempty"`   // Base may be unmerged work of the agent's
 	Staged     string `json:"staged,omitempty"`      // a commit that holds the host's blobs in the private index
 	PlainIndex string `json:"plain_index,omitempty"` // identifies the private index when it last borrowed no more
 }

@@ -15,7 +15,7 @@ type Item struct {
 	Repo     *Repo
 	Ref      string
 	ID       string
-	Unmerged int // commits that no branch, tag or remote of the user's holds
+	Unmerged int // commits that no branch of the user's holds
 }
 
 // Items lists the refs that hold the sandbox's work, the agent's own branch first.
@@ -27,7 +27,7 @@ func (s *Shadow) Items(ctx context.Context) ([]Item, error) {
 			return nil, err
 		}
 		refs = slices.DeleteFunc(refs, func(ref hostgit.Ref) bool { return !s.Names().HoldsWork(ref.Name) })
-		counts, err := countUnmerged(ctx, r.Host, refs)
+		counts, err := countUnmerged(ctx, r.Host, refs, s.Store.NotItsWork(s.Repos[0].Host, r.Host))
 		if err != nil {
 			return nil, err
 		}
@@ -38,7 +38,7 @@ func (s *Shadow) Items(ctx context.Context) ([]Item, error) {
 	return items, nil
 }
 
-func countUnmerged(ctx context.Context, host *hostgit.Repo, refs []hostgit.Ref) ([]int, error) {
+func countUnmerged(ctx context.Context, host *hostgit.Repo, refs []hostgit.Ref, others []string) ([]int, error) {
 	ids := make([]string, len(refs))
 	for i, ref := range refs {
 		ids[i] = ref.ID
@@ -47,7 +47,8 @@ func countUnmerged(ctx context.Context, host *hostgit.Repo, refs []hostgit.Ref) 
 	if err != nil {
 		return nil, err
 	}
-	unmerged, err := Unmerged(ctx, host, ids)
+	unmerged, err := Unmerged(ctx, host, append(ids, others...))
+	unmerged = unmerged.Without(others...)
 	counts := make([]int, len(refs))
 	for i, commit := range commits {
 		counts[i] = len(unmerged.Reach(commit))
@@ -55,18 +56,57 @@ func countUnmerged(ctx context.Context, host *hostgit.Repo, refs []hostgit.Ref) 
 	return counts, err
 }
 
-// Unmerged returns the history of tips that no branch, tag or remote of the user's holds.
-// An agent's branch does not vouch for itself, neither as HEAD nor once it has been pushed.
+// Unmerged returns the history of tips that no branch of the user's holds, here or under its own name on a remote.
+// A detached HEAD, a tag or a branch that the work was pushed to is a way to look at it, and no merge.
 func Unmerged(ctx context.Context, host *hostgit.Repo, tips []string) (hostgit.Graph, error) {
-	users := []string{
-		"--exclude=lazaret/*", "--branches",
-		"--exclude=lazaret/*", "--exclude=*/lazaret/agent-*", "--remotes",
-		"--tags",
+	own := map[string]bool{"HEAD": true} // a remote's default branch
+	for _, ref := range host.Refs {
+		if name, ok := strings.CutPrefix(ref.Name, "refs/heads/"); ok && !strings.HasPrefix(name, "lazaret/") {
+			own[name] = true
+		}
 	}
-	if _, onAgentsBranch := NamespaceOf(host.Branch); !onAgentsBranch {
-		users = append(users, "HEAD")
+	revisions := slices.DeleteFunc(slices.Clone(tips), func(id string) bool { return id == "" })
+	if len(revisions) == 0 {
+		return hostgit.Graph{}, nil
 	}
-	return host.History(ctx, tips, users...)
+	for _, ref := range host.Refs {
+		rest, isRemote := strings.CutPrefix(ref.Name, "refs/remotes/")
+		if remote, branch, _ := strings.Cut(rest, "/"); isRemote && remote != "lazaret" && own[branch] {
+			revisions = append(revisions, "^"+ref.ID)
+		}
+	}
+	return host.History(ctx, revisions, "--exclude=lazaret/*", "--branches")
+}
+
+// NotItsWork returns the commits of one repository whose history is not the store's unmerged work, even if no branch
+// holds them: where the work began, and in a submodule, which a merge leaves on no branch, the user's HEAD.
+func (s *Store) NotItsWork(top, host *hostgit.Repo) []string {
+	var ids []string
+	if host != top {
+		ids = append(ids, host.Head)
+	}
+	for _, work := range s.Works {
+		for _, part := range work.Parts {
+			if part.Module == newPart(top, host).Module && !part.OnAgents {
+				ids = append(ids, part.Base)
+			}
+		}
+	}
+	return ids
+}
+
+// isOnAgentsWork reports whether the user's HEAD may be a commit of this store's that no branch of theirs holds.
+func (s *Store) isOnAgentsWork(host *hostgit.Repo) bool {
+	if host.Branch != "" {
+		_, isAgents := NamespaceOf(host.Branch)
+		return isAgents
+	}
+	for _, work := range s.Works {
+		if top := work.Parts[0]; top.OnAgents || len(top.Published) > 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // Describe says in a few words what an item is.
