@@ -20,6 +20,7 @@ import (
 	"lazaret/lazaret-launch/internal/image/agentimage"
 	"lazaret/lazaret-launch/internal/image/build"
 	"lazaret/lazaret-launch/internal/image/toolchain"
+	"lazaret/lazaret-launch/internal/secretcommand"
 	"lazaret/policy/egress"
 )
 
@@ -71,6 +72,10 @@ func (a *app) build(ctx context.Context, profile string, o buildOptions) error {
 	p := plan.Plan{Profile: profile, Image: name, Egress: l.Addresses(profile)}
 	if l.Toolchain() != nil {
 		if p, err = l.plan(profile); err != nil {
+			return err
+		}
+		p.Egress = p.Egress.ForSetup()
+		if err := secretcommand.Run(p.Egress.Secrets); err != nil {
 			return err
 		}
 	}

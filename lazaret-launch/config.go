@@ -15,6 +15,7 @@ import (
 	"lazaret/internal/state/remembered"
 	"lazaret/internal/state/trust"
 	"lazaret/lazaret-launch/internal/config"
+	"lazaret/lazaret-launch/internal/secretcommand"
 )
 
 // layers is the configuration in force, and where it came from.
@@ -181,6 +182,9 @@ func (a *app) plan(profile string, flags config.Flags) (plan.Plan, error) {
 		return plan.Plan{}, err
 	}
 	if err := l.watchNamed(); err != nil {
+		return plan.Plan{}, err
+	}
+	if err := secretcommand.Run(p.Egress.Secrets); err != nil {
 		return plan.Plan{}, err
 	}
 	a.mentionEnvironment(l)

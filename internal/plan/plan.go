@@ -147,6 +147,9 @@ type Secret struct {
 	From    string   `json:"from"`
 	Value   string   `json:"value"`
 	Domains []string `json:"domains"`
+
+	Command []string `json:"command,omitempty"` // prints Value, if no variable holds it
+	Setup   bool     `json:"setup,omitempty"`   // the set-up and builds may use it
 }
 
 // Escalation configures host commands.

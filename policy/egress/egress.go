@@ -24,10 +24,14 @@ type Config struct {
 	DefaultAllow []netip.Prefix `json:"default_allow"`
 	DefaultDeny  []netip.Prefix `json:"default_deny"`
 	Allow        []netip.Prefix `json:"allow_egress"`
-	Domains      []string       `json:"domains"` // configured, remembered, and those of secrets
+	Domains      []string       `json:"domains"` // configured and remembered
 	Host         []netip.Addr   `json:"host"`
 	// AllowPorts holds the entries of allow_egress that name a port, and Allow the others.
 	AllowPorts []netip.AddrPort `json:"allow_ports,omitempty"`
+	// Keyed holds the domains of secrets. One with a method opens its name only to requests with that secret.
+	Keyed []string `json:"keyed,omitempty"`
+	// OnLink holds the networks that the host reaches without a gateway.
+	OnLink []netip.Prefix `json:"on_link,omitempty"`
 }
 
 // Policy is a Config made ready for questions.
@@ -36,12 +40,12 @@ type Policy struct {
 	Direct  Addresses // what the sandbox may reach by address
 	ByName  Addresses // what an allowed name may resolve to; it includes Direct
 	Domains Domains   // the names that take any request
-	// Downloads are the names that take downloads. It is empty where any name is allowed anyway.
+	// Downloads are the names that take only some requests. It is empty where any name is allowed anyway.
 	Downloads Domains
 	// Ports may be reached over TCP and UDP, by address or by an allowed name, whatever Direct and ByName say.
 	Ports []netip.AddrPort
 
-	goBucketOnly bool // Downloads has goStorage for the sake of goBucket alone
+	rules Rules // of Config.Domains
 }
 
 // New checks c and builds its Policy.
@@ -53,21 +57,36 @@ func New(c Config) (Policy, error) {
 		nothing := NewAddresses(nil, nil, nil)
 		return Policy{Mode: None, Direct: nothing, ByName: nothing}, nil
 	}
-	domains, downloads, err := ParseDomainRules(c.Domains)
+	rules, err := ParseRules(c.Domains)
 	if err != nil {
 		return Policy{}, err
 	}
-	wide := NewAddresses(slices.Concat(c.DefaultAllow, c.Allow), c.DefaultDeny, c.Host)
-	p := Policy{Mode: c.Mode, Direct: wide, ByName: wide, Domains: domains}
+	keyed, err := ParseRules(c.Keyed)
+	if err != nil {
+		return Policy{}, err
+	}
+	domains, limited := slices.Concat(rules, keyed).Domains()
+	deny := slices.Concat(c.DefaultDeny, c.publicLANs())
+	wide := NewAddresses(slices.Concat(c.DefaultAllow, c.Allow), deny, c.Host)
+	p := Policy{Mode: c.Mode, Direct: wide, ByName: wide, Domains: domains, rules: rules}
 	p.Ports = openPorts(c.AllowPorts, c.DefaultDeny)
 	if c.Mode != Default {
-		p.Direct = NewAddresses(c.Allow, c.DefaultDeny, c.Host)
-		p.Downloads, p.goBucketOnly = downloads, lacksGoStorage(c.Domains, downloads)
-	}
-	if p.goBucketOnly {
-		p.Downloads = append(p.Downloads, Domain{Name: goStorage})
+		p.Direct = NewAddresses(c.Allow, deny, c.Host)
+		p.Downloads = limited
 	}
 	return p, nil
+}
+
+// publicLANs returns the on-link networks that default_deny cannot know of, but for those that the user has allowed.
+func (c Config) publicLANs() []netip.Prefix {
+	allowed := slices.Concat(c.Allow, slices.DeleteFunc(slices.Clone(c.DefaultAllow), func(p netip.Prefix) bool {
+		return p.Bits() == 0
+	}))
+	return slices.DeleteFunc(slices.Clone(c.OnLink), func(lan netip.Prefix) bool {
+		covers := func(p netip.Prefix) bool { return p.Bits() <= lan.Bits() && p.Contains(lan.Addr()) }
+		isPublic := lan.Addr().IsGlobalUnicast() && !lan.Addr().IsPrivate()
+		return !isPublic || slices.ContainsFunc(allowed, covers)
+	})
 }
 
 // Verdict is the answer about a name.
@@ -91,7 +110,7 @@ func (p Policy) Connect(name string, port uint16) Verdict {
 }
 
 // DownloadOnly reports whether each request on a connection that Connect allows must pass RefuseUpload.
-// An ordinary entry, such as a secret's domain, wins over a download-only one.
+// An entry with no method, in allow_domains or in a secret's domains, wins over those with one.
 func (p Policy) DownloadOnly(name string, port uint16) bool {
 	return p.Downloads.Allows(name, port) && !p.Domains.Allows(name, port)
 }

@@ -13,9 +13,16 @@ import (
 	"strings"
 )
 
-// Request is the head of an HTTP request to a download-only name.
+// What a download can say to its server is bounded. The signed URLs of storage services come close to the first.
+const (
+	maxDownloadURL    = 3 << 10
+	maxDownloadHeader = 4 << 10
+)
+
+// Request is the head of an HTTP request to a name that takes only some. Its URL has been through Normalize.
 type Request struct {
 	Name    string
+	Port    uint16 // 0: PortHTTPS
 	Method  string
 	URL     *url.URL
 	Header  textproto.MIMEHeader
@@ -25,30 +32,57 @@ type Request struct {
 // BodyCheck reads a request's whole body, uncompressed, and returns an error unless it is such a query.
 type BodyCheck func(untrusted io.Reader) error
 
-// overridesMethod reports whether a header makes many servers take a GET for some other method. CGI reads _ as -.
-func overridesMethod(header textproto.MIMEHeader) bool {
-	for key := range header {
+// overrides reports whether many servers would take the request for one with another method or path. CGI reads _ as -.
+func (r Request) overrides() bool {
+	for key := range r.Header {
 		switch strings.ReplaceAll(strings.ToLower(key), "_", "-") {
-		case "x-http-method-override", "x-http-method", "x-method-override":
+		case "x-http-method-override", "x-http-method", "x-method-override", "x-original-url", "x-rewrite-url":
 			return true
 		}
 	}
-	return false
+	query := r.URL.Query()
+	return query.Has("_method") || query.Has("$httpMethod")
 }
 
-// RefuseUpload returns an error, which completes "it is download-only, and ...", unless the request only reads.
-// For the few such requests that have a body, it returns the check that the body must pass before any of it is sent.
+func (r Request) isWebSocket() bool { return strings.EqualFold(r.Header.Get("Upgrade"), "websocket") }
+
+// ruleMethod is the method that a rule must name. A WebSocket carries data out as a POST does.
+func (r Request) ruleMethod() string {
+	if r.Method == "GET" && r.isWebSocket() {
+		return "POST"
+	}
+	return r.Method
+}
+
+func (r Request) headerSize() int {
+	size := 0
+	for key, values := range r.Header {
+		for _, value := range values {
+			size += len(key) + len(value)
+		}
+	}
+	return size
+}
+
+// RefuseUpload is Rules.Admit for the rules of allow_domains. A name that no rule limits is judged as download-only.
 func (p Policy) RefuseUpload(r Request) (BodyCheck, error) {
-	query := r.URL.Query()
+	if !p.Downloads.HasName(r.Name) {
+		return Rules{{Domain: Domain{Name: r.Name, Port: r.Port}, DownloadOnly: true}}.Admit(r)
+	}
+	return p.rules.Admit(r)
+}
+
+// admitDownload returns an error unless the request only reads.
+func admitDownload(r Request) (BodyCheck, error) {
 	switch {
-	case strings.EqualFold(r.Header.Get("Upgrade"), "websocket"):
+	case r.isWebSocket():
 		return nil, errors.New("takes no WebSocket")
-	case query.Has("_method"), overridesMethod(r.Header):
-		return nil, errors.New("takes no request that overrides its method")
-	case query.Get("service") == "git-receive-pack":
+	case r.URL.Query().Get("service") == "git-receive-pack":
 		return nil, errors.New("takes no git push")
-	case p.goBucketOnly && r.Name == goStorage && !inGoBucket(r.URL.Path):
-		return nil, errors.New("serves only Go modules")
+	case len(r.URL.RequestURI()) > maxDownloadURL:
+		return nil, fmt.Errorf("takes no URL longer than %d KiB", maxDownloadURL>>10)
+	case r.headerSize() > maxDownloadHeader:
+		return nil, fmt.Errorf("takes no headers longer than %d KiB", maxDownloadHeader>>10)
 	case (r.Method == "GET" || r.Method == "HEAD") && r.HasBody:
 		return nil, fmt.Errorf("takes no %s with a body", r.Method)
 	case r.Method == "GET" || r.Method == "HEAD":
@@ -60,11 +94,9 @@ func (p Policy) RefuseUpload(r Request) (BodyCheck, error) {
 	return nil, fmt.Errorf("takes no %.20s", r.Method)
 }
 
-func inGoBucket(path string) bool {
-	return strings.HasPrefix(path, goBucket) && !slices.Contains(strings.Split(path, "/"), "..")
-}
+// An audit is any JSON object, so only the registries get one: no stranger reads what they are sent.
+var npmRegistries = []string{"registry.npmjs.org", "registry.yarnpkg.com"}
 
-// npmAudits are matched as the end of a path, since a private registry may lie below a prefix.
 var npmAudits = []string{
 	"/-/npm/v1/security/advisories/bulk", "/-/npm/v1/security/audits", "/-/npm/v1/security/audits/quick",
 }
@@ -80,7 +112,7 @@ func readOnlyPost(r Request) BodyCheck {
 		return checkFetch
 	case endsWith("/info/lfs/objects/batch"):
 		return checkLFSDownload
-	case slices.ContainsFunc(npmAudits, endsWith):
+	case slices.Contains(npmRegistries, r.Name) && slices.Contains(npmAudits, path):
 		return checkAudit
 	case r.Name == "api.osv.dev" && (path == "/v1/query" || path == "/v1/querybatch"):
 		return checkAudit

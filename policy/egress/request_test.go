@@ -51,16 +51,21 @@ var requestCases = []struct{ line, header, body, refusal string }{
 
 	{"POST a.test/r.git/info/lfs/objects/batch", "", `{"operation": "download"}`, ""},
 	{"POST a.test/r.git/info/lfs/objects/batch", "", `{"operation": "upload"}`, "LFS upload"},
-	{"POST a.test/-/npm/v1/security/advisories/bulk", "", `{"toy": ["1.0.0"]}`, ""},
-	{"POST a.test/npm/-/npm/v1/security/audits/quick", "", `{}`, ""},
-	{"POST a.test/-/npm/v1/security/audits", "", `null`, "JSON object"},
-	{"POST a.test/-/npm/v1/security/audits", "", `{} and a file`, "JSON object"},
+	{"POST registry.npmjs.org/-/npm/v1/security/advisories/bulk", "", `{"toy": ["1.0.0"]}`, ""},
+	{"POST registry.yarnpkg.com/-/npm/v1/security/audits/quick", "", `{}`, ""},
+	{"POST a.test/-/npm/v1/security/audits/quick", "", `{}`, "no POST"},
+	{"POST registry.npmjs.org/toy/-/npm/v1/security/audits/quick", "", `{}`, "no POST"},
+	{"GET a.test/x?" + strings.Repeat("y", 2<<10), "", "", ""},
+	{"GET a.test/x?" + strings.Repeat("y", 3<<10), "", "", "no URL longer"},
+	{"GET a.test/x", "X-Data: " + strings.Repeat("y", 4<<10), "", "no headers longer"},
+	{"POST registry.npmjs.org/-/npm/v1/security/audits", "", `null`, "JSON object"},
+	{"POST registry.npmjs.org/-/npm/v1/security/audits", "", `{} and a file`, "JSON object"},
 	{"POST api.osv.dev/v1/querybatch", "", `{}`, ""},
 	{"POST a.test/v1/querybatch", "", `{}`, "no POST"},
 
 	{"GET storage.googleapis.com/proxy-golang-org-prod/a:b.zip?Signature=x", "", "", ""},
-	{"GET storage.googleapis.com/other/a.zip", "", "", "only Go modules"},
-	{"GET storage.googleapis.com/proxy-golang-org-prod/%2e%2e/other/a.zip", "", "", "only Go modules"},
+	{"GET storage.googleapis.com/other/a.zip", "", "", "no GET of /"},
+	{"GET storage.googleapis.com/proxy-golang-org-prod/%2e%2e/other/a.zip", "", "", "no GET of /"},
 }
 
 func judge(t testing.TB, domains []string, line, header, body string) error {

@@ -12,13 +12,16 @@ func TestParsingRules(t *testing.T) {
 	for text, want := range map[string]string{
 		"GET Example.com": "GET example.com", "get  *.example.com:8443": "GET *.example.com:8443",
 		"@packages": "@packages", "GET @packages": "@packages", "example.com": "example.com",
+		"post example.com": "POST example.com", "GET example.com:8443/%41%2f/*": "GET example.com:8443/A%2F/*",
 	} {
 		if rule, err := egress.ParseDomainRule(text); err != nil || rule.String() != want {
 			t.Errorf("%q gives %v, %v; want %q", text, rule, err, want)
 		}
 	}
 	for text, want := range map[string]string{
-		"POST example.com": "other than GET", "GET,HEAD example.com": "other than GET", "@npm": "the only one",
+		"FETCH example.com": "not a method", "GET,HEAD example.com": "not a method", "@npm": "there is only",
+		"example.com/a": "no method", "GET example.com/*/a": "before its end", "GET example.com/a?b": "plain path",
+		"GET example.com/a/../b": "plain path", "POST @packages": "for downloads",
 		"GET https://example.com": "no scheme", "GET ": "only letters", "GET a b": "only letters", "": "each part",
 		"GET 10.0.0.1": "allow_egress",
 	} {

@@ -58,6 +58,7 @@ func TestABuildIsConfined(t *testing.T) {
 	u.Setenv("HOST_KEY", "the-key-of-the-user")
 	u.Setenv("BUILDAH_ISOLATION", "chroot")
 	u.Config(`[profiles.shell]
+		egress = "default"
 		secrets.KEY = { from = "env:HOST_KEY", domains = ["www.example.com"] }
 		env.PASSED = "env:HOST_KEY"
 		host_ports = ["8080"]`)

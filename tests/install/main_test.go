@@ -72,6 +72,7 @@ func mainJob(t *testing.T, u *lab.User) {
 	t.Helper()
 	lab.World.HTTP(t, lab.At(lab.Internet, 80), lab.Text("a page"))
 	u.Sh(`git init -q; git config user.name Test; git config user.email test@example.com; git commit -q --allow-empty -m first`)
+	u.Config(`profiles.shell.allow_egress = ["` + lab.Internet + `"]`)
 	approver := u.Terminal("lazaret-approve")
 	approver.WaitFor("No sandbox is running")
 	agent := u.Start("lazaret-launch", "shell", "--", "sh", "-ec", `dmesg | head -1; curl -sS http://`+lab.Internet+`

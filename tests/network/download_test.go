@@ -50,7 +50,7 @@ func TestADownloadOnlyNameTakesNoUpload(t *testing.T) {
 	must(t, err)
 	s.sh(status+"-X PUT -d x https://www.example.test/allowed").Expect(0, "[200]")
 	s.sh(status+"-X PUT -d x www.example.test:8080/upload").Expect(0, "[403]")
-	s.Wait().Expect(0, "to allow, set under [profiles.net]: allow_domains")
+	s.Wait().Expect(0, `to allow, add under [profiles.net]: allow_domains = ["...", "PUT www.example.test:8080/upload"`)
 }
 
 func TestTheHostsCertificatesAreTrustedInside(t *testing.T) {

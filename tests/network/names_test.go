@@ -207,7 +207,7 @@ git clone -q https://app.example.test/repo.git /tmp/clone; cat /tmp/clone/file`)
 			log.never(t, "/inward")
 		})
 
-		sb.Wait().Expect(0, `[profiles.net]: allow_domains = ["app.example.test", `, `"wild.example.test"`, "see: lazaret-launch log")
+		sb.Wait().Expect(0, `[profiles.net]: allow_domains = ["...", `, `"GET wild.example.test"`, "see: lazaret-launch log")
 		u.Launch("log").Expect(0, "neighbour.example.test", "it resolves to "+lab.LAN, "app.example.test:9090", "the name has no address")
 	})
 }

@@ -131,6 +131,7 @@ type Refusal struct {
 	Port   uint16     `json:"port,omitempty"` // 0 for a lookup
 	UDP    bool       `json:"udp,omitempty"`
 	Detail string     `json:"detail,omitempty"`
+	Rule   string     `json:"rule,omitempty"` // for Upload: the narrowest entry that would take the request
 }
 
 // Reason says why.
@@ -147,6 +148,7 @@ const (
 	Mismatch   Reason = "mismatch"    // SNI or Host held Detail instead of Name
 	Malformed  Reason = "malformed"   // the name in the stream could not be checked
 	Upload     Reason = "upload"      // the name is download-only, and Detail says what it does not take
+	Scope      Reason = "scope"       // the same, for a name that is open for a secret's sake
 	Busy       Reason = "busy"        // the limit on Detail was reached
 	Failure    Reason = "failure"     // it was allowed, but failed
 )

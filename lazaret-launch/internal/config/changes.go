@@ -134,7 +134,10 @@ func (l *factList) addProfile(at keyPath, p *profile) {
 	l.addAdditions(at, p.additions)
 	for _, name := range slices.Sorted(maps.Keys(p.secrets)) {
 		s := p.secrets[name]
-		value := fmt.Sprintf("%s, sent to %s", escape.Quote(fromHost+s.from), quoteAll(s.domains))
+		value := fmt.Sprintf("%s, sent to %s", escape.Quote(s.from.text), quoteAll(s.domains))
+		if s.setup {
+			value += ", also by the set-up and builds"
+		}
 		*l = append(*l, fact{key: at.key("secrets").key(name), value: value, gained: readsHostEnv})
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.files)) {

@@ -87,8 +87,9 @@ type profile struct {
 }
 
 type secret struct {
-	from    string // the host's variable
+	from    setting // "env:NAME", or "command:..."
 	domains []string
+	setup   bool
 }
 
 type volume struct {

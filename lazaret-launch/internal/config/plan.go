@@ -86,6 +86,9 @@ func (c *Config) Plan(h Host, name string) (plan.Plan, error) {
 	if err := out.CheckPorts(); err != nil {
 		return plan.Plan{}, err
 	}
+	if err := p.checkSecretCommands(h); err != nil {
+		return plan.Plan{}, err
+	}
 	if err := checkHostImage(out); err != nil {
 		return plan.Plan{}, err
 	}
@@ -183,31 +186,6 @@ func variables(configured map[string]string, h Host, e expander) []plan.Variable
 		}
 	}
 	return env
-}
-
-func (p *profile) allSecrets(h Host) []plan.Secret {
-	var secrets []plan.Secret
-	for _, name := range slices.Sorted(maps.Keys(p.secrets)) {
-		s := p.secrets[name]
-		value, _ := h.LookupEnv(s.from)
-		secrets = append(secrets, plan.Secret{Name: name, From: s.from, Value: value, Domains: s.domains})
-	}
-	return secrets
-}
-
-// setSecrets leaves out those with no value: a placeholder for nothing would outrank an agent's own login.
-func (p *profile) setSecrets(h Host) []plan.Secret {
-	return slices.DeleteFunc(p.allSecrets(h), func(s plan.Secret) bool { return s.Value == "" })
-}
-
-// UnsetSecrets returns the secrets that a plan of this profile leaves out.
-func (c *Config) UnsetSecrets(h Host, name string) []plan.Secret {
-	var unset []plan.Secret
-	if p, ok := c.profiles[name]; ok {
-		p = p.with(c.project.additions)
-		unset = slices.DeleteFunc(p.allSecrets(h), func(s plan.Secret) bool { return s.Value != "" })
-	}
-	return unset
 }
 
 func mapped[T any](items []T, change func(T) string) []string {

@@ -55,32 +55,6 @@ func (p *profile) applyBuild(v value) {
 	p.build = &build
 }
 
-func (p *profile) applySecrets(secrets, env value) {
-	secrets.entries(func(name string, v value) {
-		if env.has(name) {
-			v.refuse("the variable is also set under env", "keep one: env passes a value in, secrets keeps it outside")
-		}
-		p.applySecret(name, v)
-	})
-}
-
-func (p *profile) applySecret(name string, v value) {
-	if !v.accept(checkVariableName(name)) {
-		return
-	}
-	delete(p.env, name)
-	s := p.secrets[name]
-	sound := v.table(keys{
-		"from":    func(v value) { s.from = one(v, parseSource) },
-		"domains": func(v value) { s.domains = list(v, s.domains, parseDomain) },
-	})
-	if sound && (s.from == "" || len(s.domains) == 0) {
-		v.refuse("a secret needs from and at least one domain",
-			`write { from = "env:`+name+`", domains = ["api.example.com"] }`)
-	}
-	p.secrets[name] = s
-}
-
 func (p *profile) applyFile(name string, v value) {
 	if !madeOf(name, letters+digits+"._-") || name[0] == '.' || len(name) > maxFileName {
 		v.refuse("not a plain file name", "use letters, digits, _, - and inner dots")

@@ -11,7 +11,6 @@ import (
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
 	"lazaret/policy/command"
-	"lazaret/policy/egress"
 	"lazaret/policy/protect"
 )
 
@@ -36,11 +35,6 @@ func choice(valid ...string) func(string) (string, error) {
 		}
 		return "", fail.New(cause, "choose one of "+strings.Join(valid, ", "))
 	}
-}
-
-func parseDomain(text string) (string, error) {
-	domain, err := egress.ParseDomain(text)
-	return domain.String(), err
 }
 
 func parsePrefixRule(text string) (string, error) {
@@ -85,13 +79,6 @@ func parseVariable(text string) (string, error) {
 }
 
 // parseSource never quotes text, which may be a key pasted in by mistake.
-func parseSource(text string) (string, error) {
-	if name, ok := strings.CutPrefix(text, fromHost); ok && checkVariableName(name) == nil {
-		return name, nil
-	}
-	return "", fail.New(`must have the form "env:NAME"`, "export the secret on the host, and name that variable here")
-}
-
 func parseImage(text string) (string, error) {
 	name := expander{profileName: "profile"}.text(text)
 	if err := checkTokens(text, true); err != nil {

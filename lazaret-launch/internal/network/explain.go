@@ -22,6 +22,7 @@ const (
 type explanation struct {
 	action, subject, reason string
 	key, entry              string // what would allow it, if anything
+	domain                  string // what the approver could allow
 }
 
 func explain(r routerkeeper.Refusal, mode string) (explanation, error) {
@@ -32,8 +33,10 @@ func explain(r routerkeeper.Refusal, mode string) (explanation, error) {
 	}
 	e := explanation{action: event.Refused, subject: subject(r)}
 	detail := escape.Text(r.Detail[:min(len(r.Detail), maxDetail)])
-	domain := egress.DomainFor(r.Name, r.Port).String()
+	narrowest, err := narrowestRule(r)
 	switch {
+	case err != nil:
+		return explanation{}, err
 	case r.Name == "" && (r.Reason != routerkeeper.Address || !r.Addr.IsValid()):
 		return explanation{}, errors.New("its report names no destination")
 	case mode == egress.None:
@@ -41,21 +44,23 @@ func explain(r routerkeeper.Refusal, mode string) (explanation, error) {
 	case r.Reason == routerkeeper.Address:
 		var allowable bool
 		if e.reason, allowable = whyAddress(r, mode); allowable {
-			e.key, e.entry = keyAddresses, r.Addr.String()
+			e.key, e.entry = keyAddresses, addressRule(r)
 		}
 	case r.Reason == routerkeeper.NotListed:
-		e.reason, e.key, e.entry = "it is not in allow_domains", keyDomains, domain
+		e.reason, e.key, e.entry = "it is not in allow_domains", keyDomains, narrowest
 	case r.Reason == routerkeeper.Denied:
-		e.reason, e.key, e.entry = "you denied it", keyDomains, domain
+		e.reason, e.key, e.entry = "you denied it", keyDomains, narrowest
 	case r.Reason == routerkeeper.NoApprover:
-		e.reason, e.key, e.entry = "no lazaret-approve was running to ask", keyDomains, domain
+		e.reason, e.key, e.entry = "no lazaret-approve was running to ask", keyDomains, narrowest
 	case r.Reason == routerkeeper.Unasked:
 		e.reason = "lazaret-approve had too many requests, or could not write its log"
-		e.key, e.entry = keyDomains, domain
+		e.key, e.entry = keyDomains, narrowest
 	case r.Reason == routerkeeper.Unanswered:
-		e.reason, e.key, e.entry = "nobody answered in lazaret-approve", keyDomains, domain
+		e.reason, e.key, e.entry = "nobody answered in lazaret-approve", keyDomains, narrowest
 	case r.Reason == routerkeeper.Upload:
-		e.reason, e.key, e.entry = "it is download-only, and "+detail, keyDomains, domain
+		e.reason, e.key, e.entry = "it is download-only, and "+detail, keyDomains, narrowest
+	case r.Reason == routerkeeper.Scope:
+		e.reason = "it is open for a secret's sake, and " + detail
 	case r.Reason == routerkeeper.Mismatch && detail == "":
 		e.reason = "the connection gave no name in SNI or Host"
 	case r.Reason == routerkeeper.Mismatch:
@@ -69,7 +74,32 @@ func explain(r routerkeeper.Refusal, mode string) (explanation, error) {
 	default:
 		return explanation{}, errors.New("its report gives an unknown reason")
 	}
+	if e.key == keyDomains {
+		e.domain = egress.DomainFor(r.Name, r.Port).String()
+	}
 	return e, nil
+}
+
+// narrowestRule returns an entry of allow_domains. Of a name that was refused whole, no request is known, so on the
+// web's ports it is for downloads. An upload is then refused in its turn, with its method and path.
+func narrowestRule(r routerkeeper.Refusal) (string, error) {
+	domain := egress.DomainFor(r.Name, r.Port)
+	if r.Rule == "" {
+		forDownloads := r.Reason != routerkeeper.Upload && domain.Port == 0
+		return egress.DomainRule{Domain: domain, DownloadOnly: forDownloads}.String(), nil
+	}
+	rule, err := egress.ParseDomainRule(r.Rule)
+	if err != nil || rule.Domain != domain || len(r.Rule) > maxRule {
+		return "", errors.New("its report holds no valid rule")
+	}
+	return rule.String(), nil
+}
+
+func addressRule(r routerkeeper.Refusal) string {
+	if r.Port == 0 {
+		return r.Addr.String()
+	}
+	return netip.AddrPortFrom(r.Addr, r.Port).String()
 }
 
 func subject(r routerkeeper.Refusal) string {

@@ -2,6 +2,8 @@ package network
 
 import (
 	"fmt"
+	"net"
+	"net/netip"
 
 	"golang.org/x/sys/unix"
 
@@ -21,7 +23,15 @@ func (s *Sidecar) openHostPorts() error {
 	}
 	for _, port := range s.Egress.HostPorts {
 		subject := fmt.Sprintf("port %d of the host", port.Host)
-		open, err := forward.OpenHost(port, s.place.InNetNS, func() {
+		admits := func(client net.Conn) bool {
+			if s.FromSandbox == nil || s.FromSandbox(endOf(client.RemoteAddr()), endOf(client.LocalAddr())) {
+				return true
+			}
+			const reason = "only the sandbox itself may connect, and no service"
+			s.refusals.count(explanation{action: event.Refused, subject: subject, reason: reason})
+			return false
+		}
+		open, err := forward.OpenHost(port, s.place.InNetNS, admits, func() {
 			s.refusals.count(explanation{action: event.Failed, subject: subject, reason: "nothing listens there"})
 		})
 		if err != nil {
@@ -30,6 +40,11 @@ func (s *Sidecar) openHostPorts() error {
 		s.hostPorts = append(s.hostPorts, open)
 	}
 	return nil
+}
+
+func endOf(address net.Addr) netip.AddrPort {
+	end, _ := netip.ParseAddrPort(address.String()) // the zero value is nobody's
+	return end
 }
 
 func (s *Sidecar) closeHostPorts() {

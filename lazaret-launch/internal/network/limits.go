@@ -26,8 +26,7 @@ const (
 	// maxShown bounds those in the closing lines.
 	maxShown  = 6
 	maxDetail = 200
-	// maxRepeated is the longest list that a suggested line of configuration repeats.
-	maxRepeated = 16
+	maxRule   = 512
 
 	maxLinkOutput = 2 << 10 // bytes of a link's messages that are kept
 	keptImages    = 3       // so that two installed versions do not remove each other's

@@ -38,6 +38,8 @@ type Config struct {
 	Tools  runtime.Tools
 	Stage  *stage.Stage
 	Setenv func(name, value string)
+	// FromSandbox, if set, says whether a connection to one of host_ports is the sandbox's own, and no service's.
+	FromSandbox func(client, server netip.AddrPort) bool
 	// Changed, if set, is told when the router or the link dies, comes back, or is lost for good.
 	Changed func(restart.Change)
 }

@@ -36,22 +36,23 @@ func TestAFloodOfRefusalsStaysSmall(t *testing.T) {
 	}
 }
 
-func TestTheSuggestedLineKeepsWhatIsListed(t *testing.T) {
+func TestTheSuggestedLineIsNarrowAndKeepsWhatIsListed(t *testing.T) {
 	r := newRefusals(Config{Dirs: dirs.Dirs{State: t.TempDir()}, Egress: plan.Egress{Domains: []string{"built-in.test"}}, Origin: event.Origin{Profile: "p"}})
 	for _, port := range []uint16{0, 443, 22} {
 		if err := r.add(routerkeeper.Refusal{Reason: routerkeeper.NotListed, Name: "a.test", Port: port}); err != nil {
 			t.Fatal(err)
 		}
 	}
-	if lines := r.summary(); lines[len(lines)-1] != `to allow, set under [profiles.p]: allow_domains = ["built-in.test", "a.test", "a.test:22"]` {
-		t.Errorf("the closing lines are %q", lines)
+	upload := routerkeeper.Refusal{Reason: routerkeeper.Upload, Name: "b.test", Port: 443, Rule: "POST b.test/v1"}
+	if err := r.add(upload); err != nil {
+		t.Fatal(err)
 	}
-}
-
-func TestTheSuggestedLineKeepsALongListToo(t *testing.T) {
-	r := newRefusals(Config{Egress: plan.Egress{Domains: make([]string, maxRepeated+1)}, Origin: event.Origin{Profile: "p"}})
-	if got := r.fix(keyDomains, "a.test"); got != `to allow, add under [profiles.p]: allow_domains = ["...", "a.test"]` {
-		t.Error(got)
+	if upload.Rule = "POST other.test"; r.add(upload) == nil {
+		t.Error("a router may suggest a name that it did not refuse")
+	}
+	const want = `to allow, add under [profiles.p]: allow_domains = ["...", "GET a.test", "a.test:22", "POST b.test/v1"]`
+	if lines := r.summary(); lines[len(lines)-1] != want {
+		t.Errorf("the closing lines are %q", lines)
 	}
 }
 
@@ -150,14 +151,4 @@ func FuzzHostFiles(f *testing.F) {
 			t.Fatal("a reserved address was kept")
 		}
 	})
-}
-
-func TestPlaceholderShowsOnlyTheKindOfKey(t *testing.T) {
-	first, second := placeholder("KEY", "github_pat_first"), placeholder("KEY", "github_pat_second")
-	if first != second || !strings.HasPrefix(first, "github_pat_Lazaret") || first == placeholder("OTHER", "github_pat_first") {
-		t.Errorf("got %q and %q", first, second)
-	}
-	if got := placeholder("KEY", "unknown_kind"); !strings.HasPrefix(got, "Lazaret") {
-		t.Errorf("got %q", got)
-	}
 }

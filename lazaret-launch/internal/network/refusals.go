@@ -45,11 +45,9 @@ func (r *refusals) count(e explanation) {
 		r.counts[e]++
 	case len(r.order) < maxRefusals:
 		r.order, r.counts[e] = append(r.order, e), 1
-		record := event.Event{Action: e.action, Subject: e.subject, Reason: e.reason, Hint: r.fix(e.key, e.entry)}
-		if e.key == keyDomains {
-			record.Domain = e.entry
-		}
-		r.log(record)
+		r.log(event.Event{
+			Action: e.action, Subject: e.subject, Reason: e.reason, Hint: r.fix(e.key, e.entry), Domain: e.domain,
+		})
 	default:
 		if r.unlisted++; r.unlisted == 1 {
 			const reason = "too many different refusals; from here on they are only counted"
@@ -100,32 +98,16 @@ func (r *refusals) summary() []string {
 	return lines
 }
 
-// fix returns the line of configuration that adds entries to key. It repeats what the key holds, because an array
-// replaces that of a lower layer, such as a built-in profile's. "..." would keep those, but not the entries of the line
-// that the user pastes over, so it serves only for a list that is too long to repeat.
+// fix returns the line of configuration that adds entries to key. "..." keeps what a lower layer has, such as a
+// built-in profile.
 func (r *refusals) fix(key string, entries ...string) string {
-	var held []string
 	switch key {
 	case "":
 		return ""
 	case keyMode:
 		return fmt.Sprintf("to allow, set under [profiles.%s]: %s = %q", r.origin.Profile, key, entries[0])
-	case keyDomains:
-		held = r.egress.Domains
-	case keyAddresses:
-		for _, prefix := range r.egress.Allow {
-			held = append(held, prefix.String())
-		}
-		for _, port := range r.egress.AllowPorts {
-			held = append(held, port.String())
-		}
 	}
-	if len(held) > maxRepeated {
-		return fmt.Sprintf(`to allow, add under [profiles.%s]: %s = ["...", %s]`,
-			r.origin.Profile, key, quoted(entries))
-	}
-	all := quoted(slices.Concat(held, entries))
-	return fmt.Sprintf(`to allow, set under [profiles.%s]: %s = [%s]`, r.origin.Profile, key, all)
+	return fmt.Sprintf(`to allow, add under [profiles.%s]: %s = ["...", %s]`, r.origin.Profile, key, quoted(entries))
 }
 
 func quoted(entries []string) string { return `"` + strings.Join(entries, `", "`) + `"` }

@@ -31,6 +31,9 @@ func (s *Sidecar) describe() error {
 			Mode: e.Mode, DefaultAllow: e.DefaultAllow, DefaultDeny: e.DefaultDeny, Allow: e.Allow,
 			Domains: slices.Concat(e.Domains, e.Remembered), Host: host, AllowPorts: e.AllowPorts,
 		}
+		if s.setup.Egress.OnLink, err = onLinkNetworks(); err != nil {
+			return fmt.Errorf("cannot list the host's networks: %w", err)
+		}
 		s.setup.IPv6 = slices.ContainsFunc(host, func(a netip.Addr) bool { return a.Is6() && a.IsGlobalUnicast() })
 		s.setup.Search = readResolvConf().search
 		hosts, _ := os.ReadFile("/etc/hosts") // no file, no entries

@@ -162,8 +162,8 @@ func TestTheSandboxGetsTrustAndPlaceholdersButNoKey(t *testing.T) {
 	s := b.start(plan.Egress{Mode: egress.Listed, Domains: []string{"@packages"}, Secrets: []plan.Secret{secret}})
 	router, setup := b.serve()
 	must(t, s.Ready(t.Context()))
-	if setup.Secrets[0].Placeholder != b.env["KEY"] || !slices.Equal(setup.Egress.Domains, []string{"@packages", "api.test"}) {
-		t.Errorf("the set-up is %+v", setup)
+	if setup.Secrets[0].Placeholder != b.env["KEY"] || !slices.Equal(setup.Egress.Keyed, []string{"api.test"}) {
+		t.Errorf("the set-up has %+v and %+v", setup.Egress, setup.Secrets)
 	}
 	bundle := b.files[strings.TrimPrefix(b.env["SSL_CERT_FILE"], plan.RunDir+"/")]
 	if !strings.HasPrefix(bundle, sandboxCA+hostCA) || !strings.HasPrefix(string(setup.Roots), hostCA) {

@@ -11,14 +11,14 @@ import (
 )
 
 // basePlan lists what a set-up gets of a launch, so that whatever a plan gains is left out until it is named here.
-// It has no secret, no variable of the host, no login, no host command and no port.
+// It has no secret but those meant for it, no variable of the host, no login, no host command or port.
 func basePlan(p plan.Plan) plan.Plan {
 	base := plan.Plan{
 		Profile: p.Profile, Project: p.Project, Image: p.Image, Toolchain: p.Toolchain, ProjectImage: p.ProjectImage,
 		Guarded: p.Guarded, Hide: p.Hide, Path: p.Path, Limits: p.Limits, Scope: p.Scope, Egress: p.Egress,
 		Command: []string{"sh", "-c", p.Setup.Command}, SandboxDirs: resultDirs(p), Files: p.Files,
 	}
-	base.Egress.Secrets, base.Egress.HostPorts = nil, nil
+	base.Egress = base.Egress.ForSetup()
 	shown := p.Redacted().Env
 	for i, variable := range p.Env {
 		if variable.From == "" && shown[i].Value == variable.Value {

@@ -94,14 +94,18 @@ func (f *flow) connectTLS() error {
 
 // judgeRequest sets r.check for a query whose body must be checked too.
 func (f *flow) judgeRequest(r *request, parsed *http.Request) (err error) {
-	r.check, err = f.RefuseUpload(egress.Request{
-		Name: f.name, Method: parsed.Method, URL: parsed.URL, Header: textproto.MIMEHeader(parsed.Header),
-		HasBody: parsed.ContentLength != 0,
-	})
-	if err != nil {
-		return refused(routerkeeper.Upload, err.Error())
+	egress.Normalize(parsed.URL)
+	judged := egress.Request{
+		Name: f.name, Port: f.port, Method: parsed.Method, URL: parsed.URL,
+		Header: textproto.MIMEHeader(parsed.Header), HasBody: parsed.ContentLength != 0,
 	}
-	r.encoding = strings.Join(parsed.Header.Values("Content-Encoding"), ",")
+	if r.check, err = f.RefuseUpload(judged); err != nil {
+		return &RefusedError{Reason: routerkeeper.Upload, Detail: err.Error(), Rule: egress.RuleFor(judged)}
+	}
+	if r.check == nil {
+		return nil
+	}
+	r.encoding = parsed.Header.Values("Content-Encoding")
 	r.expects = parsed.Header.Get("Expect") != ""
 	parsed.Header.Del("Expect")
 	return nil
@@ -129,7 +133,11 @@ func (f *flow) sendQuery(r request, connect func() error) error {
 		return io.ErrUnexpectedEOF
 	}
 	_ = f.client.SetReadDeadline(time.Time{})
-	if err := checkQuery(r, body.held); err != nil {
+	var plain io.Reader = bytes.NewReader(body.held)
+	if r.length < 0 {
+		plain = httputil.NewChunkedReader(plain)
+	}
+	if err := CheckQuery(plain, r.encoding, r.check); err != nil {
 		return refused(routerkeeper.Upload, err.Error())
 	}
 	if err := connect(); err != nil {
@@ -152,13 +160,19 @@ func (b *queryBuffer) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// checkQuery undoes the body's encodings, as the server will.
-func checkQuery(r request, untrusted []byte) error {
-	var body io.Reader = bytes.NewReader(untrusted)
-	if r.length < 0 {
-		body = httputil.NewChunkedReader(body)
+// HoldQuery reads the whole body of a query, which counts against the limit on those until release is called.
+func HoldQuery(ctx context.Context, untrusted io.Reader) (body []byte, release func(), err error) {
+	if err := heldQueries.Acquire(ctx, 1); err != nil {
+		return nil, func() {}, err
 	}
-	switch r.encoding {
+	var buffer queryBuffer
+	_, err = io.Copy(&buffer, untrusted)
+	return buffer.held, func() { heldQueries.Release(1) }, err
+}
+
+// CheckQuery undoes the body's encodings, as the server will.
+func CheckQuery(body io.Reader, encoding []string, check egress.BodyCheck) error {
+	switch strings.Join(encoding, ",") {
 	case "", "identity":
 	case "gzip", "x-gzip":
 		unzipped, err := gzip.NewReader(body)
@@ -169,7 +183,7 @@ func checkQuery(r request, untrusted []byte) error {
 	default:
 		return errors.New("takes no query that it cannot read")
 	}
-	return r.check(bufio.NewReader(body))
+	return check(bufio.NewReader(body))
 }
 
 // answer tells the client why its request goes nowhere, after the responses to its earlier ones.

@@ -25,7 +25,7 @@ type request struct {
 
 	// These are for a query to a download-only name.
 	check    egress.BodyCheck
-	encoding string
+	encoding []string
 	expects  bool // the client waits for leave to send the body
 }
 
@@ -126,7 +126,7 @@ func (f *flow) rewrite(untrusted []byte, via *url.URL) (request, error) {
 		}
 	}
 	target := r.RequestURI
-	if r.URL.IsAbs() {
+	if r.URL.IsAbs() || f.downloadOnly {
 		target = r.URL.RequestURI()
 	}
 	if via != nil {

@@ -45,6 +45,7 @@ type RefusedError struct {
 	Reason routerkeeper.Reason
 	Addr   netip.Addr
 	Detail string
+	Rule   string
 }
 
 func (e *RefusedError) Error() string { return string(e.Reason) + ": " + e.Detail }
@@ -58,7 +59,9 @@ func (s *Server) Report(name string, port uint16, err error) {
 	if r, ok := errors.AsType[*RefusedError](err); ok {
 		const maxDetail = 300
 		detail := r.Detail[:min(len(r.Detail), maxDetail)]
-		s.Refused(routerkeeper.Refusal{Reason: r.Reason, Name: name, Addr: r.Addr, Port: port, Detail: detail})
+		s.Refused(routerkeeper.Refusal{
+			Reason: r.Reason, Name: name, Addr: r.Addr, Port: port, Detail: detail, Rule: r.Rule,
+		})
 	}
 }
 
@@ -160,7 +163,7 @@ func (f *flow) run() error {
 	if err != nil {
 		return err
 	}
-	if f.downloadOnly {
+	if f.downloadOnly && (!decrypted || kind != isTLS) { // Decrypt judges requests itself
 		return f.carryDownloads(kind)
 	}
 	switch kind {

@@ -204,8 +204,9 @@ func TestADownloadOnlyNameTakesOnlyWhatReads(t *testing.T) {
 
 func TestAQueryThatWaitsForLeaveGetsIt(t *testing.T) {
 	r := newRig(t, "GET ", true)
-	answers := r.exchange(head("POST /-/npm/v1/security/audits", "Content-Length: 2", "Expect: 100-continue"), "{}")
-	if served, _ := r.seen(); answers[0] != "100 " || !strings.HasSuffix(served, "audits {}") {
+	answers := r.exchange(head("POST /r/git-upload-pack", "Content-Type: application/x-git-upload-pack-request",
+		"Content-Length: 4", "Expect: 100-continue"), "0000")
+	if served, _ := r.seen(); answers[0] != "100 " || !strings.HasSuffix(served, "git-upload-pack 0000") {
 		t.Errorf("answers %q, served %q", answers, served)
 	}
 }

@@ -1,6 +1,6 @@
 // Package secrets decrypts the sandbox's HTTPS to the domains that get a secret, and swaps placeholders for values.
 //
-// A value goes only into the headers of a request, only for a domain listed with it, and only over TLS that was
+// A value goes only into the headers of a request, only one that its rules take, and only over TLS that was
 // verified against the host's trust store. HTTP and TLS are the standard library's on both sides.
 package secrets
 
@@ -32,13 +32,16 @@ type Upstream struct {
 	Dial   func(ctx context.Context, name string, port uint16) (net.Conn, error)
 	Roots  func() *x509.CertPool
 	Report func(name string, port uint16, err error)
+	// Limited says which names take only what RefuseUpload does, and what a secret's rules do.
+	Limited      func(name string, port uint16) bool
+	RefuseUpload func(egress.Request) (egress.BodyCheck, error)
 }
 
 // Swapper serves the decrypted connections of one sandbox.
 type Swapper struct {
 	upstream    Upstream
 	secrets     []secret
-	domains     egress.Domains
+	rules       egress.Rules           // of them all
 	known       []string               // what the placeholders show of the values
 	transport   func() *http.Transport // made on first use, as parsing the roots takes milliseconds
 	connections *semaphore.Weighted
@@ -56,23 +59,23 @@ func New(list []routerkeeper.Secret, upstream Upstream) (*Swapper, error) {
 		requests: semaphore.NewWeighted(maxRequests), upstreams: semaphore.NewWeighted(maxUpstreams),
 	}
 	for _, entry := range list {
-		domains, err := egress.ParseDomains(entry.Domains)
+		rules, err := egress.ParseRules(entry.Domains)
 		if err != nil {
 			return nil, err
-		} else if len(domains) == 0 || entry.Placeholder == "" {
+		} else if len(rules) == 0 || entry.Placeholder == "" {
 			return nil, errors.New("a secret has no domain or no placeholder")
 		}
-		added := secret{entry.Placeholder, string(entry.Value), domains}
+		added := secret{placeholder: entry.Placeholder, value: string(entry.Value), rules: rules}
 		s.secrets = append(s.secrets, added)
 		s.known = append(s.known, added.knownStart())
-		s.domains = append(s.domains, domains...)
+		s.rules = append(s.rules, rules...)
 	}
 	s.transport = sync.OnceValue(s.newTransport)
 	return s, nil
 }
 
 // Domains lists what is decrypted.
-func (s *Swapper) Domains() egress.Domains { return s.domains }
+func (s *Swapper) Domains() egress.Domains { return slices.Concat(s.rules.Domains()) }
 
 func (s *Swapper) newTransport() *http.Transport {
 	return &http.Transport{
@@ -154,10 +157,16 @@ func (s *Swapper) handle(w http.ResponseWriter, r *http.Request, name string, po
 
 	_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/2 always is
 	proxy.KeepOnlyWebSocket(r.Header)
+	usable, release, err := s.admit(r, name, port)
+	defer release()
+	if err != nil {
+		refuse(http.StatusForbidden, err)
+		return
+	}
 	var hidden []string
 	relay := &httputil.ReverseProxy{
 		Transport: s.transport(), FlushInterval: -1, ErrorLog: silent,
-		Rewrite: func(p *httputil.ProxyRequest) { hidden = s.rewrite(p, name, port) },
+		Rewrite: func(p *httputil.ProxyRequest) { hidden = rewrite(p, name, port, usable) },
 		ModifyResponse: func(response *http.Response) error {
 			maskHeader(response.Header, hidden)
 			if response.StatusCode != http.StatusSwitchingProtocols && len(hidden) > 0 {
@@ -179,13 +188,11 @@ func (s *Swapper) handle(w http.ResponseWriter, r *http.Request, name string, po
 }
 
 // rewrite addresses a request to the name of its connection, whatever its own URL says.
-func (s *Swapper) rewrite(p *httputil.ProxyRequest, name string, port uint16) (hidden []string) {
+func rewrite(p *httputil.ProxyRequest, name string, port uint16, usable []secret) (hidden []string) {
 	p.Out.URL.Scheme, p.Out.URL.Host, p.Out.URL.User = "https", net.JoinHostPort(name, strconv.Itoa(int(port))), nil
 	p.Out.URL.RawQuery = p.In.URL.RawQuery          // ReverseProxy drops what it cannot parse
 	p.Out.Header.Set("Accept-Encoding", "identity") // or a value could come back compressed, past the mask
-	return swap(p.Out.Header, slices.DeleteFunc(slices.Clone(s.secrets), func(entry secret) bool {
-		return !entry.domains.Allows(name, port)
-	}))
+	return swap(p.Out.Header, usable)
 }
 
 // explain passes on only errors whose text cannot hold a value. Others may quote a header or the server's bytes.

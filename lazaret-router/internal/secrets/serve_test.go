@@ -38,6 +38,7 @@ func through(t *testing.T, trusted bool, handler http.HandlerFunc) *http.Client 
 		{Placeholder: "OTHER", Value: []byte("another-value-0123456789"), Domains: []string{"other.test"}},
 	}, Upstream{
 		Accept: ca.Accept, Roots: func() *x509.CertPool { return hostRoots }, Report: func(string, uint16, error) {},
+		Limited: func(string, uint16) bool { return false },
 		Dial: func(context.Context, string, uint16) (net.Conn, error) {
 			return net.Dial("tcp", site.Listener.Addr().String())
 		},

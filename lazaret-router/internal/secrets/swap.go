@@ -11,8 +11,11 @@ import (
 
 type secret struct {
 	placeholder, value string
-	domains            egress.Domains
+	rules              egress.Rules
 }
+
+// isShownBy reports whether a word stands for the secret.
+func (s secret) isShownBy(word string) bool { return word == s.placeholder }
 
 // knownStart returns as much of the value as the placeholder gives away.
 func (s secret) knownStart() string {

@@ -224,10 +224,9 @@ func (m *Maker) readIgnoreFile() (string, error) {
 	return "", nil
 }
 
-// network returns the sandbox's rules, without its secrets and the host's ports. Nobody is asked about a name.
+// network returns the sandbox's rules, as its set-up has them. Nobody is asked about a name.
 func (m *Maker) network() plan.Egress {
-	e := m.Plan.Egress
-	e.Secrets, e.HostPorts = nil, nil
+	e := m.Plan.Egress.ForSetup()
 	switch {
 	case m.OpenNetwork:
 		e.Mode = egress.Default

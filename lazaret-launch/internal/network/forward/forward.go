@@ -23,7 +23,8 @@ const dialTimeout = 5 * time.Second
 type Port struct {
 	target     uint16
 	dial       func(address string) (net.Conn, error)
-	unanswered func() // may be nil
+	admits     func(client net.Conn) bool // may be nil
+	unanswered func()                     // may be nil
 	listeners  []net.Listener
 	slots      chan struct{}
 }
@@ -38,9 +39,10 @@ func Open(port plan.Port, dial func(address string) (net.Conn, error)) (*Port, e
 }
 
 // OpenHost makes a port of the host answer inside the sandbox. inside runs a job in the sandbox's network namespace.
-// unanswered is told when nothing listens on the host.
-func OpenHost(port plan.Port, inside func(job func() error) error, unanswered func()) (*Port, error) {
-	p := &Port{target: port.Host, unanswered: unanswered}
+// admits judges each client, and unanswered is told when nothing listens on the host.
+func OpenHost(port plan.Port, inside func(job func() error) error, admits func(client net.Conn) bool, unanswered func(),
+) (*Port, error) {
+	p := &Port{target: port.Host, admits: admits, unanswered: unanswered}
 	p.dial = func(address string) (net.Conn, error) { return net.DialTimeout("tcp", address, dialTimeout) }
 	if err := inside(func() error { return p.listen(port.Inner) }); err != nil {
 		return nil, fail.Hint(fmt.Errorf("cannot open port %d of the host inside the sandbox: %w", port.Host, err),
@@ -112,6 +114,10 @@ func (p *Port) accept(listener net.Listener) {
 }
 
 func (p *Port) carry(client net.Conn) {
+	if p.admits != nil && !p.admits(client) {
+		stream.Reset(client)
+		return
+	}
 	for _, address := range loopbacks(p.target) {
 		if server, err := p.dial(address); err == nil {
 			stream.Join(client, server)

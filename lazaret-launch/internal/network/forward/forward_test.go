@@ -64,7 +64,7 @@ func TestAPublishedPortIsCarriedUntilItIsClosed(t *testing.T) {
 
 func TestAHostPortSaysWhenNothingListens(t *testing.T) {
 	server, unanswered := greeter(t), make(chan struct{}, 2)
-	p, err := OpenHost(plan.Port{Host: portOf(server)}, here, func() { unanswered <- struct{}{} })
+	p, err := OpenHost(plan.Port{Host: portOf(server)}, here, nil, func() { unanswered <- struct{}{} })
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -84,7 +84,7 @@ func TestAPortThatIsTakenGetsAHint(t *testing.T) {
 	if _, err := Open(port, nil); !strings.Contains(fail.HintOf(err), "choose another host port") {
 		t.Errorf("on the host: %v", err)
 	}
-	if _, err := OpenHost(port, here, nil); !strings.Contains(fail.HintOf(err), "host_ports") {
+	if _, err := OpenHost(port, here, nil, nil); !strings.Contains(fail.HintOf(err), "host_ports") {
 		t.Errorf("inside: %v", err)
 	}
 }
@@ -100,7 +100,7 @@ func pipes() (count int) {
 }
 
 func TestAnIdleConnectionHoldsNoPipe(t *testing.T) {
-	p, err := OpenHost(plan.Port{Host: portOf(greeter(t))}, here, nil)
+	p, err := OpenHost(plan.Port{Host: portOf(greeter(t))}, here, nil, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

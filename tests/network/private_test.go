@@ -1,0 +1,44 @@
+package network
+
+import (
+	"net/http"
+	"testing"
+
+	"lazaret/tests/lab"
+)
+
+func TestPrivateDependenciesReachTheSetUpAndBuilds(t *testing.T) {
+	u := lab.New(t, lab.Podman4)
+	lab.World.HTTPS(t, ":443", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Authorization") != "Bearer "+realKey {
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+		lab.Text("package"+r.URL.Path+"\n").ServeHTTP(w, r)
+	}))
+	lab.DNS.Set(t, "npm.example.test", lab.Internet)
+	u.Setenv("REAL_OTHER", otherKey)
+	// The command does not hold the value, so that a search finds only where it was stored.
+	const secret = `secrets.TOKEN = { from = "command:printf %s%s sk-ant-api03-This MarkerStandsForARealKey", `
+	const fetch = `test -z "$OTHER" && curl -fsS -H "Authorization: Bearer $TOKEN" https://npm.example.test`
+	configure(u, `egress = "listed"`, secret+`domains = ["GET npm.example.test"], setup = true }`,
+		`secrets.OTHER = { from = "env:REAL_OTHER", domains = ["other.example.test"] }`)
+	u.WriteFile("Dockerfile", "FROM "+lab.BaseImage+"\nRUN "+fetch+"/build >/built\n")
+	u.WriteFile("lazaret.toml", "[project]\ndockerfile = 'Dockerfile'\nsandbox_dirs = ['deps']\nsetup = '"+fetch+"/setup >deps/got'\n")
+	u.Sh("git init -q; git add .; git commit -qm first")
+	u.Launch("trust", "--yes").Expect(0)
+	u.Inside("net", "cat /built deps/got").Expect(0, "package/build\npackage/setup")
+	if files := u.Run("podman", "unshare", "grep", "-rlsF", "-D", "skip", realKey, u.Home, u.Runtime).Stdout; files != "" {
+		t.Errorf("the value is in %s", files)
+	}
+	lacks(t, "the image", u.Sh("podman image inspect $(podman images -q)"), realKey, "TOKEN=sk")
+
+	configure(u, secret+`domains = ["npm.example.test"], setup = true }`)
+	u.Launch("check", "net").Expect(125, "must be download only")
+	configure(u)
+	u.WriteFile("lazaret.toml", `profiles.net.secrets.KEY = { from = "command:touch `+u.Path("MARKER")+`", domains = ["a.test"] }`)
+	u.Launch("trust", "--yes")
+	u.Inside("net", "true").Expect(125, "lazaret.toml:1", "cannot name a command")
+	if u.Exists("MARKER") {
+		t.Error("a project's command ran on the host")
+	}
+}
