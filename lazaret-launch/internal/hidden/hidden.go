@@ -107,18 +107,29 @@ func (s *Set) stillHides(name string, file remembered) bool {
 	return s.Rules.Suspect(file.Cause) != hide.Unlikely && !s.Rules.Reveals(name) && !s.isTracked(name)
 }
 
-// LooksSecret reports whether a regular file of the tree is hidden as a likely secret, by its name and content alone.
-// One that is exactly as a sandbox wrote it is no secret from sandboxes.
-func (s *Set) LooksSecret(tree filetree.Tree, name string) bool {
-	return s.looksSecret(tree, name, name)
+// Withholds is Covers for a regular file of the project that Search may not have seen. One that is exactly as a
+// sandbox wrote it is no secret from sandboxes.
+func (s *Set) Withholds(tree filetree.Tree, name string) bool {
+	return s.looksSecret(tree, name, name) || s.Covers(s.path(name), false) && !s.isOwn(tree, name)
 }
 
+func (s *Set) isOwn(tree filetree.Tree, name string) bool {
+	own, wasOwn := s.record.Own[name]
+	return wasOwn && own == digest(tree, name)
+}
+
+// MayWithhold reports whether a name alone makes Withholds worth asking.
+func (s *Set) MayWithhold(name string) bool {
+	return s.Rules.Hide.Covers(name, false) || s.files[name] != "" ||
+		s.Rules.Suspect(name) != hide.Unlikely && !s.isTracked(name)
+}
+
+// looksSecret judges the file at name, which the name cause leads to.
 func (s *Set) looksSecret(tree filetree.Tree, cause, name string) bool {
 	if !s.Rules.Suspect(cause).IsSecret(func() string { return tree.Head(name, maxRead) }) {
 		return false
 	}
-	own, wasOwn := s.record.Own[name]
-	return !s.isTracked(name) && !s.Rules.Reveals(name) && (!wasOwn || own != digest(tree, name))
+	return !s.isTracked(name) && !s.Rules.Reveals(name) && !s.isOwn(tree, name)
 }
 
 // Covers reports whether an absolute path, which holds no symlink, is hidden or lies in something that is.
