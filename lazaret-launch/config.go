@@ -187,6 +187,11 @@ func (a *app) plan(profile string, flags config.Flags) (plan.Plan, error) {
 	if err := secretcommand.Run(p.Egress.Secrets); err != nil {
 		return plan.Plan{}, err
 	}
+	if l.project != nil {
+		if err := config.NoteApplied(a.dirs.State, p, l.project); err != nil {
+			return plan.Plan{}, err
+		}
+	}
 	a.mentionEnvironment(l)
 	p.Warnings = append(l.warnings, p.Warnings...)
 	return p, config.MakeVolumes(p)

@@ -56,6 +56,10 @@ func (a *app) revokeTrust() error {
 	known, err := trust.Trusted(a.dirs.State).Remove(path)
 	agreed, revokeErr := projectfile.Store{StateDir: a.dirs.State, Root: root}.Revoke()
 	err = errors.Join(err, revokeErr)
+	if dataRoot, rootErr := a.dataRoot(); rootErr == nil { // otherwise no launch can read it either
+		applied, forgetErr := config.ForgetApplied(a.dirs.State, dataRoot, root)
+		known, err = known || applied, errors.Join(err, forgetErr)
+	}
 	if agreed && !known {
 		tell("the files of this project's environment are no longer trusted")
 	} else if known {
