@@ -6,6 +6,10 @@ const (
 	// A log that grows past maxLog is cut to its last keptLog bytes.
 	maxLog  = 8 << 20
 	keptLog = 4 << 20
+	// maxLine is where a line is cut, so that what is kept of a log can hold it. Its last row follows the cut.
+	maxLine = 3 << 20
+	// maxFragment is the longest rest of a line that is left out once its start is no longer kept.
+	maxFragment = 64 << 10
 
 	// A larger terminal is followed as if it had this size.
 	maxRows    = 500

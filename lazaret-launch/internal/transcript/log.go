@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"unicode/utf8"
 
 	"lazaret/internal/atomicfile"
 	"lazaret/internal/fail"
@@ -185,6 +186,17 @@ func lastLines(text []byte, size int) []byte {
 	if len(text) <= size {
 		return text
 	}
-	text = text[len(text)-size:]
-	return text[bytes.IndexByte(text[:size-1], '\n')+1:]
+	return withoutFragment(text[len(text)-size:])
+}
+
+// withoutFragment leaves out the first line, which may have lost its start, unless it is long or the only one.
+func withoutFragment(text []byte) []byte {
+	end := bytes.IndexByte(bytes.TrimSuffix(text, []byte{'\n'}), '\n')
+	if end >= 0 && end < maxFragment {
+		return text[end+1:]
+	}
+	for len(text) > 0 && !utf8.RuneStart(text[0]) {
+		text = text[1:]
+	}
+	return text
 }

@@ -35,6 +35,7 @@ type page struct {
 
 	settled      []byte // the caller takes it away
 	settledLines int
+	openLine     int    // how many bytes are settled of a line that goes on
 	lastFrame    []byte // what the window held when it was last cleared
 }
 
@@ -235,12 +236,25 @@ func (p *page) height() int {
 	return p.settledLines + used
 }
 
+const cutMark = " [... the line is cut here ...] "
+
 func (p *page) settle(r row) {
-	p.settled = r.appendTo(p.settled)
 	p.settledLines++
+	if r.wrapped && p.openLine >= maxLine {
+		return
+	}
+	before := len(p.settled)
+	p.settled = r.appendTo(p.settled)
+	p.openLine += len(p.settled) - before
+	if !r.wrapped {
+		p.openLine = 0
+	} else if p.openLine >= maxLine {
+		p.settled = append(p.settled, cutMark...)
+	}
 }
 
 func (p *page) settleText(text []byte) {
+	p.openLine = 0
 	p.settled = append(p.settled, text...)
 	p.settledLines += bytes.Count(text, []byte{'\n'})
 }

@@ -109,8 +109,8 @@ func (r *Reader) print(all bool) error {
 			text, fresh = shorter, less
 		}
 	}
-	if cut { // the first line may have lost its start
-		fresh = fresh[bytes.IndexByte(bytes.TrimSuffix(fresh, []byte{'\n'}), '\n')+1:]
+	if cut {
+		fresh = withoutFragment(fresh)
 	}
 	if !r.started && r.Tail >= 0 {
 		end := tail(fresh, r.Tail)
