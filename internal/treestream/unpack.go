@@ -22,6 +22,7 @@ type Entry struct {
 	Name   string // clean and local
 	IsDir  bool
 	Target string // of a symlink, else ""
+	Size   int64  // of a file; no more than this is written
 }
 
 // Receiver writes a stream out. Each file is replaced whole, and never written through a symlink at its name.
@@ -84,7 +85,7 @@ func (r Receiver) Receive(stream io.Reader) error {
 }
 
 func (r Receiver) place(header *tar.Header) (string, error) {
-	entry := Entry{Name: path.Clean(header.Name), IsDir: header.Typeflag == tar.TypeDir}
+	entry := Entry{Name: path.Clean(header.Name), IsDir: header.Typeflag == tar.TypeDir, Size: header.Size}
 	isLink := header.Typeflag == tar.TypeSymlink && header.Linkname != ""
 	if isLink {
 		entry.Target = header.Linkname

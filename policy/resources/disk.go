@@ -48,6 +48,14 @@ func (d *Disk) Observe(free, written int64, elapsed time.Duration) (filling bool
 	return d.taken > min(d.allowance(), free/2)
 }
 
+// Admits reports whether a writer may add size bytes, which bring what it has written to total.
+func (d *Disk) Admits(size, total int64) bool {
+	return d.Free-size >= d.Reserve || total <= min(d.allowance(), d.Free/2)
+}
+
+// Wanted is the free space under which room is made, early enough that a writer need not be ended.
+func (d *Disk) Wanted() int64 { return 2 * d.Reserve }
+
 // allowance is what a sandbox may write near or inside the reserve.
 func (d *Disk) allowance() int64 { return min(d.Reserve/16, 128*mebibyte) }
 

@@ -47,3 +47,33 @@ func (m Memory) Brimming() bool { return m.Limit > 0 && m.Held >= m.Limit/100*97
 
 // IsStall reports whether a stretch of time went mostly to waiting for memory.
 func IsStall(waited, elapsed time.Duration) bool { return waited > elapsed/3 }
+
+// Machine is the memory of a machine on which no cgroup bounds the sandboxes.
+type Machine struct {
+	Total     int64
+	Available int64 // without swapping
+}
+
+// Short reports whether the kernel is close to killing a process of its own choice.
+func (m Machine) Short() bool { return m.Total > 0 && m.Available < m.Total/20 }
+
+// IsTakenBy reports whether a sandbox that holds own bytes must end. others is what each other sandbox holds.
+// The largest goes once all together have more than they may share, or once the machine is short and they have a real
+// part in that. Each keeper so comes to the same answer, and a program of the user's that takes it all costs none.
+func (m Machine) IsTakenBy(own int64, others []int64) bool {
+	together := own
+	for _, other := range others {
+		if other > own {
+			return false
+		}
+		together += other
+	}
+	return m.Total > 0 && together > SharedMemory(m.Total) || m.Short() && together >= m.Total/5
+}
+
+// Pause is how long the memory can go unwatched, if a sandbox takes it as fast as it can.
+func (m Machine) Pause(longest time.Duration) time.Duration {
+	const fastestTaker = 4 * gibibyte // in a second
+	headroom := max(0, m.Available-m.Total/20)
+	return min(max(time.Duration(float64(headroom)/fastestTaker*float64(time.Second)), reactionTime), longest)
+}

@@ -10,6 +10,7 @@ import (
 
 	"lazaret/internal/plan"
 	"lazaret/internal/state/manifest"
+	"lazaret/lazaret-launch/internal/live"
 	"lazaret/lazaret-launch/internal/runtime/limits"
 )
 
@@ -22,6 +23,7 @@ type limitsPart struct {
 	listing  *listing
 	note     func(line string)
 	abort    func(error)
+	others   func() []int64
 
 	disks    *limits.Disks // nil until ready
 	watching sync.WaitGroup
@@ -33,8 +35,19 @@ type limitsPart struct {
 func newLimits(box *sandbox, life *lifecycle) *limitsPart {
 	return &limitsPart{
 		plan: box.plan, scope: box.tools.Limits, warnings: box.limitWarnings,
-		listing: life.listing, note: life.console.Note, abort: life.abort,
+		listing: life.listing, note: life.console.Note, abort: life.abort, others: box.othersMemory,
 	}
+}
+
+// othersMemory returns what each other sandbox last reported.
+func (l launch) othersMemory() []int64 {
+	var amounts []int64
+	for _, m := range live.All(l.dirs.Run) {
+		if m.ID != l.id {
+			amounts = append(amounts, m.Memory)
+		}
+	}
+	return amounts
 }
 
 // writableDirs are the host's directories in which a sandbox can take up space.
@@ -48,7 +61,7 @@ func writableDirs(p plan.Plan) []string {
 
 // ready starts to watch, since services and the project's set-up run before the command.
 func (p *limitsPart) ready(ctx context.Context) error {
-	disks, warnings, err := p.scope.OpenDisks(writableDirs(p.plan))
+	disks, warnings, err := p.scope.OpenDisks(writableDirs(p.plan), nil)
 	if err != nil {
 		return err
 	}
@@ -58,7 +71,7 @@ func (p *limitsPart) ready(ctx context.Context) error {
 	}
 	disks.Mark()
 	p.watching.Go(func() { p.end(disks.Watch(ctx)) })
-	p.watching.Go(func() { p.end(p.scope.WatchMemory(ctx, p.publishMemory)) })
+	p.watching.Go(func() { p.end(p.scope.WatchMemory(ctx, p.publishMemory, p.others)) })
 	return nil
 }
 
@@ -101,7 +114,7 @@ func (p *limitsPart) release() {
 // that goes from the disk of the home directory, where Podman keeps its images.
 func limitBuild(ctx context.Context, l launch, build func(context.Context) error) error {
 	scope := l.tools.Limits
-	disks, _, err := scope.OpenDisks([]string{l.dirs.Home, l.dirs.Cache})
+	disks, _, err := scope.OpenDisks([]string{l.dirs.Home, l.dirs.Cache}, nil)
 	if err != nil {
 		return err
 	}
@@ -111,7 +124,7 @@ func limitBuild(ctx context.Context, l launch, build func(context.Context) error
 	watches, ctx := errgroup.WithContext(ctx)
 	ctx, done := context.WithCancel(ctx)
 	watches.Go(func() error { return disks.Watch(ctx) })
-	watches.Go(func() error { return scope.WatchMemory(ctx, func(int64) {}) })
+	watches.Go(func() error { return scope.WatchMemory(ctx, func(int64) {}, l.othersMemory) })
 	err = build(ctx)
 	done()
 	if reached := cmp.Or(watches.Wait(), scope.Cause()); err != nil && reached != nil {

@@ -2,15 +2,11 @@
 package transfer
 
 import (
-	"crypto/rand"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -21,7 +17,6 @@ import (
 	"lazaret/internal/symlinks"
 	"lazaret/internal/treestream"
 	"lazaret/lazaret-launch/internal/copyin"
-	"lazaret/policy/protect"
 )
 
 const (
@@ -30,6 +25,9 @@ const (
 	// maxSaid bounds what is kept of the sandbox's complaints, and maxNamed the lines about what was left out.
 	maxSaid  = 2 << 10
 	maxNamed = 12
+	// maxBytes and maxEntries bound one copy out of a sandbox. A sparse file counts in full, since it is written so.
+	maxBytes   = 16 << 30
+	maxEntries = 1_000_000
 )
 
 // Side is an operand of cp.
@@ -68,6 +66,7 @@ func (h *Head) Write(p []byte) (int, error) {
 type Host struct {
 	WasWritable func(dir string) bool // whether a sandbox could ever write there
 	Tell        func(line string)
+	Reserve     *int64 // limits.disk_reserve, or nil for the default
 }
 
 // resolve follows a path of the user's, but through no symlink that a sandbox could have made.
@@ -142,95 +141,4 @@ func (h Host) sendDir(stream treestream.Writer, source, as string) error {
 	return stream.Tree(dir, ".", as, func(name string) {
 		h.Tell("left out, since it is no regular file: " + escape.Text(name))
 	})
-}
-
-// Arrival is one file or directory on its way out of a sandbox. It gets its name only when it is whole.
-type Arrival struct {
-	host        Host
-	parent      *os.Root
-	sent        string // its name in the stream
-	draft, name string // in parent
-	shown       string
-	leftOut     int
-}
-
-// Expect prepares for what a sandbox will send under the name sent. target is as for cp.
-func (h Host) Expect(sent, target string) (*Arrival, error) {
-	route, err := h.resolve(target)
-	if err != nil {
-		return nil, err
-	}
-	final := route.End
-	if route.Err == nil && route.Info.IsDir() {
-		final = filepath.Join(route.End, sent)
-	} else if strings.HasSuffix(target, "/") {
-		return nil, fail.New(escape.Text(target)+" is not a directory", "make it first")
-	}
-	parent, err := openDir(filepath.Dir(final))
-	if err != nil {
-		return nil, err
-	}
-	a := &Arrival{host: h, parent: parent, sent: sent, name: filepath.Base(final), shown: escape.Text(final)}
-	a.draft = ".lazaret-cp-" + strings.ToLower(rand.Text()[:10])
-	if info, err := parent.Lstat(a.name); err == nil && info.IsDir() {
-		a.Close()
-		return nil, fail.New(a.shown+" is a directory already", "remove it, or name another target")
-	}
-	return a, nil
-}
-
-// Read takes the stream.
-func (a *Arrival) Read(stream io.Reader) error {
-	return treestream.Receiver{OpenDir: treestream.Beneath(a.parent), Place: a.place}.Receive(stream)
-}
-
-// place keeps out what would make the user's git, or a later write of theirs, do the sandbox's bidding.
-func (a *Arrival) place(entry treestream.Entry) (string, error) {
-	top, below, _ := strings.Cut(entry.Name, "/")
-	if top != a.sent {
-		return "", fmt.Errorf("the sandbox sent %.200q, which was not asked for", entry.Name)
-	}
-	parts := strings.Split(strings.ToLower(below), "/")
-	gitPart := slices.Index(parts, ".git")
-	switch {
-	case gitPart == len(parts)-1:
-		a.leaveOut(entry.Name, "a repository's config can run commands")
-	case gitPart >= 0:
-	case entry.Target != "" && (below == "" || protect.Escapes(below, entry.Target)):
-		a.leaveOut(entry.Name, "a symlink that leads elsewhere")
-	case parts[len(parts)-1] == "head" && !entry.IsDir && path.Base(below) != "head":
-		a.leaveOut(entry.Name, "it can make its directory a repository")
-	default:
-		return path.Join(a.draft, below), nil
-	}
-	return "", nil
-}
-
-func (a *Arrival) leaveOut(name, why string) {
-	if a.leftOut++; a.leftOut <= maxNamed {
-		a.host.Tell("left out " + escape.Text(name) + ": " + why)
-	}
-}
-
-// Keep gives what has arrived its name.
-func (a *Arrival) Keep() error {
-	if more := a.leftOut - maxNamed; more > 0 {
-		a.host.Tell(fmt.Sprintf("left out %d more", more))
-	}
-	if strings.EqualFold(a.name, ".git") {
-		return fail.New("refusing to write "+a.shown+", which your git would obey", "copy it under another name")
-	}
-	if _, err := a.parent.Lstat(a.draft); errors.Is(err, fs.ErrNotExist) {
-		return errors.New("nothing was copied")
-	}
-	if err := a.parent.Rename(a.draft, a.name); err != nil {
-		return fmt.Errorf("cannot write %s: %w", a.shown, errors.Unwrap(err))
-	}
-	return nil
-}
-
-// Close removes what was not kept.
-func (a *Arrival) Close() {
-	_ = a.parent.RemoveAll(a.draft)
-	_ = a.parent.Close()
 }

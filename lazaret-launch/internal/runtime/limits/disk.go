@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -21,7 +22,13 @@ import (
 type Disks struct {
 	scope *Scope
 	disks []*disk
+
+	freeUp RoomMaker
+	making sync.Mutex // held while that runs beside the watch
 }
+
+// A RoomMaker deletes what can go from the disk of dir, until that has wanted bytes free.
+type RoomMaker func(dir string, wanted int64)
 
 type disk struct {
 	resources.Disk
@@ -34,8 +41,9 @@ type disk struct {
 }
 
 // OpenDisks takes the directories that the sandbox can write. It returns a line for each disk that is short already.
-func (s *Scope) OpenDisks(paths []string) (*Disks, []string, error) {
-	all := &Disks{scope: s}
+// freeUp, which may be nil, is called for such a disk first, and later for one that falls towards its reserve.
+func (s *Scope) OpenDisks(paths []string, freeUp RoomMaker) (*Disks, []string, error) {
+	all := &Disks{scope: s, freeUp: freeUp}
 	var devices []uint64
 	var warnings []string
 	for _, path := range paths {
@@ -63,6 +71,10 @@ func (s *Scope) OpenDisks(paths []string) (*Disks, []string, error) {
 			continue
 		}
 		devices, all.disks = append(devices, stat.Dev), append(all.disks, d)
+		if d.Free < d.Reserve && freeUp != nil {
+			freeUp(path, d.Reserve)
+			_, d.Free = d.space()
+		}
 		if d.Free < d.Reserve {
 			warnings = append(warnings, d.warning())
 		}
@@ -92,6 +104,8 @@ func (d *disk) space() (size, free int64) {
 
 // Close ends what OpenDisks began.
 func (all *Disks) Close() {
+	all.making.Lock()
+	defer all.making.Unlock()
 	for _, d := range all.disks {
 		_ = d.handle.Close()
 	}
@@ -119,8 +133,12 @@ func (all *Disks) Watch(ctx context.Context) error {
 	for len(all.disks) > 0 {
 		pause := time.Hour
 		for _, d := range all.disks {
+			before := d.Free
 			if d.isFilledBy(all.scope.tracked()) {
 				return d.cause()
+			}
+			if d.Free < before && d.Free < d.Wanted() {
+				all.makeRoom(d.path, d.Wanted())
 			}
 			pause = min(pause, d.Pause())
 		}
@@ -131,6 +149,15 @@ func (all *Disks) Watch(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+func (all *Disks) makeRoom(dir string, wanted int64) {
+	if all.freeUp != nil && all.making.TryLock() {
+		go func() {
+			defer all.making.Unlock()
+			all.freeUp(dir, wanted)
+		}()
+	}
 }
 
 func (d *disk) isFilledBy(kernels []int) bool {

@@ -111,7 +111,7 @@ func TestAHogThatStallsIsEnded(t *testing.T) {
 			defer stop()
 			thrashing.Go(func() { thrash(ctx, map[string]cgroup{"own": s.sandbox, "shared": s.pool}[name]) })
 			var used int64
-			err = s.WatchMemory(ctx, func(bytes int64) { used = bytes })
+			err = s.WatchMemory(ctx, func(bytes int64) { used = bytes }, func() []int64 { return nil })
 			if !strings.Contains(fmt.Sprint(err), want) || used != 290<<20 {
 				t.Errorf("got %v, with %d in use", err, used)
 			}
@@ -200,7 +200,7 @@ func TestADiskIsWatchedOnceAndChargedToItsWriter(t *testing.T) {
 	dir := t.TempDir()
 	s := &Scope{asked: plan.Limits{DiskReserve: new(int64(1 << 50))}}
 	run, _ := writer(t, s)
-	disks, warnings, err := s.OpenDisks([]string{dir, filepath.Dir(dir)})
+	disks, warnings, err := s.OpenDisks([]string{dir, filepath.Dir(dir)}, nil)
 	must(t, err)
 	defer disks.Close()
 	if len(disks.disks) != 1 || len(warnings) != 1 || !strings.Contains(warnings[0], "disk_reserve") {
@@ -263,7 +263,7 @@ func TestDoctorLearnsWhatIsMissing(t *testing.T) {
 }
 
 func TestABuildIsChargedWithAllThatGoes(t *testing.T) {
-	disks, _, err := (&Scope{asked: plan.Limits{DiskReserve: new(int64(1 << 50))}}).OpenDisks([]string{t.TempDir()})
+	disks, _, err := (&Scope{asked: plan.Limits{DiskReserve: new(int64(1 << 50))}}).OpenDisks([]string{t.TempDir()}, nil)
 	must(t, err)
 	defer disks.Close()
 	disks.ChargeAll()

@@ -14,12 +14,9 @@ import (
 )
 
 // WatchMemory tells report how much memory is in use, now and then. It returns the limit that was reached, or nil when
-// ctx ends.
-func (s *Scope) WatchMemory(ctx context.Context, report func(bytes int64)) error {
-	interval := reportInterval
-	if s.enforced() {
-		interval = memoryInterval
-	}
+// ctx ends. others says what each other sandbox has reported, which counts where no cgroup bounds them.
+func (s *Scope) WatchMemory(ctx context.Context, report func(bytes int64), others func() []int64) error {
+	interval := memoryInterval
 	own, shared := stallMeter{cgroup: s.sandbox}, stallMeter{cgroup: s.pool}
 	var reported int64
 	var reportedAt time.Time
@@ -42,12 +39,40 @@ func (s *Scope) WatchMemory(ctx context.Context, report func(bytes int64)) error
 				return s.outOfSharedMemory()
 			}
 		}
+		if !s.boundsMemory() {
+			machine := readMachine(readFile("/proc/meminfo"))
+			if err := takesMachine(machine, s.memoryInUse, others); err != nil {
+				return err
+			}
+			interval = machine.Pause(reportInterval)
+		}
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-time.After(interval):
 		}
 	}
+}
+
+func (s *Scope) boundsMemory() bool { return s.enforced() && s.unit.has(memoryController) }
+
+func readMachine(meminfo string) resources.Machine {
+	return resources.Machine{Total: field(meminfo, "MemTotal:") << 10, Available: field(meminfo, "MemAvailable:") << 10}
+}
+
+// takesMachine measures the sandboxes only once so much is in use that they may be over their share.
+func takesMachine(machine resources.Machine, own func() int64, others func() []int64) error {
+	if machine.Total-machine.Available <= resources.SharedMemory(machine.Total) {
+		return nil
+	}
+	used := own()
+	if !machine.IsTakenBy(used, others()) {
+		return nil
+	}
+	const text = "out of memory: it had taken %s of the machine's %s, and %s were left"
+	return fail.New(
+		fmt.Sprintf(text, plan.RoundSize(used), plan.RoundSize(machine.Total), plan.RoundSize(machine.Available)),
+		"close other programs, or run fewer sandboxes at once")
 }
 
 // Cause names the limit if the kernel has killed or refused one of gVisor's own processes, which it cannot survive.
@@ -115,7 +140,7 @@ func (m *stallMeter) read(now time.Time) resources.Memory {
 
 // memoryInUse leaves out the cache of files. Without a cgroup it adds up gVisor's own memory and its programs'.
 func (s *Scope) memoryInUse() int64 {
-	if s.enforced() && s.unit.has(memoryController) {
+	if s.boundsMemory() {
 		return s.sandbox.held()
 	}
 	var sum int64
