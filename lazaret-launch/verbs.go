@@ -21,7 +21,7 @@ var verbGroups = []struct {
 	verbs []string
 }{
 	{"Sandbox Commands:", []string{"run", "attach", "exec", "cp", "port", "stop", "resume"}},
-	{"Task Commands:", []string{"ps", "logs", "wait", "send"}},
+	{"Task Commands:", []string{"ps", "show", "logs", "wait", "send", "test"}},
 	{"Review Commands:", []string{"diff", "merge", "sync", "push", "undo", "discard"}},
 	{"Setup Commands:", []string{"init", "check", "trust", "build", "reset", "completion"}},
 	{"Oversight Commands:", []string{"log", "forget", "doctor"}},

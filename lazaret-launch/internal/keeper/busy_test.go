@@ -5,9 +5,9 @@ import (
 	"time"
 )
 
-func TestBusyMeansMoreThanGVisorsOwnTicking(t *testing.T) {
-	clock, used := time.Now(), time.Minute
-	busy := busyMeter(func() time.Duration { return used }, func() time.Time { return clock })
+func TestBusyMeansWorkOrTraffic(t *testing.T) {
+	clock, used, traffic := time.Now(), time.Minute, int64(0)
+	busy := busyMeter(func() (effort, bool) { return effort{used, traffic}, true }, func() time.Time { return clock })
 	for i, step := range []struct {
 		passes, uses time.Duration
 		want         bool
@@ -22,5 +22,8 @@ func TestBusyMeansMoreThanGVisorsOwnTicking(t *testing.T) {
 		if busy() != step.want {
 			t.Errorf("step %d: want %v", i, step.want)
 		}
+	}
+	if clock, traffic = clock.Add(busyWindow), 2*busyTraffic; !busy() {
+		t.Error("traffic does not count")
 	}
 }

@@ -46,11 +46,12 @@ func keep(o order.Order, launcher *clientkeeper.Server) {
 		box: box, console: user, listing: newListing(o.Dirs.Run, listed), name: name,
 		command: o.Command, detach: o.Task == order.Background,
 		recorder: &recorder{
-			launch: box.launch, background: o.Task == order.Background, fromTask: o.FromTask, note: user.Note,
+			launch: box.launch, background: o.Task == order.Background, fromTask: o.FromTask,
+			note: user.Note,
 		},
 	}
 	if o.FromTask {
-		life.busy = busyMeter(func() time.Duration { return box.container.Guest.CPUTime() }, time.Now)
+		life.busy = busyMeter(box.effort, time.Now)
 	}
 	status, err := life.run(func() (parts, error) { return assemble(box, life) })
 	if lines, heard := user.End(status, err); !heard && user.Main() != nil {

@@ -2,6 +2,8 @@
 package order
 
 import (
+	"slices"
+
 	"lazaret/internal/plan"
 	"lazaret/internal/proto/clientkeeper"
 	"lazaret/internal/state/dirs"
@@ -27,9 +29,19 @@ type Order struct {
 
 	Services []services.Spec `json:"services"`
 
-	FromTask bool `json:"from_task"` // the command gives the agent a task, in the background
+	FromTask bool `json:"from_task"`      // the command gives the agent a task, in the background
+	Look     bool `json:"look,omitempty"` // the launch leaves its name's status and log as they are
 
 	Build *runtime.BuildSpec `json:"build,omitempty"` // for the task Build
+}
+
+// Running returns the order with argv added to its command.
+func (o Order) Running(argv []string) Order {
+	o.Command.Argv = slices.Clone(o.Command.Argv)
+	for _, word := range argv {
+		o.Command.Argv = append(o.Command.Argv, []byte(word))
+	}
+	return o
 }
 
 // Task is what an Order asks for.
