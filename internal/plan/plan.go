@@ -73,6 +73,7 @@ type Plan struct {
 	Setup     *Setup     `json:"setup,omitempty"`
 	Test      string     `json:"test,omitempty"` // for sh -c, at the top of the workspace: does the project work?
 	Services  []Service  `json:"services"`
+	Skip      []string   `json:"skip,omitempty"` // services of Compose, and features
 	Compose   *Compose   `json:"compose,omitempty"`
 }
 
@@ -113,6 +114,7 @@ type Mount struct {
 	Target   string `json:"target"`
 	ReadOnly bool   `json:"read_only,omitempty"`
 	View     bool   `json:"view,omitempty"`    // the sandbox's changes are its own, and never reach Source
+	ForAll   bool   `json:"for_all,omitempty"` // any user may write in that directory, as in /tmp
 	Relabel  string `json:"relabel,omitempty"` // "z" or "Z" as configured; no label is changed
 }
 

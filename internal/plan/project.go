@@ -31,6 +31,7 @@ type Toolchain struct {
 	Ignored      []string   `json:"ignored,omitempty"` // what the files ask for and do not get; safe to print
 	Links        []Link     `json:"links,omitempty"`
 	Folder       string     `json:"folder,omitempty"` // where a dev container's commands run, relative to the project
+	SetupInputs  []string   `json:"-"`                // for a set-up that is made of hooks
 	Hooks        Hooks      `json:"-"`                // those that the set-up and Start were made of
 }
 

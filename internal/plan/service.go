@@ -15,6 +15,7 @@ type Service struct {
 	Ready   []string   `json:"ready,omitempty"` // a program and its arguments; it succeeds once the service answers
 
 	// Only a compose file sets the rest.
+	FromCompose bool          `json:"from_compose,omitempty"`
 	Entrypoint  []string      `json:"entrypoint,omitzero"` // nil: the image's
 	User        string        `json:"user,omitempty"`
 	Dir         string        `json:"dir,omitempty"`

@@ -50,3 +50,6 @@ func (f ImageFiles) CopyDir(path, dir string) error {
 	}
 	return copyImage(f.root.find(path), dir)
 }
+
+// Lacks says whether the image has nothing at the clean, absolute path, and no file or symlink on the way there.
+func (f ImageFiles) Lacks(path string) bool { return !f.root.find(path).exists() }

@@ -137,7 +137,11 @@ func mountFlags(mounts []plan.Mount) []string {
 	for _, m := range mounts {
 		fields := []string{"type=bind", "src=" + m.Source, "dst=" + m.Target}
 		if m.Source == "" {
-			fields = []string{"type=tmpfs", "notmpcopyup", "tmpfs-mode=755", "dst=" + m.Target}
+			mode := "tmpfs-mode=755"
+			if m.ForAll {
+				mode = "tmpfs-mode=1777"
+			}
+			fields = []string{"type=tmpfs", "notmpcopyup", mode, "dst=" + m.Target}
 		}
 		if m.ReadOnly {
 			fields = append(fields, "ro=true")
