@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"lazaret/internal/fail"
+	"lazaret/internal/inotify"
 	"lazaret/internal/state/dirs"
 	"lazaret/internal/state/presence"
 )
@@ -16,19 +17,18 @@ import (
 // watch holds this user's one approver's place on the run directory, and hears of every change of a manifest there.
 type watch struct {
 	runDir  string
-	fd      int
-	inotify *os.File // fd, for reading
+	inotify *inotify.Watcher
 	claim   *os.File
 }
 
 func newWatch(runDir string) (*watch, error) {
-	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
+	events, err := inotify.New()
 	if err != nil {
 		return nil, cannotWatch(runDir, err)
 	}
-	w := &watch{runDir: runDir, fd: fd, inotify: os.NewFile(uintptr(fd), "inotify")}
+	w := &watch{runDir: runDir, inotify: events}
 	// The run directory may be removed and made again, as by a cleaner of /tmp.
-	if _, err := unix.InotifyAddWatch(fd, filepath.Dir(runDir), unix.IN_CREATE); err != nil {
+	if _, err := events.Add(filepath.Dir(runDir), unix.IN_CREATE); err != nil {
 		return nil, cannotWatch(runDir, err)
 	}
 	return w, w.establish()
@@ -44,7 +44,7 @@ func (w *watch) establish() error {
 	if err := dirs.MakePrivate(w.runDir); err != nil {
 		return err
 	}
-	if _, err := unix.InotifyAddWatch(w.fd, w.runDir, unix.IN_MOVED_TO|unix.IN_DELETE); err != nil {
+	if _, err := w.inotify.Add(w.runDir, unix.IN_MOVED_TO|unix.IN_DELETE); err != nil {
 		return cannotWatch(w.runDir, err)
 	}
 	claim, err := presence.Claim(w.runDir)
@@ -57,7 +57,6 @@ func (w *watch) establish() error {
 
 // run calls changed now and after each event, until close.
 func (w *watch) run(changed func()) error {
-	events := make([]byte, 16<<10)
 	for {
 		if now, err := os.Stat(w.runDir); err == nil {
 			if held, err := w.claim.Stat(); err != nil || !os.SameFile(now, held) {
@@ -67,7 +66,7 @@ func (w *watch) run(changed func()) error {
 			}
 		}
 		changed()
-		if _, err := w.inotify.Read(events); err != nil {
+		if _, err := w.inotify.Next(); err != nil {
 			_ = w.claim.Close()
 			if errors.Is(err, os.ErrClosed) {
 				return nil
@@ -77,4 +76,4 @@ func (w *watch) run(changed func()) error {
 	}
 }
 
-func (w *watch) close() { _ = w.inotify.Close() }
+func (w *watch) close() { w.inotify.Close() }

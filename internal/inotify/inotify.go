@@ -77,6 +77,9 @@ func (w *Watcher) Next() ([]Event, error) {
 	return events, err
 }
 
+// File can be read once there is an event. It is for a caller that waits for a pipe in the same way.
+func (w *Watcher) File() *os.File { return w.file }
+
 // SetDeadline bounds the wait of Next.
 func (w *Watcher) SetDeadline(deadline time.Time) { _ = w.file.SetReadDeadline(deadline) } // it fails only once closed
 

@@ -3,11 +3,11 @@ package keeper
 import (
 	"errors"
 	"net"
-	"os"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"lazaret/internal/inotify"
 	"lazaret/internal/proto/clientkeeper"
 	"lazaret/internal/proto/wire"
 	"lazaret/internal/state/manifest"
@@ -45,16 +45,14 @@ func listen(l launch, abort func(error), handle handler) error {
 
 // awaitRemoval returns false if it cannot watch. Being out of inotify instances is no reason to refuse a launch.
 func awaitRemoval(path string) bool {
-	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
+	events, err := inotify.New()
 	if err != nil {
 		return false
 	}
-	events := os.NewFile(uintptr(fd), "inotify")
-	defer wire.CloseAll(events)
-	_, _ = unix.InotifyAddWatch(fd, path, unix.IN_ATTRIB) // an unlink changes the link count
-	buffer := make([]byte, 256)
+	defer events.Close()
+	_, _ = events.Add(path, unix.IN_ATTRIB) // an unlink changes the link count
 	for !errors.Is(unix.Access(path, unix.F_OK), unix.ENOENT) {
-		if _, err := events.Read(buffer); err != nil {
+		if _, err := events.Next(); err != nil {
 			return false
 		}
 	}

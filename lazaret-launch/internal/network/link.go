@@ -18,6 +18,7 @@ import (
 
 	"lazaret/internal/atomicfile"
 	"lazaret/internal/fail"
+	"lazaret/internal/inotify"
 	"lazaret/internal/proto/routerkeeper"
 	"lazaret/internal/proto/wire"
 	"lazaret/lazaret-launch/internal/stamp"
@@ -73,23 +74,22 @@ func (s *Sidecar) preparePasta(cmd *exec.Cmd) (*os.File, error) {
 	} else {
 		cmd.Args = append(cmd.Args, "--ipv4-only")
 	}
-	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
+	events, err := inotify.New()
 	if err != nil {
-		return nil, os.NewSyscallError("inotify_init", err)
+		return nil, err
 	}
-	signal := os.NewFile(uintptr(fd), "inotify")
 	// Opened again for reading only: the last close of the file above would look like pasta's.
 	reader, err := s.place.Root().Open(pidFile)
 	if err == nil {
 		defer wire.CloseAll(reader)
 		wire.CloseAll(file)
-		_, err = unix.InotifyAddWatch(fd, fmt.Sprintf("/proc/self/fd/%d", reader.Fd()), unix.IN_CLOSE_WRITE)
+		_, err = events.AddOpen(reader.Fd(), unix.IN_CLOSE_WRITE)
 	}
 	if err != nil {
-		wire.CloseAll(signal)
+		events.Close()
 		return nil, err
 	}
-	return signal, nil
+	return events.File(), nil
 }
 
 // runningLink is a link's process.

@@ -1,9 +1,7 @@
 package shadow
 
 import (
-	"bytes"
 	"context"
-	"encoding/binary"
 	"errors"
 	"os"
 	"path/filepath"
@@ -13,38 +11,37 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"lazaret/internal/fail"
+	"lazaret/internal/inotify"
 	"lazaret/policy/gitconfig"
 )
 
 // Watcher imports when the private refs change, and shares the config anew when the user changes it. It never polls.
 type Watcher struct {
 	shadow *Shadow
-	events *os.File
-	fd     int // of events, whose Fd would make it blocking
+	events *inotify.Watcher
 
 	mu          sync.Mutex
-	refDirs     map[int32]bool
-	configFiles map[int32]map[string]bool // names, by watch
+	refDirs     map[inotify.ID]bool
+	configFiles map[inotify.ID]map[string]bool // names, by watch
 
 	refsChanged, configChanged chan struct{}
 }
 
 // Watch makes a Watcher. Close it once Run has returned.
 func (s *Shadow) Watch() (*Watcher, error) {
-	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
+	events, err := inotify.New()
 	if err != nil {
-		return nil, fail.Hint(os.NewSyscallError("inotify_init", err), "raise the sysctl fs.inotify.max_user_instances")
+		return nil, err
 	}
 	return &Watcher{
-		shadow: s, events: os.NewFile(uintptr(fd), "inotify"), fd: fd,
-		refDirs: map[int32]bool{}, configFiles: map[int32]map[string]bool{},
+		shadow: s, events: events,
+		refDirs: map[inotify.ID]bool{}, configFiles: map[inotify.ID]map[string]bool{},
 		refsChanged: make(chan struct{}, 1), configChanged: make(chan struct{}, 1),
 	}, nil
 }
 
 // Close can take tens of milliseconds in the kernel, so nothing should wait for it.
-func (w *Watcher) Close() { _ = w.events.Close() }
+func (w *Watcher) Close() { w.events.Close() }
 
 // Run works until ctx ends. share is given each new config.
 func (w *Watcher) Run(ctx context.Context, prefix []string, share func(name string, data []byte) error) {
@@ -125,9 +122,9 @@ func (w *Watcher) watchRefs() {
 					break
 				}
 				const events = writeEvents | unix.IN_CREATE | unix.IN_DONT_FOLLOW
-				watch, err := unix.InotifyAddWatch(w.fd, filepath.Join(w.shadow.gitDir(), dir), events)
-				if err == nil && !w.refDirs[int32(watch)] {
-					w.refDirs[int32(watch)], grown = true, true
+				watch, err := w.events.Add(filepath.Join(w.shadow.gitDir(), dir), events)
+				if err == nil && !w.refDirs[watch] {
+					w.refDirs[watch], grown = true, true
 				}
 			}
 			w.mu.Unlock()
@@ -146,11 +143,11 @@ func (w *Watcher) watchConfig(entries []gitconfig.Entry) (stale bool) {
 		if resolved, err := filepath.EvalSymlinks(file); err == nil {
 			file = resolved
 		}
-		if watch, err := unix.InotifyAddWatch(w.fd, filepath.Dir(file), writeEvents); err == nil {
-			if w.configFiles[int32(watch)] == nil {
-				w.configFiles[int32(watch)] = map[string]bool{}
+		if watch, err := w.events.Add(filepath.Dir(file), writeEvents); err == nil {
+			if w.configFiles[watch] == nil {
+				w.configFiles[watch] = map[string]bool{}
 			}
-			w.configFiles[int32(watch)][filepath.Base(file)] = true
+			w.configFiles[watch][filepath.Base(file)] = true
 		}
 		if info, err := os.Stat(file); err == nil && info.ModTime().After(host.Opened.Add(-pauseTime)) {
 			stale = true
@@ -161,22 +158,18 @@ func (w *Watcher) watchConfig(entries []gitconfig.Entry) (stale bool) {
 
 // read ends with Close.
 func (w *Watcher) read() {
-	buffer := make([]byte, 8<<10)
 	for {
-		n, err := w.events.Read(buffer)
+		events, err := w.events.Next()
 		if err != nil {
 			return
 		}
-		for rest := buffer[:n]; len(rest) >= unix.SizeofInotifyEvent; {
-			watch, mask := int32(binary.NativeEndian.Uint32(rest)), binary.NativeEndian.Uint32(rest[4:])
-			end := unix.SizeofInotifyEvent + int(binary.NativeEndian.Uint32(rest[12:]))
-			w.dispatch(watch, mask, string(bytes.TrimRight(rest[unix.SizeofInotifyEvent:end], "\x00")))
-			rest = rest[end:]
+		for _, event := range events {
+			w.dispatch(event.ID, event.Mask, event.Name)
 		}
 	}
 }
 
-func (w *Watcher) dispatch(watch int32, mask uint32, name string) {
+func (w *Watcher) dispatch(watch inotify.ID, mask uint32, name string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	lost := mask&unix.IN_Q_OVERFLOW != 0
