@@ -8,7 +8,8 @@ const Packages = "@packages"
 // groups holds the rules that each built-in list stands for.
 var groups = map[string][]string{
 	// The Go module proxy sends large modules from one bucket of a storage service that anybody can use.
-	Packages: append(downloadRules(PackageRegistries()), "GET storage.googleapis.com/proxy-golang-org-prod/*"),
+	Packages:  append(downloadRules(PackageRegistries()), "GET storage.googleapis.com/proxy-golang-org-prod/*"),
+	Downloads: downloadPlaces(),
 }
 
 func downloadRules(domains Domains) []string {

@@ -23,8 +23,8 @@ var Starter string
 //go:embed builtin
 var builtin embed.FS
 
-// defaultBase is Debian 13 with Node's own current long-term release. Podman's table of short names resolves it.
-const defaultBase = "node:24-trixie-slim"
+// defaultBase is Debian 13 with Node's own current long-term release.
+const defaultBase = "docker.io/library/node:24-trixie-slim"
 
 // Builtin returns the lowest layer. example.toml spells it out, and a test keeps the two in step.
 func Builtin(d dirs.Dirs) *Config {
