@@ -1,10 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"lazaret/internal/fail"
 	"lazaret/internal/proto/agentbroker"
@@ -56,7 +59,11 @@ func (r *request) push(ctx context.Context, asked push.Request) brokerapprover.R
 	}
 
 	r.subject = fmt.Sprintf("push %.12s to %s on %s", plan.Commit, plan.Branch, plan.Remote)
-	card := r.card("Push these commits?", approve, deny, abort)
+	title := "Push these commits?"
+	if plan.PullRequest != nil {
+		title, r.subject = "Push these commits, and open a pull request?", r.subject+", with a pull request"
+	}
+	card := r.card(title, approve, deny, abort)
 	card.Fields = append(card.Fields, pushFields(plan)...)
 	if _, refusal := r.ask(ctx, card, ""); refusal != nil {
 		return *refusal
@@ -72,14 +79,14 @@ func (r *request) push(ctx context.Context, asked push.Request) brokerapprover.R
 	return result
 }
 
-// resolveSteps finds git on those parts of PATH that no sandbox can write.
+// resolveSteps finds each program on those parts of PATH that no sandbox can write.
 func (r *request) resolveSteps(lines [][]string, dir string) ([]hostexec.Command, error) {
 	var steps []hostexec.Command
 	writable := r.writable()
 	for _, argv := range lines {
 		step, err := hostexec.Resolve(argv, dir, writable)
 		if err != nil {
-			return nil, fmt.Errorf("git: %w", err)
+			return nil, fmt.Errorf("%s: %w", filepath.Base(argv[0]), err)
 		}
 		if step.Planted() != "" {
 			return nil, errPlantedGit
@@ -89,7 +96,7 @@ func (r *request) resolveSteps(lines [][]string, dir string) ([]hostexec.Command
 	return steps, nil
 }
 
-var errPlantedGit = fail.New("a sandbox can write the first git on the host's PATH, so nothing was pushed",
+var errPlantedGit = fail.New("a sandbox can write the first git, gh or glab on the host's PATH, so nothing was pushed",
 	"start lazaret-approve with a PATH that leads into no project")
 
 func pushFields(plan *clientkeeper.Push) []prompt.Field {
@@ -105,9 +112,21 @@ func pushFields(plan *clientkeeper.Push) []prompt.Field {
 		warnings,
 		listFields("Remote", append([]string{plan.Remote}, plan.Addresses...), prompt.Exact),
 		[]prompt.Field{{Label: "Branch", Text: fmt.Sprintf("%s, to commit %.12s", word(plan.Branch), plan.Commit)}},
+		pullFields(plan.PullRequest),
 		listFields("Risky", plan.Risks, prompt.Warning),
 		listFields("Commits", commits, prompt.Exact),
 		listFields("Files", plan.Stat, prompt.Exact),
+	)
+}
+
+func pullFields(pr *push.PullRequest) []prompt.Field {
+	if pr == nil {
+		return nil
+	}
+	return slices.Concat(
+		listFields("Into", []string{cmp.Or(pr.Base, "(the default branch)")}, prompt.Exact),
+		listFields("Title", []string{pr.Title}, prompt.Exact),
+		listFields("Body", strings.FieldsFunc(pr.Body, func(r rune) bool { return r == '\n' }), prompt.Exact),
 	)
 }
 

@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -33,8 +34,9 @@ Usage:
   lazaret-escalate [-j TEXT] [--json] -- program [args...]
   lazaret-escalate [-j TEXT] [--json] -c 'command'
   lazaret-escalate [-j TEXT] [--json] open URL   open a page in the host's browser
-  lazaret-escalate [-j TEXT] [--json] push [REMOTE]
-                                                 push your branch with the user's login
+  lazaret-escalate [-j TEXT] [--json] push [--pr] [REMOTE]
+                                                 push your branch with the user's login;
+                                                 --pr opens a pull request, worded after the commits
   lazaret-escalate mcp                           serve all three as MCP tools on stdio
 
 Options:
@@ -156,15 +158,24 @@ func parseOptions(args []string) (options, error) {
 		}
 		o.request.URL = args[1]
 	case !dashes && args[0] == "push":
+		pull := slices.Contains(args, "--pr")
+		args = slices.DeleteFunc(args, func(arg string) bool { return arg == "--pr" })
 		remote := append(args, "")[1]
 		if len(args) > 2 || strings.HasPrefix(remote, "-") {
 			return parseVerbFlag(args, "push takes at most one remote")
 		}
-		o.request.SetCommand(command.Join(push.Command(remote)))
+		o.request.SetCommand(pushCommand(remote, pull))
 	default:
 		o.request.SetCommand(command.Join(args))
 	}
 	return o, nil
+}
+
+func pushCommand(remote string, pull bool) string {
+	if pull {
+		return command.Join(push.PullCommand(remote))
+	}
+	return command.Join(push.Command(remote))
 }
 
 // parseVerbFlag lets --help follow a verb.

@@ -8,8 +8,6 @@ import (
 	"unicode/utf8"
 
 	"lazaret/internal/proto/agentbroker"
-	"lazaret/policy/command"
-	"lazaret/policy/push"
 )
 
 const (
@@ -76,6 +74,8 @@ const (
 			"properties": {
 				"remote": {"type": "string", "description": "The name of a configured remote; ` +
 		`leave it out for the default one"},
+				"pull_request": {"type": "boolean", "description": "Also open a pull request, ` +
+		`whose title and body come from the commit messages"},
 				"justification": {"type": "string", "description": "One sentence for the user: ` +
 		`why the work should be pushed"}
 			},
@@ -90,6 +90,7 @@ func toolRequest(tool string, arguments json.RawMessage) (agentbroker.Request, e
 		Command       string `json:"command"`
 		URL           string `json:"url"`
 		Remote        string `json:"remote"`
+		PullRequest   bool   `json:"pull_request"`
 		Justification string `json:"justification"`
 	}
 	err := json.Unmarshal(arguments, &given)
@@ -100,7 +101,7 @@ func toolRequest(tool string, arguments json.RawMessage) (agentbroker.Request, e
 		return agentbroker.Request{URL: given.URL, Justification: given.Justification}, nil
 	case tool == pushTool && (err == nil || len(arguments) == 0):
 		return agentbroker.Request{
-			Command:       command.Join(push.Command(given.Remote)),
+			Command:       pushCommand(given.Remote, given.PullRequest),
 			Justification: given.Justification,
 		}, nil
 	case tool == pushTool:

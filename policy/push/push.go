@@ -9,11 +9,13 @@ import (
 	"strings"
 )
 
-// Request is what a plain `git push` asks for. The sandbox chose every field.
+// Request is what a plain `git push` asks for. The sandbox chose every field but Force.
 type Request struct {
 	Remote  string `json:"remote,omitempty"`  // "" for the default one
 	Current bool   `json:"current,omitempty"` // the branch that the agent is on, rather than its own
 	Target  string `json:"target,omitempty"`  // the remote's branch; "" for one of the same name
+	Pull    bool   `json:"pull,omitempty"`    // then open a pull request
+	Force   bool   `json:"force,omitempty"`   // the user lets it drop commits that are not the agent's
 }
 
 // Command is the host command that asks for a push of the agent's own branch, whatever that is called.
@@ -24,8 +26,14 @@ func Command(remote string) []string {
 	return []string{"git", "push", ownBranch, "--", remote}
 }
 
+// PullCommand is Command for a push that a pull request follows.
+func PullCommand(remote string) []string { return slices.Insert(Command(remote), 2, thenPull) }
+
 // ownBranch is no option of git's, so that a host which does not know this request pushes nothing.
 const ownBranch = "--lazaret-branch"
+
+// thenPull is none either.
+const thenPull = "--lazaret-pull-request"
 
 // plainOptions do not change which commit goes where. Whether the update is forced is worked out on the host.
 const plainOptions = `-u --set-upstream -f --force --force-with-lease --force-if-includes -q --quiet -v --verbose
@@ -36,11 +44,15 @@ func Recognise(argv []string, branch string) (Request, bool) {
 	if branch == "" || len(argv) < 2 || path.Base(argv[0]) != "git" || argv[1] != "push" {
 		return Request{}, false
 	}
-	words, own, plain := operands(argv[2:])
+	args, pull := argv[2:], len(argv) > 2 && argv[2] == thenPull
+	if pull {
+		args = args[1:]
+	}
+	words, own, plain := operands(args)
 	if !plain || len(words) > 2 {
 		return Request{}, false
 	}
-	request := Request{Current: !own}
+	request := Request{Current: !own, Pull: pull}
 	if len(words) > 0 {
 		request.Remote = words[0]
 	}

@@ -1,5 +1,7 @@
 package clientkeeper
 
+import "lazaret/policy/push"
+
 // Push is one push, worked out once: what the user is shown, and the commands that do exactly that.
 // Text from commits and paths is the sandbox's, and must be escaped on its way to a terminal.
 type Push struct {
@@ -13,6 +15,9 @@ type Push struct {
 	Stat     []string `json:"stat,omitempty"`
 	Risks    []string `json:"risks,omitempty"`
 
-	// Steps are command lines, to be run in order and outside any work tree. The last is the push itself.
+	PullRequest *push.PullRequest `json:"pull_request,omitempty"`
+
+	// Steps are command lines, to be run in order and outside any work tree. The last is the push itself,
+	// or else it opens the pull request.
 	Steps [][]string `json:"steps"`
 }

@@ -16,6 +16,7 @@ import (
 	"lazaret/internal/state/dirs"
 	"lazaret/lazaret-launch/internal/workspace/hostgit"
 	"lazaret/lazaret-launch/internal/workspace/shadow"
+	"lazaret/policy/gitconfig"
 	policy "lazaret/policy/push"
 )
 
@@ -44,8 +45,15 @@ func Plan(ctx context.Context, d dirs.Dirs, s *shadow.Shadow, request policy.Req
 		return nil, err
 	}
 	u := update{host: host, remote: to, commit: commit, target: target}
-	if err := u.compare(ctx); err != nil {
+	if err := u.compare(ctx, ref, s.Names().Remote(source)); err != nil {
 		return nil, err
+	}
+	if u.others > 0 && !request.Force {
+		return nil, fail.New(
+			fmt.Sprintf("%s on %s would lose %s that the agent did not make",
+				shadow.Display(target), to.name, shadow.Count(u.others, "commit")),
+			fmt.Sprintf("have the agent merge %s, after: lazaret-launch sync %s\n"+
+				"or, to drop them: lazaret-launch push %[2]s --force", u.tracking()[len("refs/remotes/"):], s.Store.Name))
 	}
 	plan := &clientkeeper.Push{Remote: to.name, Addresses: to.addresses, Branch: shadow.Display(target), Commit: commit}
 	if target != own {
@@ -56,7 +64,15 @@ func Plan(ctx context.Context, d dirs.Dirs, s *shadow.Shadow, request policy.Req
 		plan.Warnings = append(plan.Warnings, fmt.Sprintf("FORCED UPDATE: %s on %s loses %s.",
 			plan.Branch, to.name, shadow.Count(u.dropped, "commit")))
 	}
+	if gitconfig.True(host.Config, "commit.gpgsign") {
+		plan.Warnings = append(plan.Warnings, "UNSIGNED: you sign your commits, and the agent's are not signed by you.")
+	}
 	plan.Steps = u.steps()
+	if request.Pull {
+		if err := u.addPullRequest(ctx, plan, s.Work.HostBranch, s.Repos[0].Base); err != nil {
+			return nil, err
+		}
+	}
 	return plan, u.describe(ctx, d.Home, plan)
 }
 
@@ -68,13 +84,15 @@ type update struct {
 
 	last    string // where the remote's branch was when the user's repository last saw it, or ""
 	dropped int    // the commits of last that commit lacks
+	others  int    // those of them that are not the agent's
 }
 
 func (u *update) tracking() string {
 	return "refs/remotes/" + u.remote.name + "/" + shadow.Display(u.target)
 }
 
-func (u *update) compare(ctx context.Context) error {
+// compare is given the refs that the work arrives on.
+func (u *update) compare(ctx context.Context, sources ...string) error {
 	refs, err := u.host.ReadRefs(ctx, u.tracking())
 	i := slices.IndexFunc(refs, func(ref hostgit.Ref) bool { return ref.Name == u.tracking() })
 	if err != nil || i < 0 {
@@ -82,7 +100,9 @@ func (u *update) compare(ctx context.Context) error {
 	}
 	u.last = refs[i].ID
 	dropped, err := u.host.History(ctx, []string{u.last}, u.commit)
-	u.dropped = len(dropped)
+	if u.dropped = len(dropped); err == nil && u.dropped > 0 {
+		u.others, err = u.countOthers(ctx, dropped, sources...)
+	}
 	return err
 }
 

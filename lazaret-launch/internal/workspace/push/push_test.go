@@ -145,3 +145,21 @@ func TestLargeFilesArePushedToo(t *testing.T) {
 	must(t, run(p))
 	s.Sh(`is "$(cat ../origin.git/lfs/objects/*/*/*)" large`)
 }
+
+func TestOnlyForceDropsACommitThatTheAgentDidNotMake(t *testing.T) {
+	s := newScene(t, "")
+	p, err := s.plan("commit one", policy.Request{})
+	must(t, err)
+	must(t, run(p))
+	s.Sh(`git clone -q -b lazaret/agent-a ../origin.git ../reviewer; (cd ../reviewer; commit theirs; git push -q)
+		git fetch -q`)
+	if _, err = s.plan("commit two", policy.Request{}); err == nil || !strings.Contains(err.Error(), "would lose 1 commit") {
+		t.Fatalf("without Force: %v", err)
+	}
+	p, err = s.plan("", policy.Request{Force: true, Pull: true})
+	must(t, err)
+	says(t, p.Warnings, "FORCED UPDATE", "loses 1 commit")
+	if pr := *p.PullRequest; pr != (policy.PullRequest{Title: "one", Body: "- one\n- two", Base: "main"}) {
+		t.Errorf("the pull request is %+v", pr)
+	}
+}
