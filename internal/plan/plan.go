@@ -53,6 +53,8 @@ type Plan struct {
 	Escalation Escalation `json:"escalation"`
 	Warnings   []string   `json:"warnings"`
 
+	Login string `json:"login,omitempty"` // the agent whose login the host keeps
+
 	TaskArgs     []string `json:"task_args"`            // added to Command by --task; they still hold TaskToken
 	FollowUpArgs []string `json:"follow_up_args"`       // the same, for a task that goes on
 	SandboxDirs  []string `json:"sandbox_dirs"`         // absolute, inside; those of the project lie beneath Workspace
@@ -152,6 +154,7 @@ type Secret struct {
 
 	Command []string `json:"command,omitempty"` // prints Value, if no variable holds it
 	Setup   bool     `json:"setup,omitempty"`   // the set-up and builds may use it
+	Login   *Login   `json:"login,omitempty"`   // takes the place of Value
 }
 
 // Escalation configures host commands.
