@@ -92,7 +92,9 @@ func (d desk) start(name, output string) (end func(int, ending.Cause)) {
 	held, err := r.Folder(d.dirs.State).Hold(d.Context())
 	d.must(err)
 	d.must(held.Write(r))
-	log, err := transcript.Open(held.LogPath(), 24, 80)
+	file, err := os.OpenFile(held.LogPath(), os.O_RDWR|os.O_CREATE, 0o600)
+	d.must(err)
+	log, err := transcript.Open(file, nil, 24, 80)
 	d.must(err)
 	log.Write([]byte(output))
 	return func(status int, cause ending.Cause) {

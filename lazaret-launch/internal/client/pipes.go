@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -9,10 +10,12 @@ import (
 	"sync"
 	"time"
 
+	"lazaret/lazaret-launch/internal/filter"
+	"lazaret/lazaret-launch/internal/proto/screenfilter"
+
 	"golang.org/x/sys/unix"
 
 	"lazaret/internal/proto/wire"
-	"lazaret/lazaret-launch/internal/terminal"
 )
 
 // pipes relays three separate streams. The sandbox never holds the user's own descriptors: through those it could
@@ -22,8 +25,8 @@ type pipes struct {
 	watch   *os.File // the other end of ended
 	outputs sync.WaitGroup
 	sinks   [2]*sink
-	piped   [2]terminal.Piped
-	unread  chan error // why the input could not be read
+	filters [3]*filter.Filter // by descriptor; nil where no terminal is involved
+	unread  chan error        // why the input could not be read
 	input   *os.File
 	warn    func(line string)
 }
@@ -35,27 +38,63 @@ func startPipes(user Stdio, files []*os.File, patience *patience, say func(strin
 	if p.watch, p.ended, err = os.Pipe(); err != nil {
 		return nil, err
 	}
+	for i, mode := range filterModes(user) {
+		if mode == "" {
+			continue
+		}
+		if p.filters[i], err = filter.Start(mode); err != nil {
+			_, _ = p.closeFilters()
+			return nil, err
+		}
+	}
 	go p.feed(files[0], user.In)
 	for i, to := range []*os.File{user.Out, user.Err} {
-		out, from := newSink(to, patience), files[i+1]
+		out, screen := newSink(to, patience), p.filters[i+1]
 		p.sinks[i] = out
 		p.outputs.Go(func() {
-			switch {
-			case isTerminal(to):
-				screen := terminal.Screen{Level: terminal.Mute}
-				p.relay(out, from, screen.Filter)
+			p.relay(out, files[i+1], through(screen))
+			if isTerminal(to) {
 				out.write(screen.Undo())
-			case isTerminal(user.In) && isPipe(to):
-				p.relay(out, from, p.piped[i].Filter)
-			default:
-				p.relay(out, from, unchanged)
 			}
 		})
 	}
 	return p, nil
 }
 
-func unchanged(data []byte) []byte { return data }
+// filterModes says, by descriptor, how each stream is filtered.
+func filterModes(user Stdio) (modes [3]screenfilter.Mode) {
+	if isTerminal(user.In) {
+		modes[0] = screenfilter.Typed
+	}
+	for i, to := range []*os.File{user.Out, user.Err} {
+		if isTerminal(to) {
+			modes[i+1] = screenfilter.Mute
+		} else if isTerminal(user.In) && isPipe(to) {
+			modes[i+1] = screenfilter.Piped
+		}
+	}
+	return modes
+}
+
+func through(f *filter.Filter) func([]byte) []byte {
+	if f == nil {
+		return func(data []byte) []byte { return data }
+	}
+	return f.Take
+}
+
+// closeFilters returns what they found between them.
+func (p *pipes) closeFilters() (found screenfilter.State, err error) {
+	for _, f := range p.filters {
+		if f != nil {
+			found.Changed = found.Changed || f.State().Changed
+			found.Unfiltered = found.Unfiltered || f.State().Unfiltered
+			err = cmp.Or(err, f.Err())
+			f.Close()
+		}
+	}
+	return found, err
+}
 
 // isPipe allows for the shells that make a pipeline of sockets.
 func isPipe(file *os.File) bool {
@@ -66,10 +105,7 @@ func isPipe(file *os.File) bool {
 // feed copies the user's input. A failure is recorded before the command can see the end that it causes.
 func (p *pipes) feed(to, from *os.File) {
 	defer wire.CloseAll(to)
-	filter, typed := unchanged, isTerminal(from)
-	if typed {
-		filter = new(terminal.Typed).Filter
-	}
+	pass, typed := through(p.filters[0]), isTerminal(from)
 	buffer := make([]byte, chunk)
 	for {
 		n, err := retrying{from}.Read(buffer)
@@ -80,7 +116,7 @@ func (p *pipes) feed(to, from *os.File) {
 			}
 			return
 		}
-		if _, err := to.Write(filter(buffer[:n])); err != nil {
+		if _, err := to.Write(pass(buffer[:n])); err != nil {
 			return // the command wants no more
 		}
 	}
@@ -94,7 +130,7 @@ func isNull(file *os.File) bool {
 
 // relay copies until the pipe ends or, once the command has ended, until it has copied what the pipe then held.
 // A background process may keep the pipe open for ever.
-func (p *pipes) relay(to *sink, from *os.File, filter func([]byte) []byte) {
+func (p *pipes) relay(to *sink, from *os.File, pass func([]byte) []byte) {
 	defer wire.CloseAll(from)
 	source, stop := descriptor(from), descriptor(p.watch)
 	buffer := make([]byte, chunk)
@@ -110,7 +146,7 @@ func (p *pipes) relay(to *sink, from *os.File, filter func([]byte) []byte) {
 			}
 		}
 		n, err := from.Read(buffer)
-		if err != nil || !to.write(filter(buffer[:n])) {
+		if err != nil || !to.write(pass(buffer[:n])) {
 			return
 		}
 		if left > 0 {
@@ -135,13 +171,14 @@ func (p *pipes) close() error {
 	wire.CloseAll(p.ended)
 	p.outputs.Wait()
 	wire.CloseAll(p.watch)
-	if p.piped[0].Changed() || p.piped[1].Changed() {
+	found, filterErr := p.closeFilters()
+	if found.Changed {
 		p.warn("terminal commands were taken out of the piped output; for the exact bytes, add </dev/null")
 	}
-	if p.piped[0].Unfiltered() || p.piped[1].Unfiltered() {
+	if found.Unfiltered {
 		discardAnswers(p.input)
 	}
-	errs := []error{p.sinks[0].err, p.sinks[1].err}
+	errs := []error{filterErr, p.sinks[0].err, p.sinks[1].err}
 	select {
 	case err := <-p.unread:
 		errs = append(errs, err)

@@ -1,10 +1,14 @@
 package client
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"net"
 	"sync"
+
+	"lazaret/lazaret-launch/internal/filter"
+	"lazaret/lazaret-launch/internal/proto/screenfilter"
 
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
@@ -19,21 +23,27 @@ type rawTerminal struct {
 	stream *net.UnixConn
 	saved  *term.State
 	shown  chan struct{} // closed by show
+	detach func()
 
-	mu     sync.Mutex // orders writes to the terminal
-	screen terminal.Screen
+	mu     sync.Mutex     // orders writes to the terminal
+	screen *filter.Filter // a second one, which knows this terminal's modes even if the keeper dies
 }
 
 func startTerminal(
 	user Stdio, stream *net.UnixConn, p *patience, key *terminal.DetachKey, detach func(),
 ) (streams, error) {
 	t := &rawTerminal{in: descriptor(user.In), out: newSink(user.Out, p), stream: stream, shown: make(chan struct{})}
+	t.detach = detach
 	var err error
+	if t.screen, err = filter.Start(screenfilter.Interactive); err != nil {
+		return nil, err
+	}
 	if t.saved, err = term.MakeRaw(t.in); err != nil {
+		t.screen.Close()
 		return nil, fmt.Errorf("cannot use the terminal: %w", err)
 	}
 	go t.show()
-	go t.readKeys(retrying{user.In}, key, detach)
+	go t.readKeys(retrying{user.In}, key)
 	return t, nil
 }
 
@@ -46,13 +56,17 @@ func (t *rawTerminal) show() {
 			return
 		}
 		t.mu.Lock()
-		t.out.write(t.screen.Filter(buffer[:n])) // a closed terminal comes as SIGHUP
+		t.out.write(t.screen.Take(buffer[:n])) // a closed terminal comes as SIGHUP
 		t.mu.Unlock()
+		if t.screen.Err() != nil { // nobody can use a terminal that shows nothing
+			t.detach()
+			return
+		}
 	}
 }
 
 // readKeys never waits for the sandbox, so that the detach key works when nothing inside is reading.
-func (t *rawTerminal) readKeys(keyboard io.Reader, key *terminal.DetachKey, detach func()) {
+func (t *rawTerminal) readKeys(keyboard io.Reader, key *terminal.DetachKey) {
 	const maxQueued = 4096 // reads of up to 4 KiB
 	queue := make(chan string, maxQueued)
 	defer close(queue)
@@ -71,7 +85,7 @@ func (t *rawTerminal) readKeys(keyboard io.Reader, key *terminal.DetachKey, deta
 			if at > 0 {
 				_, _ = t.stream.Write(buffer[:at])
 			}
-			detach()
+			t.detach()
 			return
 		}
 		queue <- string(buffer[:n])
@@ -92,9 +106,10 @@ func (t *rawTerminal) say(line string, plain func(string)) {
 func (t *rawTerminal) close() error {
 	_ = t.stream.CloseRead() // what the keeper has sent stays readable
 	<-t.shown
+	defer t.screen.Close()
 	t.out.write(t.screen.Undo())
 	// Input that was meant for the sandbox, such as the answer to a query, must not reach the user's shell.
 	_ = unix.IoctlSetInt(t.in, unix.TCFLSH, unix.TCIFLUSH)
 	_ = term.Restore(t.in, t.saved)
-	return t.out.err
+	return cmp.Or(t.out.err, t.screen.Err())
 }

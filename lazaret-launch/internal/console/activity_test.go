@@ -70,10 +70,7 @@ func TestABellOrARequestWaitsUntilItIsAnswered(t *testing.T) {
 
 func TestTheLogStartsAtTheFirstDetachWithWhatWasShown(t *testing.T) {
 	r, path := newRig(t), filepath.Join(t.TempDir(), "log")
-	r.KeepOutput(func(size clientkeeper.Size) *transcript.Log {
-		log, _ := transcript.Open(path, int(size.Rows), int(size.Columns))
-		return log
-	})
+	r.KeepOutput(&Log{Path: path})
 	inner, outer := r.start(t, &size)
 	_, _ = inner[0].WriteString("seen\r\n")
 	readUntil(t, outer[0], "seen")

@@ -1,7 +1,7 @@
 // Package console joins the commands in a sandbox to the people who watch them.
 //
 // From the sandbox it takes init's reports, none of which does more than end a session, and terminal output, which it
-// passes through package terminal's filter. It runs no program.
+// only carries to and from a confined filter.
 package console
 
 import (
@@ -14,7 +14,6 @@ import (
 	"lazaret/internal/fail"
 	"lazaret/internal/proto/clientkeeper"
 	"lazaret/internal/proto/wire"
-	"lazaret/lazaret-launch/internal/transcript"
 )
 
 // Console is the sandbox's own command, whoever is watching it, and Lazaret's lines for them.
@@ -33,7 +32,7 @@ type Console struct {
 	closing []note
 	waiting int // callers of AwaitEnd
 	asking  bool
-	openLog func(clientkeeper.Size) *transcript.Log // nil once it has been used
+	log     *Log // nil once it has been started
 }
 
 // New makes the launcher the first viewer. If that goes without detaching, the sandbox is stopped.

@@ -21,6 +21,7 @@ import (
 // Init is the keeper's end of the channel to init.
 type Init struct {
 	conn *wire.Conn[keeperinit.Report, keeperinit.Order]
+	lost func(error)
 
 	mu       sync.Mutex
 	sessions map[uint32]*Session // nil once the channel is lost
@@ -31,10 +32,12 @@ type Init struct {
 	signs    chan keeperinit.Signs
 }
 
-// Greet reads init's first message. lost is called if the channel ever ends or carries nonsense.
+// Greet reads init's first message. lost is called if the channel ever ends or carries nonsense, or if the
+// filter of the main command's terminal dies.
 func Greet(socket *net.UnixConn, lost func(error)) (*Init, error) {
 	in := &Init{
 		conn:     wire.New[keeperinit.Report, keeperinit.Order](socket, keeperinit.MaxReport),
+		lost:     lost,
 		sessions: map[uint32]*Session{},
 		last:     keeperinit.MainSession,
 		signs:    make(chan keeperinit.Signs, 1),

@@ -44,11 +44,8 @@ func (c *Console) Type(text []byte) error {
 func (s *screen) typeLine(text []byte) error {
 	s.typing.Lock()
 	defer s.typing.Unlock()
-	s.mu.Lock()
-	paste := s.filter.WantsPasteMarks()
-	s.mu.Unlock()
 	if len(text) > 0 {
-		if paste {
+		if s.filter.State().Paste {
 			text = slices.Concat([]byte("\x1b[200~"), text, []byte("\x1b[201~"))
 		}
 		if _, err := (keyboard{s}).Write(text); err != nil {

@@ -1,30 +1,29 @@
 package console
 
-import (
-	"lazaret/internal/proto/clientkeeper"
-	"lazaret/lazaret-launch/internal/transcript"
-)
+// Log says where a terminal's output is kept.
+type Log struct {
+	Path    string
+	Heading string // parts this run from an earlier one
+}
 
 // KeepOutput has the command's terminal logged, from the moment that it first goes into the background. What the user
-// only ever saw on their own terminal is not stored. open may return nil. KeepOutput comes before Start.
-func (c *Console) KeepOutput(open func(clientkeeper.Size) *transcript.Log) {
+// only ever saw on their own terminal is not stored. log may be nil. KeepOutput comes before Start.
+func (c *Console) KeepOutput(log *Log) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.openLog = open
+	c.log = log
 }
 
 // toBackground ends the viewer's stream, and starts the log with what the terminal has shown so far.
 func (c *Console) toBackground(main *Session) {
 	c.mu.Lock()
-	open := c.openLog
-	c.openLog = nil
+	log := c.log
+	c.log = nil
 	c.mu.Unlock()
-	if s := main.screen; s != nil && open != nil {
-		if log := open(s.currentSize()); log != nil {
-			s.mu.Lock()
-			log.Write(s.filter.Redraw())
-			s.log = log
-			s.mu.Unlock()
+	if s := main.screen; s != nil && log != nil {
+		size := s.currentSize()
+		if err := s.filter.StartLog(log.Path, log.Heading, int(size.Rows), int(size.Columns)); err != nil {
+			c.Note("warning: the output of " + c.name + " was not kept: " + err.Error())
 		}
 	}
 	main.detach()
@@ -32,17 +31,8 @@ func (c *Console) toBackground(main *Session) {
 
 // CloseLog follows Flush. Its error says that some output could not be stored.
 func (c *Console) CloseLog() error {
-	main := c.Main()
-	if main == nil || main.screen == nil {
-		return nil
+	if main := c.Main(); main != nil && main.screen != nil {
+		return main.screen.filter.CloseLog()
 	}
-	s := main.screen
-	s.mu.Lock()
-	log := s.log
-	s.log = nil
-	s.mu.Unlock()
-	if log == nil {
-		return nil
-	}
-	return log.Close()
+	return nil
 }

@@ -7,15 +7,18 @@ import (
 	"sync"
 	"time"
 
+	"lazaret/lazaret-launch/internal/filter"
+	"lazaret/lazaret-launch/internal/proto/screenfilter"
+
 	"lazaret/internal/proto/clientkeeper"
 	"lazaret/internal/proto/wire"
-	"lazaret/lazaret-launch/internal/terminal"
-	"lazaret/lazaret-launch/internal/transcript"
 )
 
 // A screen reads a session's terminal whether or not anyone is watching, so a detached command never blocks.
 type screen struct {
 	guest   *net.UnixConn
+	filter  *filter.Filter
+	failed  func(error)   // called if the filter dies
 	done    chan struct{} // closed by pump
 	changed chan struct{} // wakes WatchActivity
 
@@ -23,22 +26,25 @@ type screen struct {
 	typing  sync.Mutex // keeps one typed line out of another
 
 	mu     sync.Mutex
-	filter terminal.Screen
 	client *net.UnixConn // nil when detached
 	size   clientkeeper.Size
-	log    *transcript.Log // nil unless it has been in the background
 	signs  signs
 }
 
 // newScreen also returns init's end of the stream.
-func newScreen(size clientkeeper.Size, remember bool) (*screen, *os.File, error) {
+func newScreen(size clientkeeper.Size, mode screenfilter.Mode, failed func(error)) (*screen, *os.File, error) {
+	started, err := filter.Start(mode)
+	if err != nil {
+		return nil, nil, err
+	}
 	socket, theirs, err := wire.SocketPair()
 	if err != nil {
+		started.Close()
 		return nil, nil, err
 	}
 	s := &screen{
 		guest: socket, done: make(chan struct{}), changed: make(chan struct{}, 1),
-		size: size, filter: terminal.Screen{Remember: remember}, signs: signs{lastOutput: time.Now()},
+		size: size, filter: started, failed: failed, signs: signs{lastOutput: time.Now()},
 	}
 	go s.pump()
 	return s, theirs, nil
@@ -58,20 +64,21 @@ func (s *screen) pump() {
 			_, _ = client.Write(output) // a client that has gone is detached by its viewer
 		}
 		s.writing.Unlock()
+		if err := s.filter.Err(); err != nil {
+			s.failed(err)
+			return
+		}
 	}
 }
 
 // take returns what is safe to show of untrusted, and to whom.
 func (s *screen) take(untrusted []byte) ([]byte, *net.UnixConn) {
 	defer wake(s.changed)
+	output := s.filter.Take(untrusted)
+	state := s.filter.State()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	output, height := s.filter.Filter(untrusted), 0
-	if s.log != nil {
-		s.log.Write(output)
-		height = s.log.Height()
-	}
-	s.signs.saw(time.Now(), s.filter.Alerts, height)
+	s.signs.saw(time.Now(), state.Alerts, state.Height)
 	return output, s.client
 }
 
@@ -91,10 +98,9 @@ func (s *screen) attach() (*os.File, error) {
 	s.writing.Lock()
 	s.mu.Lock()
 	s.client = client
-	redraw := s.filter.Redraw()
 	s.mu.Unlock()
 	go func() {
-		_, _ = client.Write(redraw)
+		_, _ = client.Write(s.filter.Redraw())
 		s.writing.Unlock()
 		_, _ = io.Copy(keyboard{s}, struct{ io.Reader }{client})
 	}()
@@ -122,13 +128,11 @@ func (s *screen) flush() {
 
 // setSize says whether the size has changed.
 func (s *screen) setSize(size clientkeeper.Size) bool {
+	s.filter.Resize(int(size.Rows), int(size.Columns))
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	changed := s.size != size
 	s.size = size
-	if s.log != nil {
-		s.log.Resize(int(size.Rows), int(size.Columns))
-	}
 	return changed
 }
 
@@ -136,10 +140,4 @@ func (s *screen) currentSize() clientkeeper.Size {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.size
-}
-
-func (s *screen) undo() []byte {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.filter.Undo()
 }

@@ -4,6 +4,8 @@ import (
 	"os"
 	"time"
 
+	"lazaret/lazaret-launch/internal/proto/screenfilter"
+
 	"golang.org/x/sys/unix"
 
 	"lazaret/internal/proto/clientkeeper"
@@ -45,6 +47,7 @@ func (in *Init) start(id uint32, command clientkeeper.Command) (*Session, []*os.
 	}
 	if err != nil {
 		wire.CloseAll(outer...)
+		s.release()
 		return nil, nil, err
 	}
 	return s, outer, nil
@@ -72,7 +75,11 @@ func makePipes() (inner, outer []*os.File, err error) {
 
 func (s *Session) makeScreen(size clientkeeper.Size) (inner, outer []*os.File, err error) {
 	var guestEnd *os.File
-	if s.screen, guestEnd, err = newScreen(size, s.id == keeperinit.MainSession); err != nil {
+	mode, failed := screenfilter.Interactive, func(error) { s.Signal(unix.SIGHUP) }
+	if s.id == keeperinit.MainSession {
+		mode, failed = screenfilter.Remembered, s.init.lost
+	}
+	if s.screen, guestEnd, err = newScreen(size, mode, failed); err != nil {
 		return nil, nil, err
 	}
 	clientEnd, err := s.screen.attach()
@@ -156,5 +163,12 @@ func (s *Session) detach() {
 func (s *Session) flush() {
 	if s.screen != nil {
 		s.screen.flush()
+	}
+}
+
+// release ends the session's filter, once nobody will look at its terminal again.
+func (s *Session) release() {
+	if s.screen != nil {
+		s.screen.filter.Close()
 	}
 }

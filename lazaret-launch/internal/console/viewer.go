@@ -44,7 +44,7 @@ func (v *viewer) next() (clientkeeper.Request, error) {
 // leave lets go of the client. One that went without a word was killed, with its terminal still raw.
 func (v *viewer) leave(s *Session, killed bool) {
 	if killed && v.tty != nil && s != nil && s.screen != nil {
-		terminal.Rescue(v.tty, v.modes, s.screen.undo())
+		terminal.Rescue(v.tty, v.modes, s.screen.filter.Undo())
 	}
 	wire.CloseAll(v.tty)
 	_ = v.conn.Close()
@@ -65,6 +65,7 @@ func (s *Session) Serve(conn *clientkeeper.Server, sandbox string, streams []*os
 		s.Signal(unix.SIGHUP)
 		s.detach()
 		v.leave(s, !answered.Load())
+		s.release()
 	}()
 	select {
 	case <-s.ended:

@@ -98,7 +98,7 @@ func (l *lifecycle) start() error {
 	if err := l.recorder.begin(l.ctx, l.listing.current()); err != nil {
 		return err
 	}
-	l.console.KeepOutput(l.recorder.openLog)
+	l.console.KeepOutput(l.recorder.log())
 	l.listing.setState(manifest.Running)
 	err := l.console.Start(l.name.name, l.detach, func() (*console.Session, []*os.File, error) {
 		return l.box.startMain(l.command)

@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"time"
 
+	"lazaret/lazaret-launch/internal/console"
+
 	"lazaret/lazaret-launch/internal/proto/keeperwork"
 
-	"lazaret/internal/proto/clientkeeper"
 	"lazaret/internal/state/manifest"
 	"lazaret/internal/state/outcome"
 	"lazaret/lazaret-launch/internal/journal"
-	"lazaret/lazaret-launch/internal/transcript"
 	"lazaret/lazaret-launch/internal/workspace/identity"
 	"lazaret/policy/ending"
 )
@@ -53,19 +53,12 @@ func (r *recorder) begin(ctx context.Context, m manifest.Manifest) error {
 	return nil
 }
 
-func (r *recorder) openLog(size clientkeeper.Size) *transcript.Log {
+func (r *recorder) log() *console.Log {
 	if r.held == nil {
 		return nil
 	}
-	log, err := transcript.Open(r.held.LogPath(), int(size.Rows), int(size.Columns))
-	if err != nil {
-		r.note("warning: the output of " + r.name + " was not kept: " + err.Error())
-		return nil
-	}
-	if log.Continues() {
-		log.Write([]byte("\r\n--- launched again, " + r.record.Started.Format(time.DateTime) + " ---\r\n"))
-	}
-	return log
+	heading := "\r\n--- launched again, " + r.record.Started.Format(time.DateTime) + " ---\r\n"
+	return &console.Log{Path: r.held.LogPath(), Heading: heading}
 }
 
 // end comes before the manifest goes, so that the sandbox is always listed as one or the other.

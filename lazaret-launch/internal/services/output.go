@@ -8,9 +8,11 @@ import (
 	"strings"
 	"sync"
 
+	"lazaret/lazaret-launch/internal/filter"
+	"lazaret/lazaret-launch/internal/proto/screenfilter"
+
 	"lazaret/internal/proto/wire"
 	"lazaret/lazaret-launch/internal/persist/own"
-	"lazaret/lazaret-launch/internal/terminal"
 	"lazaret/lazaret-launch/internal/transcript"
 )
 
@@ -35,15 +37,19 @@ func Stored(store own.Store) []string {
 type output struct {
 	path    string
 	reading sync.WaitGroup
-
-	mu     sync.Mutex
-	log    *transcript.Log
-	filter terminal.Screen
+	filter  *filter.Filter
 }
 
 func openOutput(path string) (*output, error) {
-	log, err := transcript.Open(path, logRows, logColumns)
-	return &output{path: path, log: log}, err
+	started, err := filter.Start(screenfilter.Interactive)
+	if err != nil {
+		return nil, err
+	}
+	if err := started.StartLog(path, "", logRows, logColumns); err != nil {
+		started.Close()
+		return nil, err
+	}
+	return &output{path: path, filter: started}, nil
 }
 
 // follow takes a command's three streams, gives it no input, and closes them.
@@ -59,18 +65,15 @@ func (o *output) follow(streams []*os.File) {
 
 // Write supplies the carriage returns that a terminal's driver would.
 func (o *output) Write(untrusted []byte) (int, error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.log.Write(o.filter.Filter(bytes.ReplaceAll(untrusted, []byte("\n"), []byte("\r\n"))))
+	o.filter.Take(bytes.ReplaceAll(untrusted, []byte("\n"), []byte("\r\n")))
 	return len(untrusted), nil
 }
 
 // last returns the end of this run's output, as plain text.
 func (o *output) last() string {
-	o.mu.Lock()
-	defer o.mu.Unlock()
 	var text strings.Builder
-	reader := transcript.Reader{Path: o.path, Out: &text, Tail: min(lastLines, o.log.Height()), Skipped: func() {}}
+	lines := min(lastLines, max(0, o.filter.State().Height))
+	reader := transcript.Reader{Path: o.path, Out: &text, Tail: lines, Skipped: func() {}}
 	_ = reader.Print() // the failure is reported without it
 	return strings.TrimSpace(text.String())
 }
@@ -78,5 +81,6 @@ func (o *output) last() string {
 // close is for when the container is dead.
 func (o *output) close() error {
 	o.reading.Wait()
-	return o.log.Close()
+	defer o.filter.Close()
+	return o.filter.CloseLog()
 }

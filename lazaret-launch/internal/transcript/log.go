@@ -13,7 +13,6 @@ import (
 	"os"
 	"unicode/utf8"
 
-	"lazaret/internal/atomicfile"
 	"lazaret/internal/fail"
 )
 
@@ -39,7 +38,7 @@ func readHeader(file *os.File) (h header, err error) {
 	_, err = fmt.Fscanf(io.NewSectionReader(file, 0, headerSize), "lazaret-log %d %d %d\n",
 		&version, &h.dropped, &h.settled)
 	if version > format {
-		return h, fail.New("a newer Lazaret wrote "+file.Name(), "use that release")
+		return h, fail.New("a newer Lazaret wrote the log", "use that release")
 	}
 	if err != nil || h.dropped < 0 || h.settled < h.dropped {
 		return h, errDamaged
@@ -51,7 +50,7 @@ var errDamaged = errors.New("the log has no header")
 
 // Log writes one sandbox's output. It is not safe for concurrent use.
 type Log struct {
-	path    string
+	replace Replacer
 	file    *os.File
 	header  header
 	size    int64 // of the file
@@ -60,13 +59,12 @@ type Log struct {
 	err     error  // of the latest write
 }
 
-// Open continues the log at path, or starts it, for a terminal of this size.
-func Open(path string, rows, columns int) (*Log, error) {
-	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	l := &Log{path: path, file: file, page: newPage(rows, columns)}
+// A Replacer puts a new file with this content in the log's place, in one step, and returns it open.
+type Replacer func(content io.Reader) (*os.File, error)
+
+// Open continues the log in file, or starts it, for a terminal of this size. It takes over file.
+func Open(file *os.File, replace Replacer, rows, columns int) (_ *Log, err error) {
+	l := &Log{replace: replace, file: file, page: newPage(rows, columns)}
 	if l.header, err = readHeader(file); errors.Is(err, errDamaged) {
 		l.header, err = header{}, nil
 	}
@@ -142,10 +140,7 @@ func (l *Log) shorten() error {
 	from := max(headerSize, min(l.size-keptLog, l.header.offset(l.header.settled)))
 	end := io.NewSectionReader(l.file, from, l.size-from)
 	shorter := header{dropped: l.header.dropped + from - headerSize, settled: l.header.settled}
-	if err := atomicfile.WriteFrom(l.path, io.MultiReader(bytes.NewReader(shorter.encode()), end), 0o600); err != nil {
-		return err
-	}
-	file, err := os.OpenFile(l.path, os.O_RDWR, 0)
+	file, err := l.replace(io.MultiReader(bytes.NewReader(shorter.encode()), end))
 	if err != nil {
 		return err
 	}

@@ -13,7 +13,7 @@ func TestALineThatIsTooLongIsCut(t *testing.T) {
 		3: {"xEND\nSTARTxxx", "x" + cutMark, "END\nafter\n"}, // the log has lost the start of an earlier one
 	} {
 		path := filepath.Join(t.TempDir(), "log")
-		log, err := Open(path, 24, 80)
+		log, err := openPath(path)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -3,12 +3,16 @@ package transcript
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 	"unicode"
+
+	"lazaret/internal/atomicfile"
 
 	"pgregory.net/rapid"
 
@@ -33,8 +37,22 @@ type tape struct {
 	screen terminal.Screen
 }
 
+func openPath(path string) (*Log, error) {
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	return Open(file, func(content io.Reader) (*os.File, error) {
+		data, err := io.ReadAll(content)
+		if err = errors.Join(err, atomicfile.Write(path, data, 0o600)); err != nil {
+			return nil, err
+		}
+		return os.OpenFile(path, os.O_RDWR, 0)
+	}, 4, 20)
+}
+
 func newTape(t fatal, path string) *tape {
-	l, err := Open(path, 4, 20)
+	l, err := openPath(path)
 	must(t, err)
 	return &tape{Log: l}
 }
@@ -161,7 +179,7 @@ func TestANewerLogIsRefusedAndATamperedOneIsEscaped(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 	must(t, os.WriteFile(path, fmt.Appendf(nil, headerFormat, format+1, 0, 0), 0o600))
-	if _, err := Open(path, 4, 20); err == nil || !strings.Contains(err.Error(), "newer") {
+	if _, err := openPath(path); err == nil || !strings.Contains(err.Error(), "newer") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -2,10 +2,15 @@
 package child
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
 
 	"lazaret/internal/proto/wire"
 	"lazaret/internal/state/dirs"
@@ -15,6 +20,7 @@ import (
 // Process is a helper as its caller sees it. A helper ends when its channel closes.
 type Process[In, Out any] struct {
 	*wire.Conn[In, Out]
+	process *os.Process
 	ended   chan struct{}
 	failure error
 }
@@ -30,7 +36,18 @@ func Command(d dirs.Dirs, name string, args ...string) (*exec.Cmd, error) {
 	return cmd, nil
 }
 
-// Start runs cmd. limit bounds each frame that it sends.
+// Confined is Command for a helper that may be taken over. It gets no variable, no terminal and no stderr of ours.
+func Confined(d dirs.Dirs, name string, args ...string) (*exec.Cmd, error) {
+	cmd, err := Command(d, name, args...)
+	if err != nil {
+		return nil, err
+	}
+	cmd.Dir, cmd.Env, cmd.Stderr = "/", []string{}, nil
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	return cmd, nil
+}
+
+// Start runs cmd. limit bounds each frame that it sends. If cmd has no stderr, its last words go into Wait's error.
 func Start[In, Out any](cmd *exec.Cmd, limit int) (*Process[In, Out], error) {
 	socket, theirs, err := wire.SocketPair()
 	if err != nil {
@@ -38,13 +55,19 @@ func Start[In, Out any](cmd *exec.Cmd, limit int) (*Process[In, Out], error) {
 	}
 	defer wire.CloseAll(theirs)
 	cmd.Stdin = theirs
+	var said lastWords
+	if cmd.Stderr == nil {
+		cmd.Stderr, cmd.WaitDelay = &said, time.Second
+	}
 	if err := cmd.Start(); err != nil {
 		return nil, errors.Join(err, socket.Close())
 	}
-	p := &Process[In, Out]{Conn: wire.New[In, Out](socket, limit), ended: make(chan struct{})}
+	p := &Process[In, Out]{Conn: wire.New[In, Out](socket, limit), process: cmd.Process, ended: make(chan struct{})}
 	go func() {
 		defer close(p.ended)
-		p.failure = cmd.Wait()
+		if err := cmd.Wait(); err != nil {
+			p.failure = &Crash{Program: filepath.Base(cmd.Path), Cause: err, Trace: strings.TrimSpace(string(said))}
+		}
 	}()
 	return p, nil
 }
@@ -61,6 +84,12 @@ func (p *Process[In, Out]) End() error {
 	return p.Wait()
 }
 
+// Kill is End for a helper that may not obey. One that is ending by itself gets a moment to say why.
+func (p *Process[In, Out]) Kill() error {
+	defer time.AfterFunc(time.Second, func() { _ = p.process.Kill() }).Stop()
+	return p.End()
+}
+
 // Ask runs a helper for one request and its answer.
 func Ask[In, Out any](d dirs.Dirs, name string, limit int, request Out, args ...string) (answer In, err error) {
 	cmd, err := Command(d, name, args...)
@@ -75,7 +104,7 @@ func Ask[In, Out any](d dirs.Dirs, name string, limit int, request Out, args ...
 		answer, err = p.Recv()
 	}
 	if failure := p.End(); err != nil {
-		return answer, fmt.Errorf("%s did not answer: %w", name, errors.Join(failure, err))
+		return answer, cmp.Or(failure, fmt.Errorf("%s did not answer: %w", name, err))
 	}
 	return answer, nil
 }

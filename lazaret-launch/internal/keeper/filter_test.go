@@ -1,0 +1,5 @@
+package keeper
+
+import "lazaret/lazaret-launch/internal/filter/filtertest"
+
+func init() { filtertest.InProcess() }
