@@ -121,7 +121,8 @@ terminal to answer.`
 		runCommand(a), psCommand(a), attachCommand(a), execCommand(a),
 		cpCommand(a), portCommand(a), stopCommand(a), resumeCommand(a),
 		logsCommand(a), waitCommand(a), sendCommand(a),
-		diffCommand(a), mergeCommand(a), undoCommand(a), discardCommand(a), pushCommand(a), syncCommand(a),
+		diffCommand(a), mergeCommand(a), undoCommand(a), discardCommand(a), restoreCommand(a),
+		pushCommand(a), syncCommand(a),
 		checkCommand(a), trustCommand(a), initCommand(a), buildCommand(a), resetCommand(a), forgetCommand(a),
 		logCommand(a), doctorCommand(a), completionCommand(a),
 		probeCommand(a), deleteProfileCommand(), // hidden

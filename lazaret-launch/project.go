@@ -4,10 +4,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"lazaret/internal/state/manifest"
 	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/proto/launchreview"
+	"lazaret/lazaret-launch/internal/stored"
 
 	"github.com/spf13/cobra"
 
@@ -84,6 +86,9 @@ func (a *app) recoverInterrupted(cmd *cobra.Command) {
 
 // mayBeInterrupted spares nearly every verb a second process.
 func (a *app) mayBeInterrupted() bool {
+	if stored.Unsettled(a.dirs.State, time.Now()) {
+		return true
+	}
 	transactions, _ := os.ReadDir(a.dirs.Transactions()) // no directory, none
 	scans, _ := os.ReadDir(a.dirs.PendingScans())
 	return len(transactions) > 0 || slices.ContainsFunc(scans, func(scan os.DirEntry) bool {

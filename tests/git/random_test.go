@@ -69,7 +69,7 @@ func randomWork(d *dev, random *rand.Rand) {
 			d.T.Fatalf("the host lost objects:\n%s", missing)
 		}
 	}
-	d.verb("discard", "--yes").Expect(0)
+	d.verb("discard", "--yes", "--purge").Expect(0)
 	check()
 	if left := d.host("git for-each-ref | grep lazaret/ || true"); left != "" {
 		d.T.Fatalf("discard left refs:\n%s", left)

@@ -1,7 +1,6 @@
 package git
 
 import (
-	"regexp"
 	"strings"
 	"testing"
 )
@@ -116,21 +115,28 @@ func TestDiscard(t *testing.T) {
 		d.verb("discard").Expect(125, "1 new commit on "+d.branch, d.remote("topic"), "--yes")
 		d.expectSubject(d.branch, "first")
 
-		gone := d.verb("discard", "--yes").Expect(0, "discarded "+d.name)
+		refs := d.host("git for-each-ref")
+		d.verb("discard", "--yes").Expect(0, "discarded "+d.name, "restore "+d.name)
 		d.Launch("exec", d.name, "--", "true").Expect(125)
-		d.host(`is "$(git for-each-ref | grep lazaret)" ""; is "$(find ~/.local/share/lazaret/.work -mindepth 2 -type d)" ""`)
-		check()
+		d.verb("diff").Expect(125, "was discarded")
+		d.host(`is "$(git for-each-ref | grep lazaret/)" ""; is "$(find ~/.local/share/lazaret/.work -mindepth 2 -type d)" ""
+			git reflog expire --expire=now --all; git gc -q --prune=now`)
 		if !d.mode.private() {
 			d.host("test -f first.txt; test -f draft.txt")
 		}
-		for _, command := range regexp.MustCompile(`git branch .*`).FindAllString(gone.Stderr, -1) {
-			d.host(command)
+		d.Launch("restore").Expect(0, d.name)
+		d.verb("restore").Expect(0, "restored "+d.name)
+		if now := d.host("git for-each-ref | grep -v /pins/"); without(now, refs) != "" || !strings.Contains(now, "topic") {
+			t.Fatalf("the refs were\n%s\nand are\n%s", refs, now)
 		}
-		want := "first\ntopic"
-		if d.mode.private() {
-			want = "Uncommitted work of " + d.name + "\n" + want
-		}
-		d.host(`is "$(git for-each-ref --format='%(subject)' 'refs/heads/rescued-*' | LC_ALL=C sort)" '` + want + `'`)
+		d.verb("diff").Expect(0, "+first", "+draft")
+
+		d.verb("discard", "--purge").Expect(125, "--yes")
+		d.verb("discard", "--yes").Expect(0)
+		d.verb("discard", "--purge").Expect(0, "purged "+d.name)
+		d.verb("restore").Expect(125, "no discarded sandbox")
+		d.host(`is "$(git for-each-ref | grep lazaret)" ""; is "$(ls ~/.local/share/lazaret/.discarded)" ""`)
+		check()
 		d.fsck()
 	})
 }

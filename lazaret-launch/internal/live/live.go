@@ -41,10 +41,17 @@ func Named(runDir, dataRoot, root, name string) (manifest.Manifest, bool) {
 
 // runsIn allows for a project that has moved since the launch.
 func runsIn(m manifest.Manifest, dataRoot, root string) bool {
-	if project, found := identity.Find(dataRoot, root); found && m.ProjectKey != "" {
-		return project.Key == m.ProjectKey
+	project, _ := identity.Find(dataRoot, root)
+	project.Root = root
+	return IsOf(m, project)
+}
+
+// IsOf reports whether a sandbox is a project's. The path counts only for one that has no key yet.
+func IsOf(m manifest.Manifest, project identity.Project) bool {
+	if m.ProjectKey != "" {
+		return m.ProjectKey == project.Key
 	}
-	return m.Project == root
+	return m.Project == project.Root
 }
 
 // Find returns the sandbox that a verb names.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"time"
 
 	"lazaret/internal/fail"
 	"lazaret/internal/proto/clientkeeper"
@@ -29,6 +30,7 @@ var topics = map[launchreview.Topic]func(scene, context.Context, question) (answ
 	launchreview.AboutPush:      scene.planPush,
 	launchreview.AboutWork:      scene.namesWithWork,
 	launchreview.AboutStored:    scene.namesStored,
+	launchreview.AboutDiscarded: scene.namesDiscarded,
 	launchreview.AboutSaves:     scene.namesWithSaves,
 }
 
@@ -57,6 +59,9 @@ func (s scene) recover(ctx context.Context, _ question) (answer, error) {
 	}
 	if err := transaction.Recover(ctx, s.Dirs.State, here, cli.Tell); err != nil {
 		cli.Tell("warning: " + err.Error() + "\n" + fail.HintOf(err))
+	}
+	if err := s.shelf().Settle(ctx, time.Now()); err != nil {
+		cli.Tell("warning: " + err.Error())
 	}
 	return answer{ScanUnfinished: guard.Unfinished(s.Dirs.State, here)}, nil
 }
@@ -94,7 +99,7 @@ func (s scene) namesWithWork(ctx context.Context, q question) (answer, error) {
 }
 
 func (s scene) namesStored(context.Context, question) (answer, error) {
-	return answer{Names: s.storedHere().names()}, nil
+	return answer{Names: s.here().Names()}, nil
 }
 
 func (s scene) namesWithSaves(context.Context, question) (answer, error) {

@@ -113,15 +113,18 @@ func pipe(ctx context.Context, prefix []string, verb string, side transfer.Side,
 // reach returns how to run a command where a sandbox's path can be seen: in it, or else in an inspecting sandbox
 // that has what it keeps.
 func (s scene) reach(side transfer.Side) (prefix []string, stop func(), err error) {
+	here := s.here()
 	running, notRunning := live.Find(s.Dirs.Run, side.Sandbox)
-	if notRunning == nil {
-		return helper.InsideArgv(s.Dirs, running.ID), func() {}, nil
+	if notRunning == nil && (live.IsOf(running, here.Project) || !here.Has(side.Sandbox)) {
+		return helper.InsideArgv(s.Dirs, running.ID), func() {}, allowCopy(here, running)
 	}
-	here := s.storedHere()
-	owner, dataRoot := here.owner(side.Sandbox).Project, here.dataRoot
-	if owner.Key == "" {
-		return nil, nil, notRunning
+	if !here.Has(side.Sandbox) {
+		return nil, nil, cmp.Or(explainAbsence(here, side.Sandbox), notRunning)
 	}
+	if err := s.explainWork(side.Sandbox); err != nil {
+		return nil, nil, err
+	}
+	owner, dataRoot := here.Project, here.DataRoot
 	var mounts []plan.Mount
 	release := func() {}
 	if store, err := shadow.PeekOf(owner, side.Sandbox); err == nil && store.Works[shadow.Checkout] != nil {

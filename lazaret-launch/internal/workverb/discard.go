@@ -4,169 +4,153 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"strings"
-
-	"lazaret/lazaret-launch/internal/cli"
-	"lazaret/lazaret-launch/internal/live"
-	"lazaret/lazaret-launch/internal/proto/launchreview"
+	"time"
 
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
 	"lazaret/internal/state/manifest"
-	"lazaret/internal/state/outcome"
-	"lazaret/lazaret-launch/internal/persist/own"
-	"lazaret/lazaret-launch/internal/workspace/identity"
-	"lazaret/lazaret-launch/internal/workspace/review"
-	"lazaret/lazaret-launch/internal/workspace/shadow"
+	"lazaret/lazaret-launch/internal/cli"
+	"lazaret/lazaret-launch/internal/live"
+	"lazaret/lazaret-launch/internal/proto/launchreview"
+	"lazaret/lazaret-launch/internal/stored"
+	"lazaret/lazaret-launch/internal/workspace/aside"
 )
 
-func (s scene) discard(ctx context.Context, operands []string, flags launchreview.Flags) error {
-	if flags.Merged {
-		return s.discardMerged(ctx, flags.Yes)
+func (s scene) shelf() stored.Shelf { return aside.Shelf(s.Dirs, cli.Tell) }
+
+func (s scene) discard(ctx context.Context, names []string, flags launchreview.Flags) error {
+	projects, err := s.reachable(flags.Project)
+	if err != nil {
+		return err
 	}
-	return s.discardOne(ctx, operands[0], flags.Yes)
-}
-
-// stored is all that is kept for the sandboxes of one project. Outside a repository they have no work.
-type stored struct {
-	identity.Project
-	dataRoot, stateDir string
-}
-
-func (s scene) storedHere() stored {
-	project, known := identity.Find(s.DataRoot, s.Project)
-	if !known {
-		project = identity.Project{Root: s.Project}
+	if err := s.shelf().Sweep(ctx, s.DataRoot, time.Now()); err != nil {
+		cli.Tell("warning: " + err.Error())
 	}
-	return stored{project, s.DataRoot, s.Dirs.State}
+	switch {
+	case flags.Merged:
+		return s.discardMerged(ctx, projects[0], flags)
+	case len(names) == 0:
+		return s.purgeAll(ctx, projects, flags.Yes)
+	}
+	owners := map[string]stored.Project{}
+	for _, name := range names { // a wrong name fails before anything goes
+		if owners[name], err = owner(projects, name, flags); err != nil {
+			return err
+		}
+	}
+	var errs []error
+	for i, name := range names {
+		if !slices.Contains(names[:i], name) {
+			errs = append(errs, s.discardNamed(ctx, owners[name], name, flags))
+		}
+	}
+	return errors.Join(errs...)
 }
 
-func (kept stored) hasWork(name string) bool {
-	hasName := func(w *shadow.Store) bool { return w.Name == name }
-	return kept.Key != "" && slices.ContainsFunc(shadow.Of(kept.Project), hasName)
+// owner returns the project whose sandbox a discard means.
+func owner(projects []stored.Project, name string, flags launchreview.Flags) (stored.Project, error) {
+	if err := plan.CheckName("sandbox", name); err != nil {
+		return stored.Project{}, cli.UsageError{Err: err}
+	}
+	for _, p := range projects {
+		if p.Has(name) || flags.Purge && isDiscarded(p, name) {
+			return p, nil
+		}
+	}
+	here := projects[0]
+	if flags.Project == "" && !flags.Purge && !isDiscarded(here, name) {
+		for _, p := range here.Others() { // a plain folder that has gone leaves only a line in ps, and no work
+			if p.Has(name) && !p.HasWork(name) && p.Gone() {
+				return p, nil
+			}
+		}
+	}
+	return here, missing(here, name)
 }
 
-func (kept stored) names() []string {
-	if kept.Key == "" {
+func (s scene) discardNamed(ctx context.Context, p stored.Project, name string, flags launchreview.Flags) error {
+	if p.Has(name) {
+		if err := s.discardOne(ctx, p, name, flags); err != nil {
+			return err
+		}
+	}
+	if !flags.Purge {
 		return nil
 	}
-	names := own.Names(kept.dataRoot, kept.Key)
-	for _, store := range shadow.Of(kept.Project) {
-		names = append(names, store.Name)
-	}
-	names = append(names, outcome.Names(kept.stateDir, kept.Key)...)
-	slices.Sort(names)
-	return slices.Compact(names)
+	earlier, err := p.Discarded()
+	earlier = slices.DeleteFunc(earlier, func(d stored.Discarded) bool { return d.Name != name })
+	return errors.Join(s.purge(ctx, earlier), err)
 }
 
-// forget removes what is left once the work has gone. The record goes last, so that ps -a shows a failure here.
-func (kept stored) forget(ctx context.Context, name string) error {
-	removeOwn := func() error { return own.Of(kept.dataRoot, kept.Key, name).Remove(ctx) }
-	err := outcome.Of(kept.stateDir, kept.Key, name).Remove(removeOwn)
-	if err != nil {
-		return fmt.Errorf("cannot remove all that is kept of %s: %w", name, err)
-	}
-	return nil
-}
-
-// owner returns the current project, unless only one that has been deleted has this name.
-func (kept stored) owner(name string) stored {
-	if slices.Contains(kept.names(), name) {
-		return kept
-	}
-	for _, project := range identity.All(kept.dataRoot) {
-		if other := (stored{project, kept.dataRoot, kept.stateDir}); project.Gone() && slices.Contains(other.names(), name) {
-			return other
+// discardOne asks while the sandbox still runs, and once more if only its way out has left something unmerged.
+func (s scene) discardOne(ctx context.Context, p stored.Project, name string, flags launchreview.Flags) error {
+	agreed := flags.Yes
+	if _, isLive := s.liveIn(p, name); isLive && !agreed && !p.Gone() && p.HasWork(name) {
+		c, err := s.examine(ctx, p, name)
+		if err != nil {
+			return err
 		}
+		c.release()
+		if err := c.confirm(flags.Purge); err != nil {
+			return err
+		}
+		agreed = len(c.loss) > 0
 	}
-	return kept
-}
-
-func (s scene) discardOne(ctx context.Context, name string, yes bool) error {
-	if err := plan.CheckName("sandbox", name); err != nil {
-		return cli.UsageError{Err: err}
+	if err := s.halt(p, name); err != nil {
+		return err
 	}
-	here := s.storedHere()
-	kept := here.owner(name)
-	if slices.Contains(kept.names(), name) && !kept.hasWork(name) {
-		return s.discardWithoutWork(ctx, kept, name)
+	open := s.examine
+	if agreed {
+		open = s.take
 	}
-	if kept.Key != here.Key {
-		return s.discardGone(ctx, here, kept, name, yes)
-	}
-	r, err := s.openReview(ctx, name)
+	c, err := open(ctx, p, name)
 	if err != nil {
 		return err
 	}
-	defer r.Close()
-	if err := s.discardWork(ctx, r, yes); err != nil {
-		return err
+	defer c.release()
+	if c.isRunning {
+		return fail.New(name+" is running again, so nothing was discarded", "run: lazaret-launch stop "+name)
 	}
-	return kept.forget(ctx, name)
-}
-
-func (s scene) discardWithoutWork(ctx context.Context, kept stored, name string) error {
-	if m, ok := s.running(kept.Root, name); ok {
-		if err := s.stop(m.ID); err != nil {
+	if !agreed {
+		if err := c.confirm(flags.Purge); err != nil {
 			return err
 		}
 	}
-	if err := errors.Join(s.catchUp(), kept.forget(ctx, name)); err != nil {
-		return err
-	}
-	cli.Tell("discarded " + name)
-	return nil
+	return s.setAside(ctx, c, flags.Purge)
 }
 
-func (s scene) discardWork(ctx context.Context, r *review.Review, yes bool) error {
-	loss, err := r.Loss(ctx)
-	if err != nil {
-		return err
-	}
-	if len(loss.Lines) > 0 {
-		cli.Tell(r.Name + " has work that you have not merged:\n" + strings.Join(loss.Lines, "\n"))
-		if err := cli.Confirm(yes, "Discard it?", "nothing was discarded"); err != nil {
-			return err
+func (s scene) liveIn(p stored.Project, name string) (manifest.Manifest, bool) {
+	for _, m := range live.All(s.Dirs.Run) {
+		if m.Name == name && live.IsOf(m, p.Project) {
+			return m, true
 		}
 	}
-	if !r.Running {
-		return r.Discard(ctx, loss)
-	}
-	r.Close()
-	if m, ok := s.running(r.Project, r.Name); ok {
-		if err := s.stop(m.ID); err != nil {
-			return err
-		}
-	}
-	// It may have done more on its way out.
-	stopped, err := s.openReview(ctx, r.Name)
-	if err != nil {
-		return err
-	}
-	defer stopped.Close()
-	if stopped.Running {
-		return fail.New(r.Name+" is running again, so nothing was discarded", "run: lazaret-launch stop "+r.Name)
-	}
-	if len(loss.Lines) == 0 {
-		return s.discardWork(ctx, stopped, yes)
-	}
-	if loss, err = stopped.Loss(ctx); err != nil {
-		return err
-	}
-	return stopped.Discard(ctx, loss)
+	return manifest.Manifest{}, false
 }
 
-// discardMerged looks at each checkout itself, since what a sandbox counted as it ended is not to be trusted.
-func (s scene) discardMerged(ctx context.Context, yes bool) error {
-	kept := s.storedHere()
+// halt returns when nothing of a sandbox runs any more.
+func (s scene) halt(p stored.Project, name string) error {
+	if m, isLive := s.liveIn(p, name); isLive {
+		return s.stop(m.ID)
+	}
+	return s.catchUp()
+}
+
+func (s scene) discardMerged(ctx context.Context, p stored.Project, flags launchreview.Flags) error {
+	if p.Key != "" && p.Gone() {
+		return fail.New(p.Root+" has gone, so nothing there counts as merged", "name the sandboxes to discard")
+	}
 	if err := s.catchUp(); err != nil {
 		return err
 	}
-	names := kept.names()
-	var err error
-	if !yes {
-		if names, err = s.eachMerged(ctx, kept, names, nil); len(names) > 0 {
+	names := p.Names()
+	if !flags.Yes {
+		var err error
+		names, err = s.eachMerged(ctx, p, names, func(candidate) error { return nil })
+		if len(names) > 0 {
 			cli.Tell("these have ended with nothing unmerged; their logs and conversations go too: " +
 				strings.Join(names, ", "))
 			err = errors.Join(err, cli.Confirm(false, "Discard them?", "nothing was discarded"))
@@ -175,46 +159,35 @@ func (s scene) discardMerged(ctx context.Context, yes bool) error {
 			return err
 		}
 	}
-	names, err = s.eachMerged(ctx, kept, names, func(name string, r *review.Review) error {
-		if r == nil {
-			return s.discardWithoutWork(ctx, kept, name)
-		}
-		if err := r.Discard(ctx, review.Loss{}); err != nil {
-			return err
-		}
-		return kept.forget(ctx, name)
-	})
+	names, err := s.eachMerged(ctx, p, names, func(c candidate) error { return s.setAside(ctx, c, flags.Purge) })
 	if len(names) == 0 && err == nil {
 		cli.Tell("nothing to discard: no ended sandbox of this project is fully merged")
 	}
-	return err
+	return errors.Join(err, explainDamage(p))
 }
 
-// eachMerged returns those of names that have ended with nothing unmerged. It calls use, if that is not nil, while
-// nothing can change them. The review is nil for a sandbox that has no work.
+// eachMerged returns those of names that are done, and calls use while nothing can change them. It looks at each
+// checkout itself, since what a sandbox counted as it ended is not to be trusted.
 func (s scene) eachMerged(
-	ctx context.Context, kept stored, names []string, use func(string, *review.Review) error,
+	ctx context.Context, p stored.Project, names []string, use func(candidate) error,
 ) (merged []string, err error) {
 	one := func(name string) error {
-		isThis := func(m manifest.Manifest) bool { return m.Name == name && m.Project == kept.Root }
-		if slices.ContainsFunc(live.All(s.Dirs.Run), isThis) {
+		if _, err := p.Work(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		if !s.isDone(p, name) {
 			return nil
 		}
-		var r *review.Review
-		if kept.hasWork(name) {
-			var err error
-			if r, err = s.openReview(ctx, name); err != nil {
-				return err
-			}
-			defer r.Close()
-			if loss, err := r.Loss(ctx); err != nil || r.Running || len(loss.Lines) > 0 {
-				return err
-			}
+		c, err := s.examine(ctx, p, name)
+		if err != nil {
+			return err
 		}
-		if merged = append(merged, name); use == nil {
+		defer c.release()
+		if c.isRunning || len(c.loss) > 0 {
 			return nil
 		}
-		return use(name, r)
+		merged = append(merged, name)
+		return use(c)
 	}
 	for _, name := range names {
 		if failure := one(name); failure != nil {
@@ -222,4 +195,34 @@ func (s scene) eachMerged(
 		}
 	}
 	return merged, err
+}
+
+// isDone reports whether discard --merged may take a sandbox, provided that its work is merged.
+func (s scene) isDone(p stored.Project, name string) bool {
+	_, isLive := s.liveIn(p, name)
+	return !isLive
+}
+
+// purgeAll deletes what was discarded earlier, and nothing else.
+func (s scene) purgeAll(ctx context.Context, projects []stored.Project, yes bool) error {
+	all, labels, err := discardedIn(projects)
+	if len(all) == 0 {
+		cli.Tell("nothing to purge: no sandbox of this project is discarded")
+		return err
+	}
+	cli.Tell("these were discarded, and can still be restored: " + strings.Join(labels, ", "))
+	if err := cli.Confirm(yes, "Delete them for good?", "nothing was deleted"); err != nil {
+		return err
+	}
+	return errors.Join(s.purge(ctx, all), err)
+}
+
+func (s scene) purge(ctx context.Context, all []stored.Discarded) error {
+	for _, d := range all {
+		if err := s.shelf().Purge(ctx, d); err != nil {
+			return err
+		}
+		cli.Tell("purged " + d.Name + ", which was discarded on " + stored.TimeOf(d.ID).Format(time.DateTime))
+	}
+	return nil
 }

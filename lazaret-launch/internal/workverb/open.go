@@ -22,7 +22,7 @@ func (s scene) reviewSubject(name string) (subject review.Subject, err error) {
 	subject = review.Subject{
 		Dirs: s.Dirs, DataRoot: s.DataRoot, Project: s.Project, Name: name, Inspect: s.inspect, Tell: cli.Tell,
 	}
-	if err := s.explainGone(name); err != nil {
+	if err := s.explainWork(name); err != nil {
 		return subject, err
 	}
 	subject.Running, err = s.collect(name)

@@ -22,6 +22,7 @@ var verbs = map[string]verb{
 	"merge":   scene.merge,
 	"undo":    scene.undo,
 	"discard": scene.discard,
+	"restore": scene.restore,
 	"sync":    scene.sync,
 	"cp":      scene.cp,
 }

@@ -42,7 +42,9 @@ type Flags struct {
 	Stat    bool `json:"stat,omitempty"`
 	NoPager bool `json:"no_pager,omitempty"`
 
-	Merged bool `json:"merged,omitempty"`
+	Merged  bool   `json:"merged,omitempty"`
+	Purge   bool   `json:"purge,omitempty"`
+	Project string `json:"project,omitempty"`
 
 	List   bool `json:"list,omitempty"`
 	Forget bool `json:"forget,omitempty"`
@@ -59,6 +61,7 @@ const (
 	AboutPush      Topic = "push"      // work out Push for the one of Names
 	AboutWork      Topic = "work"      // which names have work?
 	AboutStored    Topic = "stored"    // which names have anything stored?
+	AboutDiscarded Topic = "discarded" // which names can be restored?
 	AboutSaves     Topic = "saves"     // which names have saves?
 )
 

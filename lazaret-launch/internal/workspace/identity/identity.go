@@ -6,16 +6,16 @@ package identity
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
-	"lazaret/internal/atomicfile"
 	"lazaret/internal/fail"
 	"lazaret/internal/filelock"
+	"lazaret/internal/state/record"
 	"lazaret/lazaret-launch/internal/config/project"
 )
 
@@ -24,7 +24,22 @@ const (
 	format = 1
 	// recordName starts with a dot, which no sandbox's name does.
 	recordName = ".project.json"
+
+	// WorkRecord is the file in a WorkDir that describes it, and WorkFormat the version of both.
+	WorkRecord = "work.json"
+	WorkFormat = 1
 )
+
+var records = record.Kind[entry]{Version: format, Remedy: "delete that file; the work beside it is kept"}
+
+// WorkDir holds one sandbox's git directories and checkout.
+func WorkDir(dataRoot, key, name string) string { return filepath.Join(registry(dataRoot), key, name) }
+
+// WorkRemedy says what to do about a WorkDir whose record is damaged.
+func WorkRemedy(dir string) string {
+	return "the work is still in " + dir + " (but run no git or build there); " +
+		"`lazaret-launch discard " + filepath.Base(dir) + "` sets it aside, or use another --name"
+}
 
 // Project is a folder that Lazaret has stored something for.
 type Project struct {
@@ -35,8 +50,8 @@ type Project struct {
 	traits traits
 }
 
-// record is a Project on disk.
-type record struct {
+// entry is a Project on disk.
+type entry struct {
 	Format int    `json:"format"`
 	Root   string `json:"root"`
 	traits
@@ -91,14 +106,29 @@ func Find(dataRoot, root string) (Project, bool) {
 
 // All lists every project, in the order of their keys.
 func All(dataRoot string) []Project {
+	all, _ := list(dataRoot) // see Damage
+	return all
+}
+
+// Damage names the records that cannot be read. Find and All pass over their projects.
+func Damage(dataRoot string) error {
+	_, err := list(dataRoot)
+	return err
+}
+
+func list(dataRoot string) ([]Project, error) {
 	var all []Project
-	entries, _ := os.ReadDir(registry(dataRoot)) // no directory, no projects
-	for _, entry := range entries {
-		if p, err := read(dataRoot, entry.Name()); err == nil {
+	var errs []error
+	dirs, _ := os.ReadDir(registry(dataRoot)) // no directory, no projects
+	for _, dir := range dirs {
+		p, err := read(dataRoot, dir.Name())
+		if err == nil {
 			all = append(all, p)
+		} else if dir.IsDir() && !errors.Is(err, fs.ErrNotExist) {
+			errs = append(errs, err)
 		}
 	}
-	return all
+	return all, errors.Join(errs...)
 }
 
 // Gone reports whether the project is no longer where it was last seen. Any verb that runs in its new place finds it.
@@ -115,6 +145,19 @@ func (p Project) SharesRefsWith(other Project) bool {
 	_, common := gitDirs(p.Root)
 	_, otherCommon := gitDirs(other.Root)
 	return common != "" && common == otherCommon
+}
+
+// WasWorktreeOf reports whether p was added to the other's repository as a worktree, and whether git has removed it
+// since. One that was only moved, with or without git, is not removed.
+func (p Project) WasWorktreeOf(other Project) (was, isRemoved bool) {
+	_, common := gitDirs(other.Root)
+	if p.traits.Worktree == p.traits.Repository || p.traits.Repository != readLine(common, markName) {
+		return false, false
+	}
+	worktrees, _ := os.ReadDir(filepath.Join(common, "worktrees")) // git removes the directory with the last one
+	return true, !slices.ContainsFunc(worktrees, func(worktree fs.DirEntry) bool {
+		return readLine(filepath.Join(common, "worktrees", worktree.Name()), markName) == p.traits.Worktree
+	})
 }
 
 func (p Project) upToDate(root string) bool {
@@ -163,45 +206,29 @@ func reserve(dataRoot, root string) (Project, error) {
 
 func read(dataRoot, key string) (Project, error) {
 	p := Project{Key: key, Dir: filepath.Join(registry(dataRoot), key)}
-	file := filepath.Join(p.Dir, recordName)
-	data, err := os.ReadFile(file)
+	stored, err := records.Read(filepath.Join(p.Dir, recordName))
 	if errors.Is(err, fs.ErrNotExist) {
-		p.Root, err = rootOfStores(p.Dir)
-		return p, err
-	}
-	var stored record
-	if err == nil {
-		err = json.Unmarshal(data, &stored)
-	}
-	if err != nil {
-		return p, fail.Hint(fmt.Errorf("cannot read %s: %w", file, err), "delete that file; the work beside it is kept")
-	}
-	if stored.Format > format {
-		return p, fail.New(file+" was written by a newer Lazaret", "upgrade Lazaret")
+		stored.Root, err = rootOfStores(p.Dir)
 	}
 	p.Root, p.traits = stored.Root, stored.traits
-	return p, nil
+	return p, err
 }
 
 // rootOfStores finds a project that has no record, as in the first release, where only each store knew the path.
 func rootOfStores(dir string) (string, error) {
-	entries, _ := os.ReadDir(dir) // no directory, no stores
-	for _, entry := range entries {
-		var store struct {
-			Project string `json:"project"`
-		}
-		data, err := os.ReadFile(filepath.Join(dir, entry.Name(), "work.json"))
-		if err == nil && json.Unmarshal(data, &store) == nil && store.Project != "" {
-			return store.Project, nil
+	type store struct {
+		Project string `json:"project"`
+	}
+	dirs, _ := os.ReadDir(dir) // no directory, no stores
+	for _, name := range dirs {
+		s, err := record.Kind[store]{Version: WorkFormat}.Read(filepath.Join(dir, name.Name(), WorkRecord))
+		if err == nil && s.Project != "" {
+			return s.Project, nil
 		}
 	}
 	return "", fs.ErrNotExist
 }
 
 func (p Project) save() error {
-	data, err := json.Marshal(record{Format: format, Root: p.Root, traits: p.traits})
-	if err != nil {
-		return err
-	}
-	return atomicfile.WriteDurable(filepath.Join(p.Dir, recordName), data, 0o600)
+	return records.WriteDurable(filepath.Join(p.Dir, recordName), entry{Format: format, Root: p.Root, traits: p.traits})
 }

@@ -141,15 +141,23 @@ func TestASignalAtAnyMomentLeavesAllOldOrAllNew(t *testing.T) {
 	}
 }
 
-func TestDiscardRescuesWhatIsNotMerged(t *testing.T) {
-	u := newUser(t, "")
+func TestALossIsWhatNoBranchOfTheUsersHolds(t *testing.T) {
+	u := newUser(t, "git init -q --bare ../origin; git remote add origin ../origin; git checkout -q --detach; commit loose")
+	loss := func() string {
+		r := u.open()
+		defer r.Close()
+		lines, err := r.Loss(t.Context())
+		gittest.Must(t, err)
+		return strings.Join(lines, "\n")
+	}
 	u.agent(shadow.Checkout, "commit work; echo draft >draft; echo draft >>.gitignore")
-	r := u.open()
-	defer r.Close()
-	loss, err := r.Loss(t.Context())
-	gittest.Must(t, err)
-	gittest.Says(t, loss.Lines, "1 new commit", "uncommitted changes to 2 files")
-	gittest.Must(t, r.Discard(t.Context(), loss))
-	_, ways, _ := strings.Cut(u.told[0], "\n")
-	u.Sh(`is "$(git for-each-ref | grep lazaret)" ""` + "\n" + ways + "\ngit log --all --format=%s -- draft | grep -q Uncommitted")
+	u.says(loss(), "1 new commit", "uncommitted changes to 2 files")
+	u.agent(shadow.Checkout, "git checkout -q .; rm draft")
+	u.Sh("git checkout -q --detach lazaret/agent-a; git tag looked; git push -q origin HEAD:refs/heads/review")
+	u.says(loss(), "1 new commit")
+	u.agent(shadow.Checkout, "true") // which starts from that HEAD
+	u.says(loss(), "new commit")
+	if u.Sh("git branch mine"); loss() != "" {
+		t.Fatal(loss())
+	}
 }

@@ -106,28 +106,3 @@ func (p *Part) renameOnHost(ctx context.Context, host *hostgit.Repo, old, own Na
 	host.Refs, err = host.ReadRefs(ctx)
 	return err
 }
-
-// DropMerged removes the namespace's refs, but for those that hold unmerged work or are checked out, which it returns.
-func (n Namespace) DropMerged(ctx context.Context, host *hostgit.Repo) (kept []string, err error) {
-	refs, err := host.ReadRefs(ctx, n.All()...)
-	if err != nil {
-		return nil, err
-	}
-	counts, err := countUnmerged(ctx, host, refs, nil)
-	if err != nil {
-		return nil, err
-	}
-	busy, err := host.CheckedOut(ctx, n.Branch())
-	if err != nil {
-		return nil, err
-	}
-	var changes []hostgit.Change
-	for i, ref := range refs {
-		if n.HoldsWork(ref.Name) && counts[i] > 0 || ref.Name == n.Branch() && busy {
-			kept = append(kept, ref.Name)
-		} else {
-			changes = append(changes, hostgit.Change{Ref: ref.Name, Old: ref.ID})
-		}
-	}
-	return kept, host.Update(ctx, "discard", changes...)
-}

@@ -123,11 +123,4 @@ func TestStoresOfTheFirstReleaseStopSharingRefs(t *testing.T) {
 	s := launch(u, Checkout)
 	must(t, s.Import(t.Context(), s.Prefix, s.Behind()))
 	u.Sh("at lazaret/agent-a of-first; at lazaret/agent-a@other of-second")
-
-	_, hosts := take(&other)
-	kept, err := Namespace("a@other").DropMerged(t.Context(), hosts[0])
-	if err != nil || len(kept) != 1 {
-		t.Fatal(kept, err)
-	}
-	u.Sh(`is "$(git for-each-ref --format='%(refname)' | grep @)" refs/heads/lazaret/agent-a@other`)
 }

@@ -8,23 +8,21 @@ package shadow
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"time"
 
-	"lazaret/internal/atomicfile"
 	"lazaret/internal/fail"
 	"lazaret/internal/filelock"
+	"lazaret/internal/state/record"
 	"lazaret/lazaret-launch/internal/workspace/identity"
 )
 
 // Format is the version of a store's layout and record.
-const Format = 1
+const Format = identity.WorkFormat
 
 // Mode says whose files the sandbox works on.
 type Mode string
@@ -139,22 +137,16 @@ func Peek(dataRoot, root, name string) (*Store, error) {
 // PeekOf is Peek for any project.
 func PeekOf(owner identity.Project, name string) (*Store, error) {
 	s := newStore(owner, name)
-	data, err := os.ReadFile(s.recordFile())
-	if errors.Is(err, fs.ErrNotExist) {
+	stored, err := s.records().Read(s.recordFile())
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
 		return s, nil
-	} else if err == nil {
-		err = json.Unmarshal(data, &s.Record)
+	case err != nil:
+		return nil, err
+	case !stored.complete():
+		return nil, s.records().Damaged(s.recordFile(), errors.New("it is incomplete"))
 	}
-	if s.Format > Format {
-		return nil, fail.New(s.Dir+" was written by a newer Lazaret", "upgrade Lazaret, or use another --name")
-	}
-	if err == nil && !s.complete() {
-		err = errors.New("it is incomplete")
-	}
-	if err != nil {
-		return nil, fail.Hint(fmt.Errorf("cannot read %s: %w", s.recordFile(), err),
-			"move "+s.Dir+" away, or use another --name")
-	}
+	s.Record = stored
 	s.Project = owner.Root
 	return s, nil
 }
@@ -207,15 +199,13 @@ func (s *Store) Release() {
 	s.lock = filelock.Lock{}
 }
 
-func (s *Store) recordFile() string { return filepath.Join(s.Dir, "work.json") }
+func (s *Store) recordFile() string { return filepath.Join(s.Dir, identity.WorkRecord) }
 
-func (s *Store) save() error {
-	data, err := json.Marshal(s.Record)
-	if err != nil {
-		return err
-	}
-	return atomicfile.Write(s.recordFile(), data, 0o600)
+func (s *Store) records() record.Kind[Record] {
+	return record.Kind[Record]{Version: Format, Remedy: identity.WorkRemedy(s.Dir)}
 }
+
+func (s *Store) save() error { return s.records().Write(s.recordFile(), s.Record) }
 
 // Tree is the private checkout.
 func (s *Store) Tree() string { return filepath.Join(s.Dir, string(Checkout), "tree") }

@@ -1,0 +1,125 @@
+package stored
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"lazaret/internal/state/record"
+)
+
+const (
+	// Keep is how long a discarded sandbox can be restored.
+	Keep = 7 * 24 * time.Hour
+
+	format = 1
+)
+
+var records = record.Kind[Discarded]{Version: format, Encoding: record.Gob}
+
+// Discarded is a sandbox that has been set aside:
+//
+//	<state>/discarded/<id>/record           this
+//	<state>/discarded/<id>/outcome/
+//	<state>/discarded/<id>.<way>            an empty file, while it is on that Way
+//	<data_root>/.discarded/<id>/work, own
+type Discarded struct {
+	Format     int
+	ID         string // when it was discarded, in nanoseconds, and a random word
+	Name       string
+	ProjectKey string
+	DataRoot   string
+	RefsKey    string // the project through whose repository Refs are reached
+	Namespace  string // that they lay in
+	Refs       []Ref
+
+	// Label is Name, or for all but the latest of one name NAME.1, NAME.2, from the oldest. Only lists set it.
+	Label string
+}
+
+// Ref is one that the sandbox had in the user's repository. Several of one name are its values in turn.
+type Ref struct {
+	Submodule string // its path; "" for the top
+	Name, ID  string
+}
+
+func newID(now time.Time) string {
+	return fmt.Sprintf("%d-%s", now.UnixNano(), strings.ToLower(rand.Text()[:6]))
+}
+
+// TimeOf returns when the sandbox with this id was discarded, or the zero time if it is no id.
+func TimeOf(id string) time.Time {
+	stamp, word, _ := strings.Cut(id, "-")
+	nanoseconds, err := strconv.ParseInt(stamp, 10, 64)
+	if err != nil || word == "" || strings.Contains(word, ".") {
+		return time.Time{}
+	}
+	return time.Unix(0, nanoseconds)
+}
+
+func isExpired(id string, now time.Time) bool {
+	return !TimeOf(id).IsZero() && now.Sub(TimeOf(id)) > Keep
+}
+
+func shelfDir(stateDir string) string       { return filepath.Join(stateDir, "discarded") }
+func entryDir(stateDir, id string) string   { return filepath.Join(shelfDir(stateDir), id) }
+func recordFile(stateDir, id string) string { return filepath.Join(entryDir(stateDir, id), "record") }
+func dataShelf(dataRoot string) string      { return filepath.Join(dataRoot, ".discarded") }
+func (d Discarded) dataDir() string         { return filepath.Join(dataShelf(d.DataRoot), d.ID) }
+
+// HasWork is Project.HasWork.
+func (d Discarded) HasWork() bool {
+	_, err := os.Lstat(d.places("")[0].aside)
+	return err == nil
+}
+
+// listing returns the names in a directory, and so the ids oldest first.
+func listing(dir string) []string {
+	var names []string
+	entries, _ := os.ReadDir(dir) // no directory, nothing discarded
+	for _, entry := range entries {
+		names = append(names, entry.Name())
+	}
+	return names
+}
+
+// List returns all that can be restored, oldest first, and an error for the records that it cannot read.
+func List(stateDir string) ([]Discarded, error) {
+	var all []Discarded
+	var errs []error
+	names := listing(shelfDir(stateDir))
+	for _, id := range names {
+		if TimeOf(id).IsZero() || slices.Contains(names, id+"."+string(Away)) {
+			continue
+		}
+		d, err := records.Read(recordFile(stateDir, id))
+		if err == nil {
+			all = append(all, d)
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			errs = append(errs, fmt.Errorf("%w; its files are in .discarded/%s in the storage directory", err, id))
+		}
+	}
+	return all, errors.Join(errs...)
+}
+
+// Discarded is List for one project.
+func (p Project) Discarded() ([]Discarded, error) {
+	all, err := List(p.StateDir)
+	all = slices.DeleteFunc(all, func(d Discarded) bool { return d.ProjectKey != p.Key || d.DataRoot != p.DataRoot })
+	counts := map[string]int{}
+	for i, d := range all {
+		counts[d.Name]++
+		all[i].Label = d.Name
+		if slices.ContainsFunc(all[i+1:], func(later Discarded) bool { return later.Name == d.Name }) {
+			all[i].Label += "." + strconv.Itoa(counts[d.Name])
+		}
+	}
+	return all, err
+}
