@@ -38,7 +38,7 @@ func WithoutPrograms(config []gitconfig.Entry) []gitconfig.Entry {
 		case strings.HasPrefix(driver, "filter."):
 			settings = append(settings, gitconfig.Entry{Key: e.Key})
 		case strings.HasPrefix(driver, "merge.") && name == "driver" && !keepsOurs(gitconfig.Last(config, e.Key)):
-			settings = append(settings, gitconfig.Entry{Key: e.Key, Value: "exit 1"})
+			settings = append(settings, gitconfig.Entry{Key: e.Key, Value: "false"})
 		}
 	}
 	return settings

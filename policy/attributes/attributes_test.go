@@ -28,7 +28,7 @@ func TestWithoutPrograms(t *testing.T) {
 	}
 	effective := append(config, WithoutPrograms(config)...)
 	for key, want := range map[string]string{
-		"filter.a.b.process": "", "filter.a.b.required": "false", "merge.npm.driver": "exit 1",
+		"filter.a.b.process": "", "filter.a.b.required": "false", "merge.npm.driver": "false",
 		"merge.ours.driver": "true", "merge.renormalize": "false", "user.name": "Dev",
 	} {
 		if got := gitconfig.Last(effective, key); got != want {

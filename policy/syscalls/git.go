@@ -6,15 +6,14 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// git is for the host's git and the thread that starts it. It has files, threads and children, but no socket, namespace
-// or signal to another process. Its C library is not ours to know, so any other call fails instead of ending it.
+// git is for the host's git and the thread that starts it. It has files, threads and children, but no socket or
+// namespace. Its C library is not ours to know, so any other call fails instead of ending it.
 func git() Filter {
 	const namespaces = unix.CLONE_NEWNS | unix.CLONE_NEWCGROUP | unix.CLONE_NEWUTS | unix.CLONE_NEWIPC |
 		unix.CLONE_NEWUSER | unix.CLONE_NEWPID | unix.CLONE_NEWNET
-	signalsOthers := func(rule Rule) bool { return rule.Call == "kill" || rule.Call == "tkill" || rule.Call == "tgkill" }
 	return Filter{Name: "Git", File: "git", Rules: slices.Concat(
 		whitelisted(),
-		slices.DeleteFunc(libc(), signalsOthers),
+		libc(),
 		allow("mmap", "mprotect", "membarrier"),
 		allowIf("clone", masked(0, namespaces, 0)),
 		allow("fork", "vfork", "wait4", "waitid", "getpgid", "getpgrp", "setpgid", "setsid"),

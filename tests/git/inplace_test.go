@@ -142,7 +142,9 @@ func (d *dev) killKeeper() {
 	d.T.Helper()
 	number := d.signalKeeper(syscall.SIGKILL)
 	lab.Eventually(d.T, "the keeper to die", func() bool {
-		return !slices.ContainsFunc(lab.Processes("lazaret-keeper"), func(p lab.Proc) bool { return p.PID == number })
+		isOrphan := func(p lab.Proc) bool { return p.Parent == 1 }
+		return !slices.ContainsFunc(lab.Processes("lazaret-keeper"), func(p lab.Proc) bool { return p.PID == number }) &&
+			!slices.ContainsFunc(lab.Processes("lazaret-work"), isOrphan)
 	})
 }
 

@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os"
 	"runtime/debug"
+	"sync/atomic"
 	"time"
 
 	"lazaret/internal/escape"
@@ -29,6 +31,7 @@ type call struct {
 func (c call) send(r reply) error { return c.conn.Send(r.Quoted()) }
 
 type server struct {
+	watched   atomic.Pointer[workspace.Workspace] // set once it imports by itself
 	workspace *workspace.Workspace
 	inside    []string     // see helper.InsideArgv
 	hidden    *guard.Watch // nil unless files are hidden in place
@@ -48,7 +51,7 @@ var steps = map[keeperwork.Step]func(*server, context.Context, call) (reply, err
 	keeperwork.Rescan:   (*server).rescan,
 }
 
-// Main returns as soon as the keeper has gone, whatever is under way: the keeper's journal covers that.
+// Main returns once the keeper has gone, whatever is under way: the keeper's journal covers that.
 func Main([]string) error {
 	keeper, err := helper.Channel[keeperwork.Call, struct{}](keeperwork.MaxFrame)
 	if err != nil {
@@ -58,6 +61,7 @@ func Main([]string) error {
 	for {
 		message, files, err := keeper.RecvFiles()
 		if errors.Is(err, io.EOF) {
+			s.abandon()
 			return nil
 		} else if err != nil {
 			return err
@@ -67,6 +71,15 @@ func Main([]string) error {
 			return err
 		}
 		go s.serve(call{message, conn})
+	}
+}
+
+// abandon gives an import that has lost its sandbox a moment to take its quarantine away.
+func (s *server) abandon() {
+	const patience = time.Second
+	if w := s.watched.Load(); w != nil {
+		time.AfterFunc(patience, func() { os.Exit(0) })
+		w.Abandon()
 	}
 }
 
@@ -121,6 +134,7 @@ func (s *server) watch(ctx context.Context, c call) (reply, error) {
 	s.workspace.Watch(s.inside, func(name string, data []byte) error {
 		return c.send(reply{Share: []plan.File{{Name: name, Content: string(data)}}})
 	})
+	s.watched.Store(s.workspace)
 	time.AfterFunc(time.Second, debug.FreeOSMemory)
 	if s.hidden != nil {
 		go s.watchHidden(ctx, c)

@@ -215,6 +215,9 @@ func (w *Workspace) Watch(inside []string, share func(name string, data []byte) 
 	w.watching.Go(func() { w.watcher.Run(ctx, inside, share) })
 }
 
+// Abandon is for when the keeper has gone. It returns once no import of Watch is under way.
+func (w *Workspace) Abandon() { w.endWatch() }
+
 func (w *Workspace) endWatch() {
 	if w.stopWatching != nil {
 		w.stopWatching()

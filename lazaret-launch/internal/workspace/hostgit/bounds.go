@@ -19,22 +19,20 @@ func expandsTrees(args []string) bool {
 	return slices.Contains([]string{"diff-tree", "merge-tree", "read-tree"}, args[0]) && !slices.Contains(args, "-u")
 }
 
-// runInLimitedMemory bounds what git allocates. The packs that it maps do not count. A lower limit stays.
-func (g Git) runInLimitedMemory(cmd *exec.Cmd) error {
+// limitMemory bounds what a started git allocates, or ends it. The packs that it maps do not count. A lower limit stays.
+func (g Git) limitMemory(cmd *exec.Cmd) error {
 	var limit unix.Rlimit
-	if err := unix.Getrlimit(unix.RLIMIT_DATA, &limit); err != nil {
-		return err
+	err := unix.Getrlimit(unix.RLIMIT_DATA, &limit)
+	if err == nil {
+		limit.Cur = min(limit.Cur, g.maxMemory)
+		err = unix.Prlimit(cmd.Process.Pid, unix.RLIMIT_DATA, &limit, nil)
 	}
-	limit.Cur = min(limit.Cur, g.maxMemory)
-	if err := cmd.Start(); err != nil {
-		return err
-	}
-	if err := unix.Prlimit(cmd.Process.Pid, unix.RLIMIT_DATA, &limit, nil); err != nil {
+	if err != nil {
 		_ = cmd.Cancel()
 		_ = cmd.Wait()
 		return fmt.Errorf("cannot limit its memory: %w", err)
 	}
-	return cmd.Wait()
+	return nil
 }
 
 func ranOutOfMemory(message head) bool {

@@ -1,5 +1,6 @@
 // Package hostgit runs the host's git on the user's own repository, with hooks, fsmonitor, submodule recursion,
-// replacement objects and the network off. Every command line of git on the host is made here.
+// replacement objects and the network off. Every command line of git on the host is made here, and confined.go says
+// what each may touch.
 package hostgit
 
 import (
@@ -12,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -27,6 +29,9 @@ type Git struct {
 	env     []string
 	options []string
 	input   string
+
+	fence     *fence // nil for a git that is not confined
+	installed func() (installation, error)
 
 	maxOutput int    // of Run
 	maxMemory uint64 // of a git that expands trees; 0 in a sandbox, which has its own limit
@@ -47,6 +52,8 @@ func New(project string) (Git, error) {
 	for _, dir := range search {
 		if program, err := exec.LookPath(filepath.Join(dir, "git")); err == nil {
 			g.program = program
+			env := g.env
+			g.installed = sync.OnceValues(func() (installation, error) { return findInstallation(program, env) })
 			return g, nil
 		}
 	}
@@ -157,12 +164,15 @@ func (g Git) Stream(ctx context.Context, stdin io.Reader, stdout io.Writer, args
 	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = g.dir, g.env, stdin, stdout, &message
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) } // so that git takes its lock files away
 	cmd.WaitDelay = 5 * time.Second
-	run := (*exec.Cmd).Run
 	limited := g.maxMemory > 0 && expandsTrees(args)
-	if limited {
-		run = g.runInLimitedMemory
+	err := g.start(cmd, args)
+	if err == nil && limited {
+		err = g.limitMemory(cmd)
 	}
-	switch err := run(cmd); {
+	if err == nil {
+		err = cmd.Wait()
+	}
+	switch {
 	case err == nil:
 		return nil
 	case limited && ranOutOfMemory(message):

@@ -62,10 +62,11 @@ func Open(ctx context.Context, g Git, top string) (*Repo, error) {
 		"make `git status` work there first")
 }
 
-// open starts three processes at once, in dir.
+// open starts four processes at once, in dir.
 func open(ctx context.Context, g Git, dir string) (*Repo, error) {
 	g.dir = dir
 	r := &Repo{Git: g, plain: g, Opened: time.Now(), paths: map[string]string{}}
+	go func() { _, _ = g.installed() }() // the first confined command reports a failure
 	var group errgroup.Group
 	group.Go(func() (err error) { r.Config, err = r.ReadConfig(ctx); return err })
 	group.Go(func() (err error) { r.Refs, err = r.ReadRefs(ctx); return err })
@@ -77,7 +78,7 @@ func open(ctx context.Context, g Git, dir string) (*Repo, error) {
 	}
 	// Away from the real work tree, no file that a sandbox wrote (.gitattributes, .mailmap) changes what git says.
 	r.Git = g.withoutHooks(r.Config).Env("GIT_DIR="+r.GitDir, "GIT_WORK_TREE="+r.GitDir)
-	r.dir = r.GitDir
+	r.dir, r.fence = r.GitDir, r.newFence()
 	return r, nil
 }
 
@@ -169,6 +170,7 @@ func (r *Repo) ReadConfig(ctx context.Context) ([]gitconfig.Entry, error) {
 
 // ParseConfig parses the text of one config file, outside any repository and without its includes.
 func (g Git) ParseConfig(ctx context.Context, text string) ([]gitconfig.Entry, error) {
+	g.fence = &fence{}
 	output, err := g.Input(text).Run(ctx, append(gitconfig.ListArgs(), "--no-includes", "--file", "-")...)
 	entries := gitconfig.ParseList(output)
 	for i := range entries {
