@@ -92,6 +92,11 @@ func (k *keeper) exchange(query []byte) ([]byte, error) {
 	return r.Answer, err
 }
 
+func (k *keeper) login(call routerkeeper.LoginCall) (routerkeeper.Result, error) {
+	r, err := k.call(routerkeeper.Call{Login: &call})
+	return r.Result, err
+}
+
 func (k *keeper) tunnel(which routerkeeper.Tunnel) (net.Conn, error) {
 	r, err := k.call(routerkeeper.Call{Tunnel: which})
 	if err != nil {

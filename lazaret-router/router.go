@@ -127,7 +127,7 @@ func (r *router) prepareDecryption(policy egress.Policy, setup *routerkeeper.Set
 	}
 	swapper, err := secrets.New(setup.Secrets, secrets.Upstream{
 		Accept: r.proxy.Accept, Dial: r.proxy.Dialer.Dial, Roots: r.proxy.Dialer.Roots, Report: r.proxy.Report,
-		Limited: r.gate.DownloadOnly, RefuseUpload: policy.RefuseUpload,
+		Limited: r.gate.DownloadOnly, RefuseUpload: policy.RefuseUpload, Login: r.keeper.login,
 	})
 	if err != nil {
 		return err

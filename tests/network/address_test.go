@@ -102,7 +102,7 @@ for family, address in ((socket.AF_INET, "127.0.0.1"), (socket.AF_INET6, "::1"),
 			s.python(`from socket import *; socket(AF_INET, SOCK_DGRAM, IPPROTO_ICMP).sendto(b"\x08" + bytes(7), ("`+lab.LAN+`", 0))`).Expect(1, "PermissionError")
 			s.sh("ip route replace " + lab.LAN + " via 198.19.65.2 || true; " + curl + lab.LAN + ":7000").Expect(curlRefused)
 
-			fix := fmt.Sprintf("[profiles.net]: allow_egress = [%q", lab.LAN)
+			fix := fmt.Sprintf(`[profiles.net]: allow_egress = ["...", "%s:7000"`, lab.LAN)
 			s.Wait().Expect(0, "refused "+lab.LAN+":7000: the address rules deny it", fix)
 			u.Launch("log").Expect(0, lab.LAN+":7000/udp", "["+lab.LAN6+"]:7000", lab.HostPublic)
 			u.NothingLeft()

@@ -27,9 +27,10 @@ const (
 	MaxToRouter = 16 << 20
 	// MaxToKeeper allows for a certificate that names many domains.
 	MaxToKeeper = 64 << 10
-	// MaxQueries and MaxTunnels bound the calls that a router may have open.
+	// MaxQueries, MaxTunnels and MaxLogins bound the calls that a router may have open.
 	MaxQueries = 128
 	MaxTunnels = 1024
+	MaxLogins  = 256
 	// MaxGrants bounds Memory.Granted.
 	MaxGrants = 4096
 )
@@ -92,6 +93,10 @@ type Secret struct {
 	Placeholder string   `json:"placeholder"`
 	Value       []byte   `json:"value"`
 	Domains     []string `json:"domains"`
+
+	// Login names a stored login, which has no Value. Any word that ends in Placeholder stands for its access token.
+	Login   string `json:"login,omitempty"`
+	Refresh string `json:"refresh,omitempty"` // the rule that the agent's requests for new tokens match
 }
 
 // Ready says that the rules are in and the router is confined.
@@ -100,11 +105,26 @@ type Ready struct {
 	CAKey []byte `json:"ca_key,omitempty"`
 }
 
-// Call asks for one of the two things that the router may reach on the host. The keeper chooses the address.
+// Call asks for one of the three things that the router may have of the host. The keeper chooses the address.
 type Call struct {
 	Seq    uint64 `json:"seq"`
 	Query  []byte `json:"query,omitempty"`  // a DNS message for the host's resolver
 	Tunnel Tunnel `json:"tunnel,omitempty"` // a stream to one of the host's proxies
+
+	Login *LoginCall `json:"login,omitempty"`
+}
+
+// LoginCall asks for a login's access token, or with Refresh for the answer to the agent's request.
+type LoginCall struct {
+	Slot    string   `json:"slot"`
+	Refresh *Refresh `json:"refresh,omitempty"`
+}
+
+// Refresh is an agent's request to its vendor's token endpoint.
+type Refresh struct {
+	ContentType string `json:"content_type"`
+	UserAgent   string `json:"user_agent"`
+	Body        []byte `json:"body"`
 }
 
 // Tunnel names a field of Proxy.
@@ -120,6 +140,7 @@ const (
 type Result struct {
 	Seq    uint64 `json:"seq"`
 	Answer []byte `json:"answer,omitempty"`
+	Status int    `json:"status,omitempty"` // of HTTP, for a Refresh
 	Error  string `json:"error,omitempty"`
 }
 

@@ -54,6 +54,7 @@ func Main(args []string) error {
 	_ = os.Symlink(plan.ClientPath, "/usr/local/bin/lazaret-escalate")
 	linkHostPath()
 	configurePnpm()
+	placeLogins()
 	for {
 		order, files, err := s.keeper.RecvFiles()
 		if errors.Is(err, io.EOF) {

@@ -24,6 +24,8 @@ type hostCalls struct {
 	send    func(routerkeeper.ToRouter, ...*os.File) error
 	queries *semaphore.Weighted
 	tunnels *semaphore.Weighted
+	logins  *semaphore.Weighted
+	login   func(routerkeeper.LoginCall) (routerkeeper.Result, error)
 }
 
 func newHostCalls(ctx context.Context, proxy routerkeeper.Proxy, send func(routerkeeper.ToRouter, ...*os.File) error,
@@ -33,6 +35,7 @@ func newHostCalls(ctx context.Context, proxy routerkeeper.Proxy, send func(route
 		// Twice the router's limit, because it may reuse a place just before that is freed here.
 		queries: semaphore.NewWeighted(2 * routerkeeper.MaxQueries),
 		tunnels: semaphore.NewWeighted(routerkeeper.MaxTunnels),
+		logins:  semaphore.NewWeighted(2 * routerkeeper.MaxLogins),
 	}
 }
 
@@ -41,6 +44,8 @@ func (h *hostCalls) start(call routerkeeper.Call) error {
 	serve, slots := h.query, h.queries
 	if call.Tunnel != "" {
 		serve, slots = h.tunnel, h.tunnels
+	} else if call.Login != nil {
+		serve, slots = h.useLogin, h.logins
 	} else if len(call.Query) < dnsHeaderSize || len(call.Query) > maxQueryBytes {
 		return errors.New("its call is not a DNS query")
 	}
@@ -66,6 +71,14 @@ func (h *hostCalls) query(call routerkeeper.Call) error {
 	answer, err := exchange(h.ctx, readResolvConf().servers, call.Query)
 	if err == nil {
 		_ = h.send(routerkeeper.ToRouter{Result: &routerkeeper.Result{Seq: call.Seq, Answer: answer}})
+	}
+	return err
+}
+
+func (h *hostCalls) useLogin(call routerkeeper.Call) error {
+	result, err := h.login(*call.Login)
+	if result.Seq = call.Seq; err == nil {
+		_ = h.send(routerkeeper.ToRouter{Result: &result})
 	}
 	return err
 }

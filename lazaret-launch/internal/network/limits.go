@@ -20,6 +20,8 @@ const (
 	maxHosts        = 1000 // entries of /etc/hosts
 
 	proxyTimeout = 15 * time.Second
+	// maxRefreshes bounds the processes that one sandbox has waiting for new tokens.
+	maxRefreshes = 16
 
 	// maxRefusals bounds the distinct refusals that one sandbox keeps in memory and writes to the log.
 	maxRefusals = 500

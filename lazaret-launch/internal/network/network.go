@@ -16,6 +16,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
 	"lazaret/internal/proto/routerkeeper"
@@ -55,6 +57,7 @@ type Sidecar struct {
 	refusals      *refusals
 	memory        memory
 	hostPorts     []*forward.Port
+	refreshes     *semaphore.Weighted
 
 	// ctx ends with the network, and takes the link with it. Its cause says why.
 	ctx  context.Context
@@ -91,7 +94,7 @@ func start(c Config, binary string, place place, podman podman) (*Sidecar, error
 	}
 	s := &Sidecar{
 		Config: c, place: place, podman: podman, binary: binary, image: imageName(binary), refusals: newRefusals(c),
-		begun: make(chan struct{}), ready: make(chan struct{}),
+		begun: make(chan struct{}), ready: make(chan struct{}), refreshes: semaphore.NewWeighted(maxRefreshes),
 	}
 	if err := s.describe(); err != nil {
 		return nil, err
@@ -134,6 +137,7 @@ func (s *Sidecar) run(up func()) (part string, cause error) {
 		}
 	})
 	host := newHostCalls(r.ctx, s.setup.Proxy, r.send)
+	host.login = s.serveLogin
 	go func() { r.end(r.listen(s.prepared, func(m routerkeeper.ToKeeper) error { return s.take(m, host) })) }()
 
 	link, err := s.ensureLink()

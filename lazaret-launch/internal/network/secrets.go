@@ -17,6 +17,15 @@ func (s *Sidecar) describeSecrets() error {
 		return err
 	}
 	for _, secret := range s.Egress.Secrets {
+		s.setup.Egress.Keyed = append(s.setup.Egress.Keyed, secret.Domains...)
+		if secret.Login != nil {
+			described, err := s.describeLogin(secret)
+			if err != nil {
+				return err
+			}
+			s.setup.Secrets = append(s.setup.Secrets, described)
+			continue
+		}
 		if strings.ContainsFunc(secret.Value, func(r rune) bool { return r < ' ' || r == 0x7f }) {
 			return fail.New("the secret "+secret.Name+" holds a line break or another control character, "+
 				"which no header can carry",
@@ -27,7 +36,6 @@ func (s *Sidecar) describeSecrets() error {
 		s.setup.Secrets = append(s.setup.Secrets, routerkeeper.Secret{
 			Placeholder: stand, Value: []byte(secret.Value), Domains: secret.Domains,
 		})
-		s.setup.Egress.Keyed = append(s.setup.Egress.Keyed, secret.Domains...)
 	}
 	return nil
 }

@@ -12,6 +12,9 @@ const (
 	window         = 512 << 10 // what HTTP/2 buffers for a reader that has stalled
 	maxIdle        = 32        // connections to servers kept for reuse
 
+	maxRefresh       = 8 << 10 // the body of a request for new tokens
+	maxRefreshHeader = 512
+
 	handshakeTimeout = 30 * time.Second
 	idleTimeout      = 90 * time.Second
 

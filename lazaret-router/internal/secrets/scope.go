@@ -14,14 +14,18 @@ import (
 	"lazaret/policy/egress"
 )
 
-// admit returns the secrets whose rules take a request. It returns an error if the request may not go out at all.
-// The caller must call release once the request is over.
-func (s *Swapper) admit(r *http.Request, name string, port uint16) (usable []secret, release func(), err error) {
+// describe also gives the request the path by which it is judged.
+func describe(r *http.Request, name string, port uint16) egress.Request {
 	egress.Normalize(r.URL)
-	request := egress.Request{
+	return egress.Request{
 		Name: name, Port: port, Method: r.Method, URL: r.URL, Header: textproto.MIMEHeader(r.Header),
 		HasBody: r.ContentLength != 0,
 	}
+}
+
+// admit returns the secrets whose rules take a request. It returns an error if the request may not go out at all.
+// The caller must call release once the request is over.
+func (s *Swapper) admit(r *http.Request, request egress.Request) (usable []secret, release func(), err error) {
 	release = func() {}
 	held := sync.OnceValues(func() (body []byte, err error) {
 		body, release, err = proxy.HoldQuery(r.Context(), r.Body)
@@ -44,7 +48,7 @@ func (s *Swapper) admit(r *http.Request, name string, port uint16) (usable []sec
 			usable = append(usable, entry)
 		}
 	}
-	if !s.upstream.Limited(name, port) {
+	if !s.upstream.Limited(request.Name, request.Port) {
 		return usable, release, nil
 	}
 	err = judge(s.upstream.RefuseUpload(request))

@@ -35,6 +35,8 @@ type Upstream struct {
 	// Limited says which names take only what RefuseUpload does, and what a secret's rules do.
 	Limited      func(name string, port uint16) bool
 	RefuseUpload func(egress.Request) (egress.BodyCheck, error)
+	// Login calls the keeper.
+	Login func(routerkeeper.LoginCall) (routerkeeper.Result, error)
 }
 
 // Swapper serves the decrypted connections of one sandbox.
@@ -65,7 +67,12 @@ func New(list []routerkeeper.Secret, upstream Upstream) (*Swapper, error) {
 		} else if len(rules) == 0 || entry.Placeholder == "" {
 			return nil, errors.New("a secret has no domain or no placeholder")
 		}
-		added := secret{placeholder: entry.Placeholder, value: string(entry.Value), rules: rules}
+		added := secret{placeholder: entry.Placeholder, value: string(entry.Value), rules: rules, login: entry.Login}
+		if entry.Refresh != "" {
+			if added.refresh, err = egress.ParseRules([]string{entry.Refresh}); err != nil {
+				return nil, err
+			}
+		}
 		s.secrets = append(s.secrets, added)
 		s.known = append(s.known, added.knownStart())
 		s.rules = append(s.rules, rules...)
@@ -75,7 +82,13 @@ func New(list []routerkeeper.Secret, upstream Upstream) (*Swapper, error) {
 }
 
 // Domains lists what is decrypted.
-func (s *Swapper) Domains() egress.Domains { return slices.Concat(s.rules.Domains()) }
+func (s *Swapper) Domains() egress.Domains {
+	rules := s.rules
+	for _, entry := range s.secrets {
+		rules = slices.Concat(rules, entry.refresh)
+	}
+	return slices.Concat(rules.Domains())
+}
 
 func (s *Swapper) newTransport() *http.Transport {
 	return &http.Transport{
@@ -155,14 +168,26 @@ func (s *Swapper) handle(w http.ResponseWriter, r *http.Request, name string, po
 		return
 	}
 
-	_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/2 always is
 	proxy.KeepOnlyWebSocket(r.Header)
-	usable, release, err := s.admit(r, name, port)
+	request := describe(r, name, port)
+	if login := s.refreshedBy(request); login != "" {
+		if err := s.refresh(w, r, login); err != nil {
+			refuse(http.StatusBadGateway, err)
+		}
+		return
+	}
+	usable, release, err := s.admit(r, request)
 	defer release()
 	if err != nil {
 		refuse(http.StatusForbidden, err)
 		return
 	}
+	if usable, err = s.withTokens(r.Header, usable); err != nil {
+		refuse(http.StatusUnauthorized, err)
+		return
+	}
+
+	_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/2 always is
 	var hidden []string
 	relay := &httputil.ReverseProxy{
 		Transport: s.transport(), FlushInterval: -1, ErrorLog: silent,

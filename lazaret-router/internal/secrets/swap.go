@@ -12,10 +12,18 @@ import (
 type secret struct {
 	placeholder, value string
 	rules              egress.Rules
+
+	login   string       // the name of a login, whose value the keeper has
+	refresh egress.Rules // its token endpoint
 }
 
 // isShownBy reports whether a word stands for the secret.
-func (s secret) isShownBy(word string) bool { return word == s.placeholder }
+func (s secret) isShownBy(word string) bool {
+	if s.login != "" {
+		return strings.HasSuffix(word, s.placeholder) && !strings.Contains(word, " ")
+	}
+	return word == s.placeholder
+}
 
 // knownStart returns as much of the value as the placeholder gives away.
 func (s secret) knownStart() string {

@@ -17,10 +17,11 @@ import (
 	"strings"
 
 	"lazaret/internal/filelock"
+	"lazaret/internal/plan"
 )
 
 // Mark is in every placeholder.
-const Mark = "LazaretPlaceholder"
+const Mark = plan.PlaceholderMark
 
 // kinds are the published prefixes by which clients tell kinds of key apart. Longer ones come first.
 var kinds = []string{
