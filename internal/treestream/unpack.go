@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"syscall"
+	"time"
+	"unsafe"
 )
 
 // maxLinks bounds the symlinks of one stream, which are held in memory until its end.
@@ -138,8 +140,8 @@ func (r Receiver) write(dir *os.Root, base string, header *tar.Header, content i
 	draft := ".lazaret-" + strconv.FormatUint(rand.Uint64(), 36)
 	if header.Typeflag == tar.TypeSymlink {
 		err = dir.Symlink(header.Linkname, draft)
-	} else if err = writeFile(dir, draft, mode, content); err == nil {
-		err = dir.Chtimes(draft, header.ModTime, header.ModTime)
+	} else {
+		err = writeFile(dir, draft, mode, header.ModTime, content)
 	}
 	if err == nil {
 		err = dir.Rename(draft, base)
@@ -150,11 +152,22 @@ func (r Receiver) write(dir *os.Root, base string, header *tar.Header, content i
 	return err
 }
 
-func writeFile(dir *os.Root, name string, mode fs.FileMode, content io.Reader) error {
+func writeFile(dir *os.Root, name string, mode fs.FileMode, changed time.Time, content io.Reader) error {
 	file, err := dir.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return err
 	}
 	_, err = io.Copy(file, content)
-	return errors.Join(err, file.Close())
+	return errors.Join(err, setTimes(file, changed), file.Close())
+}
+
+// setTimes is futimens. A confined receiver may not set times by name, since Landlock does not judge that.
+func setTimes(file *os.File, to time.Time) error {
+	stamp := syscall.Timespec{Sec: to.Unix(), Nsec: int64(to.Nanosecond())}
+	times := [2]syscall.Timespec{stamp, stamp}
+	_, _, errno := syscall.Syscall6(syscall.SYS_UTIMENSAT, file.Fd(), 0, uintptr(unsafe.Pointer(&times)), 0, 0, 0)
+	if errno != 0 {
+		return errno
+	}
+	return nil
 }

@@ -18,7 +18,7 @@ import (
 	"lazaret/lazaret-launch/internal/proto/screenfilter"
 )
 
-const maxMemory = 256 << 20
+var confinement = confine.Policy{Filter: bpf.Descriptors, Memory: 256 << 20}
 
 func main() { helper.Main(screenfilter.Program, run) }
 
@@ -27,7 +27,7 @@ func run(args []string) error {
 	if err != nil {
 		return err
 	}
-	if err := confine.Self(confine.Policy{Filter: bpf.Descriptors, Memory: maxMemory}); err != nil {
+	if err := confine.Self(confinement); err != nil {
 		return err
 	}
 	return filterserver.Serve(caller, screenfilter.Mode(args[0]))

@@ -1,6 +1,7 @@
 package transfer
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -9,26 +10,21 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
+
+	"lazaret/internal/state/dirs"
+	"lazaret/lazaret-launch/internal/helper/child"
+	"lazaret/lazaret-launch/internal/transfer/unpack"
 
 	"golang.org/x/sys/unix"
 
 	"lazaret/internal/escape"
 	"lazaret/internal/fail"
 	"lazaret/internal/filelock"
-	"lazaret/internal/plan"
-	"lazaret/internal/treestream"
-	"lazaret/policy/protect"
-	"lazaret/policy/resources"
-	"lazaret/policy/risk"
 )
 
-const (
-	// A draft is a directory beside the target, which is locked for as long as its cp lives. It holds one entry.
-	draftPrefix = ".lazaret-cp-"
-	draftEntry  = "draft"
-)
+// A draft is a directory beside the target, which is locked for as long as its cp lives. It holds one entry.
+const draftPrefix = ".lazaret-cp-"
 
 // Arrival is one file or directory on its way out of a sandbox. It gets its name only when it is whole.
 type Arrival struct {
@@ -39,10 +35,7 @@ type Arrival struct {
 	shown       string
 	lock        filelock.Lock // of the draft
 
-	leftOut, entries int
-	bytes            int64
-	risky            []string // the first few
-	moreRisky        int
+	report unpack.Report
 }
 
 // Expect prepares for what a sandbox will send under the name sent. target is as for cp.
@@ -118,101 +111,60 @@ func (a *Arrival) removeIfAbandoned(draft string) {
 }
 
 // Read takes the stream.
-func (a *Arrival) Read(stream io.Reader) error {
-	return treestream.Receiver{OpenDir: treestream.Beneath(a.parent), Place: a.place}.Receive(stream)
+func (a *Arrival) Read(stream io.Reader) (err error) {
+	job := unpack.Job{Sent: []byte(a.sent), Name: []byte(a.name), Shown: a.shown, Reserve: a.host.Reserve}
+	switch a.report, err = runUnpack(job, a.lock.File, stream); {
+	case err != nil:
+		return err
+	case a.report.CutShort:
+		return io.ErrUnexpectedEOF
+	case a.report.Error != "":
+		return fail.New(a.report.Error, a.report.Hint)
+	}
+	return nil
 }
 
-// place keeps out what would make the user's git, or a later write of theirs, do the sandbox's bidding.
-func (a *Arrival) place(entry treestream.Entry) (string, error) {
-	top, below, _ := strings.Cut(entry.Name, "/")
-	if top != a.sent {
-		return "", fmt.Errorf("the sandbox sent %.200q, which was not asked for", entry.Name)
+// runUnpack has a lazaret-unpack, confined to draft, read the stream. This package's tests replace it.
+var runUnpack = func(job unpack.Job, draft *os.File, stream io.Reader) (report unpack.Report, err error) {
+	self, err := os.Executable()
+	if err != nil {
+		return report, err
 	}
-	if err := a.charge(entry.Size); err != nil {
-		return "", err
+	cmd, err := child.Confined(dirs.Dirs{Bin: filepath.Dir(self)}, unpack.Program)
+	if err != nil {
+		return report, err
 	}
-	parts := strings.Split(strings.ToLower(below), "/")
-	gitPart := slices.Index(parts, ".git")
-	switch {
-	case gitPart == len(parts)-1:
-		a.leaveOut(entry.Name, "a repository's config can run commands")
-	case gitPart >= 0:
-	case entry.Target != "" && (below == "" || protect.Escapes(below, entry.Target)):
-		a.leaveOut(entry.Name, "a symlink that leads elsewhere")
-	case parts[len(parts)-1] == "head" && !entry.IsDir && path.Base(below) != "head":
-		a.leaveOut(entry.Name, "it can make its directory a repository")
-	default:
-		if !entry.IsDir {
-			a.noteRisk(path.Join(a.name, below), entry.Target != "")
-		}
-		return path.Join(a.draft, draftEntry, below), nil
+	process, err := child.Start[unpack.Report, unpack.Job](cmd, unpack.MaxFrame)
+	if err != nil {
+		return report, err
 	}
-	return "", nil
-}
-
-// charge fails before a byte is written of an entry that is too much.
-func (a *Arrival) charge(size int64) error {
-	a.entries++
-	if size < 0 || size > maxBytes-a.bytes || a.entries > maxEntries {
-		return fail.New(fmt.Sprintf("nothing was copied: one cp takes up to %s and %d files out of a sandbox",
-			plan.FormatSize(maxBytes), maxEntries), "copy a part of it at a time")
+	if err = process.Send(job, draft); err == nil {
+		go func() {
+			_, _ = io.Copy(process.UnixConn, stream) // its report says what was missing
+			_ = process.CloseWrite()
+		}()
+		report, err = process.Recv()
 	}
-	a.bytes += size
-	var stat unix.Statfs_t
-	if err := unix.Fstatfs(int(a.lock.Fd()), &stat); err != nil || stat.Blocks == 0 {
-		return nil //nolint:nilerr // a disk that does not say has no reserve
-	}
-	disk := resources.Disk{Reserve: resources.DefaultReserve(int64(stat.Blocks) * stat.Frsize)}
-	if a.host.Reserve != nil {
-		disk.Reserve = *a.host.Reserve
-	}
-	disk.Free = int64(stat.Bavail) * stat.Frsize
-	if disk.Admits(size, a.bytes) {
-		return nil
-	}
-	return fail.New(fmt.Sprintf("nothing was copied: the disk of %s has %s free, and limits.disk_reserve keeps %s",
-		a.shown, plan.RoundSize(disk.Free), plan.FormatSize(disk.Reserve)), "make room, or copy to another disk")
-}
-
-func (a *Arrival) noteRisk(name string, isLink bool) {
-	switch why := risk.WhyLeft(name, isLink); {
-	case why == "":
-	case len(a.risky) < maxNamed:
-		a.risky = append(a.risky, escape.Text(name)+"  ("+why+")")
-	case why != risk.WhyDotPath && strings.HasSuffix(a.risky[0], risk.WhyDotPath+")"): // a flood hides nothing worse
-		a.risky = append(a.risky[1:], escape.Text(name)+"  ("+why+")")
-		a.moreRisky++
-	default:
-		a.moreRisky++
-	}
-}
-
-func (a *Arrival) leaveOut(name, why string) {
-	if a.leftOut++; a.leftOut <= maxNamed {
-		a.host.Tell("left out " + escape.Text(name) + ": " + why)
-	}
+	return report, cmp.Or(process.Kill(), err)
 }
 
 // Keep gives what has arrived its name.
 func (a *Arrival) Keep() error {
-	if more := a.leftOut - maxNamed; more > 0 {
-		a.host.Tell(fmt.Sprintf("left out %d more", more))
+	for _, line := range a.report.LeftOut {
+		a.host.Tell(line)
 	}
 	if strings.EqualFold(a.name, ".git") {
 		return fail.New("refusing to write "+a.shown+", which your git would obey", "copy it under another name")
 	}
-	draft := path.Join(a.draft, draftEntry)
+	draft := path.Join(a.draft, unpack.Entry)
 	if _, err := a.parent.Lstat(draft); errors.Is(err, fs.ErrNotExist) {
 		return errors.New("nothing was copied")
 	}
 	if err := a.parent.Rename(draft, a.name); err != nil {
 		return fmt.Errorf("cannot write %s: %w", a.shown, errors.Unwrap(err))
 	}
-	if a.moreRisky > 0 {
-		a.risky = append(a.risky, fmt.Sprintf("and %d more", a.moreRisky))
-	}
-	if len(a.risky) > 0 {
-		a.host.Tell("your machine may act on these unasked; look before you go on:\n" + strings.Join(a.risky, "\n"))
+	if len(a.report.Risky) > 0 {
+		a.host.Tell("your machine may act on these unasked; look before you go on:\n" + strings.Join(a.report.Risky, "\n"))
 	}
 	return nil
 }

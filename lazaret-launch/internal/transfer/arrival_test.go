@@ -4,9 +4,13 @@ import (
 	"archive/tar"
 	"bytes"
 	"fmt"
+	"io"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"lazaret/lazaret-launch/internal/transfer/unpack"
 )
 
 // offer sends the headers of files, and the content of none but the empty ones.
@@ -56,7 +60,7 @@ func TestACopyOutIsBoundedAndLeavesNoDraft(t *testing.T) {
 	busy.Close()
 
 	names := []string{"d/main.go", "d/.ruff_cache/x"}
-	for n := range maxNamed {
+	for n := range unpack.MaxNamed {
 		names = append(names, fmt.Sprint("d/.flood/", n))
 	}
 	if err := offer(t, short, 0, append(names, "d/eslint.config.js")...); err != nil || sh(t, "ls -A") != "d" {
@@ -65,5 +69,16 @@ func TestACopyOutIsBoundedAndLeavesNoDraft(t *testing.T) {
 	if !strings.Contains(said, "d/eslint.config.js  (code") || !strings.Contains(said, "and 1 more") ||
 		strings.Contains(said, "main.go") || strings.Contains(said, "ruff") {
 		t.Errorf("it said %s", said)
+	}
+}
+
+func init() {
+	runUnpack = func(job unpack.Job, draft *os.File, stream io.Reader) (unpack.Report, error) {
+		root, err := os.OpenRoot(fmt.Sprint("/proc/self/fd/", draft.Fd()))
+		if err != nil {
+			return unpack.Report{}, err
+		}
+		defer root.Close()
+		return unpack.Run(job, root, stream), nil
 	}
 }

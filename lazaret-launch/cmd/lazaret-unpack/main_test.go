@@ -1,0 +1,11 @@
+package main
+
+import (
+	"testing"
+
+	"lazaret/internal/confine/confinetest"
+)
+
+func TestItIsConfined(t *testing.T) {
+	confinetest.Check(t, confinement)
+}
