@@ -19,7 +19,8 @@ import (
 
 	"lazaret/internal/fail"
 	"lazaret/internal/state/dirs"
-	"lazaret/lazaret-launch/internal/committed/objects"
+	"lazaret/lazaret-launch/internal/helper/child"
+	"lazaret/lazaret-launch/internal/proto/launchreview"
 )
 
 const (
@@ -28,6 +29,9 @@ const (
 	// maxLinks bounds the symlinks on the way to one file, as Linux does.
 	maxLinks = 40
 )
+
+// Mode is the argument with which lazaret-review serves the objects of a project's repository.
+const Mode = "objects"
 
 // ErrNone says that a project is no repository, or has no commit yet.
 var ErrNone = errors.New("the project has no commit")
@@ -45,12 +49,24 @@ type Tree struct {
 }
 
 // Open reads the commit of the project, whose path is absolute and holds no symlink.
-func Open(ctx context.Context, _ dirs.Dirs, project string) (*Tree, error) {
+func Open(ctx context.Context, d dirs.Dirs, project string) (*Tree, error) {
 	if _, err := os.Lstat(filepath.Join(project, ".git")); err != nil {
 		return nil, ErrNone
 	}
 	return Connect(func(requests io.Reader, answers io.Writer) error {
-		return objects.Serve(ctx, project, requests, answers)
+		cmd, err := child.Command(d, launchreview.Program, Mode, project)
+		if err != nil {
+			return err
+		}
+		cmd.Stdin, cmd.Stdout = requests, answers
+		if err = cmd.Start(); err == nil {
+			defer context.AfterFunc(ctx, func() { _ = cmd.Process.Kill() })()
+			err = cmd.Wait()
+		}
+		if err != nil {
+			return fmt.Errorf("cannot read your last commit: %w", err)
+		}
+		return nil
 	})
 }
 

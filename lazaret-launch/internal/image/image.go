@@ -31,7 +31,6 @@ type Image struct {
 
 	User         string `json:"user,omitempty"`
 	Devcontainer string `json:"devcontainer,omitempty"` // the label in which an image keeps settings for dev containers
-	HasTriggers  bool   `json:"has_triggers,omitempty"` // ONBUILD instructions
 
 	Service Service `json:"service,omitzero"`
 
@@ -80,9 +79,9 @@ func parse(name string, report []byte) (Image, error) {
 		Architecture string
 		RepoTags     []string
 		Config       struct {
-			Entrypoint, Cmd, Env, OnBuild []string
-			User                          string
-			Labels                        map[string]string
+			Entrypoint, Cmd, Env []string
+			User                 string
+			Labels               map[string]string
 		}
 		GraphDriver struct {
 			Name string
@@ -104,7 +103,6 @@ func parse(name string, report []byte) (Image, error) {
 	img.Service = parseService(report)
 	img.User = f.Config.User
 	img.Devcontainer = f.Config.Labels["devcontainer.metadata"]
-	img.HasTriggers = len(f.Config.OnBuild) > 0
 	img.pulled = !strings.HasPrefix(name, "localhost/") &&
 		slices.ContainsFunc(f.RepoTags, func(tag string) bool { return !strings.HasPrefix(tag, "localhost/") })
 	if data := f.GraphDriver.Data; f.GraphDriver.Name == "overlay" && data.UpperDir != "" {

@@ -75,13 +75,18 @@ func Discard(ctx context.Context, tools runtime.Tools, id string) {
 	}
 }
 
-// DiscardOtherTags removes the other images of kept's repository. A failure costs only disk.
-func DiscardOtherTags(ctx context.Context, tools runtime.Tools, kept string) {
+// DiscardOtherTags removes the other images of kept's repository, but for the newest few whose tag is a digest as
+// long as kept's. A failure costs only disk.
+func DiscardOtherTags(ctx context.Context, tools runtime.Tools, kept string, few int) {
 	repository := kept[:strings.LastIndexByte(kept, ':')]
-	list, _ := tools.Output(ctx, "images", "--format={{.Repository}}:{{.Tag}}", repository)
+	list, _ := tools.Output(ctx, "images", "--sort=created", "--format={{.Repository}}:{{.Tag}}", repository)
 	var others []string
 	for _, name := range strings.Fields(list) {
-		if name != kept && strings.HasPrefix(name, repository+":") {
+		switch {
+		case name == kept || !strings.HasPrefix(name, repository+":"):
+		case len(name) == len(kept) && few > 0:
+			few--
+		default:
 			others = append(others, name)
 		}
 	}

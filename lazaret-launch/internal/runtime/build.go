@@ -17,6 +17,7 @@ import (
 
 	"lazaret/internal/plan"
 	"lazaret/internal/proto/keeperinit"
+	"lazaret/lazaret-launch/internal/buildstep"
 	"lazaret/lazaret-launch/internal/pidfd"
 	"lazaret/lazaret-launch/internal/runtime/stage"
 )
@@ -41,7 +42,7 @@ type BuildSpec struct {
 	Tag     string   `json:"tag"`
 	Args    []string `json:"args"`    // NAME=VALUE
 	Secrets []string `json:"secrets"` // files in Dir, which a step may mount in /run/secrets
-	Targets []string `json:"targets"` // where a step may mount a part of the context
+	Program string   `json:"program"` // lazaret-step
 	Fresh   bool     `json:"fresh"`   // use no cached layer
 }
 
@@ -80,13 +81,15 @@ func (t Tools) Build(ctx context.Context, s *stage.Stage, spec BuildSpec, env []
 
 // stageBuild puts the build's input and the rules for its steps on the stage.
 func (t Tools) stageBuild(s *stage.Stage, spec BuildSpec, env []string) (stepRules, error) {
-	rules := stepRules{Runsc: t.Runsc, State: s.Path(stepState), NetNS: s.NetNS(), Env: env, Targets: spec.Targets}
+	rules := stepRules{Runsc: t.Runsc, State: s.Path(stepState), NetNS: s.NetNS(), Env: env}
+	rules.Context = filepath.Join(s.Path(buildInput), BuildContext)
 	for _, name := range spec.Secrets {
 		rules.Targets = append(rules.Targets, "/run/secrets/"+name)
 	}
 	err := errors.Join(
 		os.MkdirAll(filepath.Join(spec.Dir, buildScratch), 0o700),
 		s.Bind(spec.Dir, buildInput, true), // or a step could plant a symlink for the next one to mount
+		s.Add(plan.Mount{Source: spec.Program, Target: buildstep.Program, ReadOnly: true}),
 		s.AddFile("/etc/hosts", []byte("127.0.0.1 localhost "+stepHostname+"\n::1 localhost\n")),
 	)
 	if err != nil {

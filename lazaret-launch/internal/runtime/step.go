@@ -6,13 +6,14 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path"
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 
 	"lazaret/internal/plan"
 	"lazaret/internal/proto/keeperinit"
+	"lazaret/lazaret-launch/internal/buildstep"
 )
 
 // StepFlag, followed by the path of a build's rules, starts the arguments with which Podman calls the launcher as
@@ -23,13 +24,13 @@ const stepHostname = "build"
 
 // stepRules is all that a step of one build is given, besides its image and its command.
 type stepRules struct {
-	Runsc  string       `json:"runsc"`
-	State  string       `json:"state"` // runsc's directory
-	NetNS  string       `json:"netns"`
-	Env    []string     `json:"env"`
-	Mounts []plan.Mount `json:"mounts"`
-	// where Podman's own mounts are kept; a relative one starts at the step's directory
-	Targets []string `json:"targets"`
+	Runsc   string       `json:"runsc"`
+	State   string       `json:"state"` // runsc's directory
+	NetNS   string       `json:"netns"`
+	Env     []string     `json:"env"`
+	Mounts  []plan.Mount `json:"mounts"`
+	Context string       `json:"context"`
+	Targets []string     `json:"targets"` // where Podman's own mounts are kept, besides those of stages and images
 }
 
 func (r stepRules) source(target string) string {
@@ -50,7 +51,7 @@ type ociSpec struct {
 		Args         []string            `json:"args"`
 		Env          []string            `json:"env"`
 		Cwd          string              `json:"cwd"`
-		User         ociUser             `json:"user"`
+		User         buildstep.User      `json:"user"`
 		Rlimits      json.RawMessage     `json:"rlimits,omitempty"`
 		Capabilities map[string][]string `json:"capabilities"`
 	} `json:"process"`
@@ -58,12 +59,6 @@ type ociSpec struct {
 	Linux  struct {
 		Namespaces []ociNamespace `json:"namespaces"`
 	} `json:"linux"`
-}
-
-type ociUser struct {
-	UID    uint32   `json:"uid"`
-	GID    uint32   `json:"gid"`
-	Groups []uint32 `json:"additionalGids,omitempty"`
 }
 
 type ociMount struct {
@@ -103,7 +98,11 @@ func startStep(rulesPath, bundle, pidFile string) error {
 	if err := readJSON(specPath, &spec); err != nil {
 		return err
 	}
-	document, err := json.Marshal(rules.confine(spec))
+	step, _, err := buildstep.Read(spec.Process.Args)
+	if err != nil {
+		return err
+	}
+	document, err := json.Marshal(rules.confine(spec, step))
 	if err == nil {
 		err = os.WriteFile(specPath, document, 0o600)
 	}
@@ -130,10 +129,17 @@ func readJSON[T stepRules | ociSpec](path string, into *T) error {
 	return json.Unmarshal(data, into)
 }
 
-// confine gives a step the namespaces, capabilities and mounts of a sandbox.
-func (r stepRules) confine(spec ociSpec) ociSpec {
+// confine gives a step the namespaces, capabilities and mounts of a sandbox. Its first process is lazaret-step, as
+// root, which starts the command as the step's user.
+func (r stepRules) confine(spec ociSpec, step buildstep.Step) ociSpec {
 	spec.Hostname = stepHostname
-	spec.Process.Env = keeperinit.ApplyMarked(append(spec.Process.Env, r.Env...))
+	user, _ := json.Marshal(spec.Process.User) // it is plain data
+	spec.Process.Args = slices.Concat([]string{buildstep.Program, string(user)}, spec.Process.Args)
+	spec.Process.User = buildstep.User{}
+	// Environ keeps the last entry of each name.
+	own := (&exec.Cmd{Env: slices.Concat(spec.Process.Env, step.Env)}).Environ()
+	own = append(own, "HOME"+keeperinit.IfUnset+"=") // for lazaret-step to fill in; runsc would take root's
+	spec.Process.Env = keeperinit.ApplyMarked(append(own, r.Env...))
 	spec.Linux.Namespaces = []ociNamespace{{"network", r.NetNS}, {Type: "pid"}, {Type: "mount"}, {Type: "ipc"},
 		{Type: "uts"}}
 
@@ -141,11 +147,10 @@ func (r stepRules) confine(spec ociSpec) ociSpec {
 	for _, name := range capabilities {
 		all = append(all, "CAP_"+name)
 	}
-	spec.Process.Capabilities = map[string][]string{"bounding": all}
-	if spec.Process.User.UID == 0 {
-		spec.Process.Capabilities["permitted"] = all
-		spec.Process.Capabilities["effective"] = all
+	if len(step.Mounts) > 0 || step.Offline {
+		all = append(all, "CAP_SYS_ADMIN") // within gVisor; the command does not get it
 	}
+	spec.Process.Capabilities = map[string][]string{"bounding": all, "permitted": all, "effective": all}
 
 	mounts := []ociMount{
 		{Destination: "/proc", Type: "proc", Source: "proc"},
@@ -161,21 +166,16 @@ func (r stepRules) confine(spec ociSpec) ociSpec {
 	for _, m := range r.Mounts {
 		mounts = append(mounts, ociMount{m.Target, "bind", m.Source, readOnly})
 	}
+	if slices.ContainsFunc(step.Mounts, func(m buildstep.Mount) bool { return strings.HasPrefix(m.Root, buildstep.Context) }) {
+		mounts = append(mounts, ociMount{buildstep.Context, "bind", r.Context, readOnly})
+	}
 	// The user's own Podman settings may add mounts, such as a subscription's keys.
 	for _, m := range spec.Mounts {
-		if m.Type == "bind" && r.asksFor(m.Destination, spec.Process.Cwd) {
+		isAskedFor := slices.Contains(r.Targets, m.Destination) || strings.HasPrefix(m.Destination, buildstep.FromPrefix)
+		if m.Type == "bind" && isAskedFor {
 			mounts = append(mounts, ociMount{m.Destination, "bind", m.Source, readOnly})
 		}
 	}
 	spec.Mounts = mounts
 	return spec
-}
-
-func (r stepRules) asksFor(destination, dir string) bool {
-	return slices.ContainsFunc(r.Targets, func(target string) bool {
-		if !path.IsAbs(target) {
-			target = path.Join(dir, target)
-		}
-		return path.Clean(target) == path.Clean(destination)
-	})
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"lazaret/internal/plan"
+	"lazaret/lazaret-launch/internal/buildstep"
 )
 
 func TestAStepGetsOnlyWhatTheRulesList(t *testing.T) {
@@ -17,7 +18,7 @@ func TestAStepGetsOnlyWhatTheRulesList(t *testing.T) {
 	}
 	var spec ociSpec
 	err := json.Unmarshal([]byte(`{"root": {"path": "`+root+`"}, "hooks": {"prestart": [{"path": "/unwanted"}]},
-		"process": {"args": ["make"], "cwd": "/src", "env": ["A=image"], "user": {"uid": 1000},
+		"process": {"args": ["make"], "cwd": "/src", "env": ["A=image", "C=image"], "user": {"uid": 1000},
 			"capabilities": {"effective": ["CAP_UNWANTED"]}},
 		"linux": {"devices": [{"path": "/dev/unwanted"}], "namespaces": [{"type": "network", "path": "/unwanted"}]},
 		"mounts": [{"destination": "/run/secrets", "type": "bind", "source": "/unwanted"},
@@ -26,20 +27,21 @@ func TestAStepGetsOnlyWhatTheRulesList(t *testing.T) {
 		t.Fatal(err)
 	}
 	rules := stepRules{
-		NetNS: "/stage/netns", Env: []string{"A?=ours", "B?=ours"}, Targets: []string{"go.mod"},
+		NetNS: "/stage/netns", Env: []string{"A?=ours", "B?=ours"}, Targets: []string{"/src/go.mod"}, Context: "/unwanted",
 		Mounts: []plan.Mount{{Source: "/stage/1", Target: "/etc/resolv.conf"}},
 	}
-	document, _ := json.Marshal(rules.confine(spec))
+	document, _ := json.Marshal(rules.confine(spec, buildstep.Step{Env: []string{"C=step"}}))
 	text := string(document)
 	for _, want := range []string{
-		`"env":["A=image","B=ours"]`, `{"type":"network","path":"/stage/netns"}`,
+		`"env":["A=image","C=step","HOME=","B=ours"]`, `"args":["/dev/lazaret/step","{\"uid\":1000,\"gid\":0}","make"]`,
+		`{"type":"network","path":"/stage/netns"}`,
 		`"source":"/stage/1","options":["rbind","ro"]`, `"source":"/context/go.mod","options":["rbind","ro"]`,
 	} {
 		if !strings.Contains(text, want) {
 			t.Errorf("no %s in %s", want, text)
 		}
 	}
-	for _, avoid := range []string{"unwanted", "effective", `"destination":"/tmp"`} {
+	for _, avoid := range []string{"unwanted", "sys_admin", `"destination":"/tmp"`} {
 		if strings.Contains(strings.ToLower(text), avoid) {
 			t.Errorf("%s is in %s", avoid, text)
 		}

@@ -5,8 +5,11 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"os"
 
 	"lazaret/internal/state/manifest"
+	"lazaret/lazaret-launch/internal/committed"
+	"lazaret/lazaret-launch/internal/committed/objects"
 	"lazaret/lazaret-launch/internal/live"
 	"lazaret/lazaret-launch/internal/proto/launchreview"
 )
@@ -31,6 +34,9 @@ var verbs = map[string]verb{
 func Main(args []string) error {
 	if len(args) == 0 {
 		return answerOne()
+	}
+	if len(args) == 2 && args[0] == committed.Mode {
+		return objects.Serve(context.Background(), args[1], os.Stdin, os.Stdout)
 	}
 	var order launchreview.Verb
 	if err := json.Unmarshal([]byte(args[0]), &order); err != nil {

@@ -5,7 +5,6 @@ package build
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -81,6 +80,7 @@ func (b Builder) Build(ctx context.Context, job Job) error {
 	}
 	spec := job.Spec
 	spec.Dir, spec.Fresh = dir, b.Fresh
+	spec.Program = filepath.Join(b.Dirs.Bin, "lazaret-step")
 	output := &progress{out: b.Progress, show: job.Show}
 	refused, err := b.Run(ctx, spec, job.Egress, output)
 	switch {
@@ -122,16 +122,20 @@ func (job Job) write(dir string) error {
 	return job.Fill(contextDir)
 }
 
+// Base is an image to build on. Its ONBUILD instructions have been taken out of it.
+type Base struct {
+	image.Image
+	image.Inherited
+}
+
 // Base returns an image to build on, which it pulls if need be.
-func (b Builder) Base(ctx context.Context, name string) (image.Image, error) {
+func (b Builder) Base(ctx context.Context, name string) (base Base, err error) {
 	if b.Update {
 		image.Refresh(ctx, b.Tools, name, b.Progress)
 	}
-	base, err := image.Resolve(ctx, b.Tools, b.Dirs, name, b.Progress)
-	if err == nil && base.HasTriggers {
-		return base, fail.Hint(
-			fmt.Errorf("the image %s has ONBUILD instructions, which Podman would carry out on the host", name),
-			"build on the variant of the image that has none")
+	if base.Image, err = image.Resolve(ctx, b.Tools, b.Dirs, name, b.Progress); err != nil {
+		return base, err
 	}
+	base.Image, base.Inherited, err = image.AsBase(ctx, b.Tools, b.Dirs, base.Image)
 	return base, err
 }

@@ -1,7 +1,6 @@
 // Package buildcontext gives a build the files of the project that it names, and no others.
 //
-// A sandbox may be changing the project meanwhile. So each file is opened through no symlink, and the build reads a
-// private copy. Symlinks are copied as they are; Podman resolves them within that copy.
+// The build reads a private copy. Symlinks are copied as they are, and are followed only within that copy.
 package buildcontext
 
 import (
@@ -9,9 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -20,17 +17,20 @@ import (
 
 	"lazaret/internal/escape"
 	"lazaret/internal/fail"
-	"lazaret/internal/symlinks"
-	"lazaret/lazaret-launch/internal/workspace/hostiledir"
-	"lazaret/policy/protect"
+	"lazaret/lazaret-launch/internal/committed"
 )
+
+// Source is the project's files: a committed.Tree or a WorkTree.
+type Source interface {
+	fs.ReadLinkFS
+	fs.ReadDirFS
+}
 
 // Selection says which files a build gets.
 type Selection struct {
-	Project string   // absolute, without symlinks
+	From    Source
 	Dir     string   // the context, relative to the project
 	Sources []string // patterns in the context
-	Mounted []string // paths in the context, which Podman would follow on the host
 	Ignore  string   // the text of a .dockerignore
 	// Withheld says which paths of the project no build may have.
 	Withheld func(name string, isDir bool) bool
@@ -38,29 +38,38 @@ type Selection struct {
 
 // Files is the result of a Selection.
 type Files struct {
-	dir     string   // the context, absolute
-	names   []string // in the context, parents first
-	mounted []string
+	from    Source
+	dir     string
+	found   map[string]entry  // by their path in the context
+	digests map[string]string // by pattern
 }
 
-// lister collects the names of one Selection.
+// lister collects the files of one Selection.
 type lister struct {
 	Selection
-	context hostiledir.Dir
-	top     string
+	Files
+	context fs.ReadLinkFS
 	ignore  *patternmatcher.PatternMatcher
-	found   map[string]bool
-	walked  map[string]bool
+	visits  int
+	bytes   int64
+
+	only    *patternmatcher.PatternMatcher // if the pattern at hand has **
+	matched map[string]bool                // by the pattern at hand
 }
 
-// List finds the files. It reads none of them.
+// List finds the files.
 func (s Selection) List() (Files, error) {
-	route := symlinks.Follow(filepath.Join(s.Project, s.Dir))
-	if route.Err != nil || !protect.Within(route.End, s.Project) {
+	dir, _, err := committed.Follow(s.From, s.Dir)
+	if err != nil {
 		return Files{}, fail.New("the build context "+escape.Quote(s.Dir)+" is not a folder within the project",
 			"correct its path")
 	}
-	l := lister{Selection: s, top: route.End, found: map[string]bool{}, walked: map[string]bool{}}
+	l := lister{Selection: s, Files: Files{s.From, dir, map[string]entry{}, map[string]string{}}}
+	context, err := fs.Sub(s.From, dir)
+	if err != nil {
+		return Files{}, err
+	}
+	l.context = context.(fs.ReadLinkFS) // as every result of Sub is
 	patterns, err := ignorefile.ReadAll(strings.NewReader(s.Ignore))
 	if err == nil {
 		l.ignore, err = patternmatcher.New(patterns)
@@ -68,88 +77,85 @@ func (s Selection) List() (Files, error) {
 	if err != nil {
 		return Files{}, fail.Hint(fmt.Errorf(".dockerignore: %w", err), "correct the pattern")
 	}
-	if l.context, err = hostiledir.Open(l.top); err != nil {
-		return Files{}, err
-	}
-	defer l.context.Release()
-	if err := checkMounted(l.top, s.Mounted); err != nil {
-		return Files{}, err
-	}
-	for _, pattern := range slices.Concat(s.Sources, s.Mounted) {
+	for _, pattern := range slices.Compact(slices.Sorted(slices.Values(s.Sources))) {
+		l.matched = map[string]bool{}
 		if err := l.addMatches(pattern); err != nil {
 			return Files{}, err
 		}
+		l.digests[pattern] = l.digest(slices.Sorted(maps.Keys(l.matched)))
 	}
-	return Files{l.top, slices.Sorted(maps.Keys(l.found)), s.Mounted}, nil
+	return l.Files, nil
 }
 
-func (l *lister) addMatches(pattern string) error {
-	matches := []string{pattern}
-	isPattern := strings.ContainsAny(pattern, "*?[")
-	if isPattern {
-		matches, _ = fs.Glob(l.context.FS(), pattern) // the Dockerfile's parser has checked it
-	}
-	for _, name := range matches {
-		route := symlinks.Follow(filepath.Join(l.top, name))
-		for _, place := range append(route.Links, route.End) {
-			if !protect.Within(place, l.top) {
-				return fail.New(escape.Quote(name)+" leads out of the build context, to "+escape.Quote(route.End),
-					"put the file itself there; a build reads nothing outside the project")
-			}
-		}
-		for _, link := range route.Links {
-			l.add(l.relative(link))
-		}
-		end := l.relative(route.End)
-		if err := l.walk(end); err != nil {
+// ErrAbsent is among the causes when a Dockerfile names a file that the build does not get.
+var ErrAbsent = errors.New("is not in the build context")
+
+func (l *lister) addMatches(pattern string) (err error) {
+	l.only = nil
+	if before, _, isDeep := strings.Cut(pattern, "**"); isDeep {
+		if l.only, err = patternmatcher.New([]string{pattern}); err != nil {
 			return err
 		}
-		if !isPattern && !l.found[end] && end != "." {
-			return fail.New(escape.Quote(name)+" is not in the build context",
+		pattern = path.Dir(before)
+	}
+	matches := []string{pattern}
+	isPattern := strings.ContainsAny(pattern, `*?[\`)
+	if isPattern {
+		matches, _ = fs.Glob(l.context, pattern) // the Dockerfile's parser has checked it
+	}
+	for _, name := range matches {
+		end, links, err := committed.Follow(l.context, name)
+		if errors.Is(err, committed.ErrOutside) {
+			return fail.New(escape.Quote(name)+" leads out of the build context",
+				"put the file itself there; a build reads nothing outside the project")
+		}
+		for _, place := range append(links, end) {
+			err = errors.Join(err, l.walk(place))
+		}
+		if err != nil {
+			return err
+		}
+		if !isPattern && l.only == nil && !l.matched[end] {
+			return fail.Hint(fmt.Errorf("%s %w", escape.Quote(name), ErrAbsent),
 				"check its path; a build gets no .git, and nothing that is in hide, sandbox_dirs or .dockerignore")
 		}
 	}
 	return nil
 }
 
-func (l *lister) relative(place string) string {
-	return path.Clean("." + strings.TrimPrefix(place, l.top))
-}
-
-// add takes name, and the folders above it.
-func (l *lister) add(name string) {
-	for ; name != "." && !l.found[name]; name = path.Dir(name) {
-		l.found[name] = true
-	}
-}
-
 // withheld also keeps back every .git, whose configuration may hold credentials.
 func (l *lister) withheld(name string, isDir bool) bool {
-	inProject := strings.TrimPrefix(path.Join(l.top, name), l.Project+"/")
-	isTop := name == "." && l.top == l.Project
-	return !isTop && (slices.Contains(strings.Split(inProject, "/"), ".git") || l.Withheld != nil &&
-		l.Withheld(inProject, isDir))
+	return name != "." && (slices.Contains(strings.Split(name, "/"), ".git") || l.Withheld != nil && l.Withheld(name, isDir))
 }
 
 func (l *lister) walk(name string) error {
-	info, err := l.context.Lstat(name)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && (l.walked[name] || l.withheld(name, info.IsDir())) {
+	inProject := path.Join(l.dir, name)
+	info, err := l.From.Lstat(inProject)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && l.withheld(inProject, info.IsDir()) {
 		return nil
 	} else if err != nil {
 		return fail.Hint(err, "make it readable, or name it in .dockerignore")
 	}
-	if l.walked[name] = true; len(l.walked) > maxFiles {
+	l.visits++
+	if l.visits > maxVisits || len(l.found) > maxFiles {
 		return fail.New(fmt.Sprintf("the build context has more than %d files", maxFiles), "name some in .dockerignore")
 	}
 	ignored, _ := l.ignore.MatchesOrParentMatches(name)
-	if ignored = ignored && name != "."; !ignored {
-		l.add(name)
+	ignored = ignored && name != "."
+	wanted := !ignored
+	if wanted && l.only != nil {
+		wanted, _ = l.only.MatchesOrParentMatches(name)
+	}
+	if wanted {
+		if err := l.add(name, info); err != nil {
+			return cannotGive(name, err)
+		}
 	}
 	if !info.IsDir() || ignored && !l.ignore.Exclusions() {
 		return nil
 	}
-	entries, err := l.context.List(name, maxFiles)
-	if errors.Is(err, os.ErrPermission) && ignored {
+	entries, err := l.From.ReadDir(inProject)
+	if errors.Is(err, fs.ErrPermission) && ignored {
 		return nil
 	} else if err != nil {
 		return fail.Hint(err, "name it in .dockerignore")
@@ -160,4 +166,23 @@ func (l *lister) walk(name string) error {
 		}
 	}
 	return nil
+}
+
+// add takes name, and the folders above it.
+func (l *lister) add(name string, info fs.FileInfo) (err error) {
+	if info.Mode()&^(fs.ModeDir|fs.ModeSymlink)&fs.ModeType != 0 {
+		return nil // a socket, a FIFO or a device
+	}
+	if _, known := l.found[name]; !known {
+		l.bytes += info.Size()
+		if l.bytes > maxBytes {
+			return errTooLarge
+		}
+		l.found[name], err = l.describe(name, info)
+	}
+	l.matched[name] = true
+	for dir := path.Dir(name); !l.matched[dir]; dir = path.Dir(dir) {
+		l.found[dir], l.matched[dir] = entry{mode: fs.ModeDir}, true
+	}
+	return err
 }

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"lazaret/lazaret-launch/internal/workspace/hostiledir"
 )
 
 func sh(t *testing.T, dir, script string) string {
@@ -27,7 +29,12 @@ func newProject(t *testing.T) Selection {
 		for f in .git/config .env a.txt b.txt src/deep/c build/x build/keep; do echo $f >$f; done
 		chmod +x a.txt; mkfifo src/fifo
 		ln -s ../private out; ln -s .. up; ln -s src/deep near; ln -s .env env`)
-	return Selection{Project: top + "/p", Dir: ".", Withheld: func(name string, _ bool) bool { return name == ".env" }}
+	dir, err := hostiledir.Open(top + "/p")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(dir.Release)
+	return Selection{From: WorkTree{dir}, Dir: ".", Withheld: func(name string, _ bool) bool { return name == ".env" }}
 }
 
 func TestABuildGetsWhatItNames(t *testing.T) {
@@ -36,6 +43,7 @@ func TestABuildGetsWhatItNames(t *testing.T) {
 	for sources, want := range map[string]string{
 		".":        "a.txt build build/keep env near out src src/deep src/deep/c up",
 		"*.txt z*": "a.txt",
+		"**/c":     "src src/deep src/deep/c",
 		"near/c":   "near src src/deep src/deep/c",
 	} {
 		s.Sources = strings.Fields(sources)
@@ -63,22 +71,21 @@ func TestNothingElseCanBeNamed(t *testing.T) {
 			t.Errorf("%s: got %v", source, err)
 		}
 	}
-	for _, s := range []Selection{{Project: s.Project, Dir: "up"}, {Project: s.Project, Dir: ".", Mounted: []string{"near"}}} {
-		if _, err := s.List(); err == nil {
-			t.Errorf("accepted %+v", s)
-		}
+	if _, err := (Selection{From: s.From, Dir: "up"}).List(); err == nil {
+		t.Error("a context outside the project was accepted")
 	}
 }
 
 func TestASwapAfterTheListingLeadsNowhere(t *testing.T) {
-	for _, swap := range []string{"mv src gone; mkdir -p ../deep; touch ../deep/c; ln -s .. src", "rm src/deep/c; ln -s / src/deep/c"} {
+	for _, swap := range []string{"mv src gone; mkdir -p ../deep; touch ../deep/c; ln -s .. src", "rm src/deep/c; ln -s / src/deep/c",
+		"echo more >>src/deep/c"} {
 		s := newProject(t)
-		s.Mounted = []string{"src/deep/c"}
+		s.Sources = []string{"src/deep/c"}
 		files, err := s.List()
 		if err != nil || files.CopyTo(t.TempDir()) != nil {
 			t.Fatal(err)
 		}
-		if sh(t, s.Project, swap); files.CopyTo(t.TempDir()) == nil {
+		if sh(t, s.From.(WorkTree).Name(), swap); files.CopyTo(t.TempDir()) == nil {
 			t.Errorf("copied after: %s", swap)
 		}
 	}
@@ -88,19 +95,18 @@ func TestTheDigestFollowsTheNamedFilesAlone(t *testing.T) {
 	s := newProject(t)
 	s.Sources = []string{"src"}
 	digest := func() string {
-		var all strings.Builder
 		files, err := s.List()
-		if err != nil || files.Digest(&all) != nil {
+		if err != nil {
 			t.Fatal(err)
 		}
-		return all.String()
+		return files.Digest("src")
 	}
 	for change, counts := range map[string]bool{
 		"echo more >>a.txt": false, "touch src/deep/c": false,
 		"echo more >>src/deep/c": true, "chmod +x src/deep/c": true, "ln -s x src/link": true,
 	} {
 		before := digest()
-		if sh(t, s.Project, change); (digest() != before) != counts {
+		if sh(t, s.From.(WorkTree).Name(), change); (digest() != before) != counts {
 			t.Errorf("%s: want a new digest: %v", change, counts)
 		}
 	}

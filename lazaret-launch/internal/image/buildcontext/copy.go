@@ -1,29 +1,83 @@
 package buildcontext
 
 import (
-	"bytes"
+	"crypto/sha1" //nolint:gosec // git's name for a file, so that a commit's files need not be read
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
-	"path/filepath"
-
-	"golang.org/x/sys/unix"
+	"path"
+	"slices"
 
 	"lazaret/internal/escape"
 	"lazaret/internal/fail"
-	"lazaret/internal/symlinks"
+	"lazaret/lazaret-launch/internal/committed"
 )
 
-// Digest writes the names, modes and contents of the files to w.
-func (f Files) Digest(w io.Writer) error {
-	return f.each(func(name string, mode fs.FileMode, size int64, content io.Reader) error {
-		_, _ = fmt.Fprintf(w, "%q %v %d\n", name, mode, size) // w is a hash
-		_, err := io.Copy(w, content)
-		return err
-	})
+var errTooLarge = fmt.Errorf("the files are larger than %d GiB together", maxBytes>>30)
+
+// entry holds of a file what git does, so that a clean work tree gives the same build as its commit.
+type entry struct {
+	mode    fs.FileMode
+	content string // a file's id, or a symlink's target
 }
+
+func (f Files) describe(name string, info fs.FileInfo) (e entry, err error) {
+	switch e.mode = info.Mode().Type(); {
+	case e.mode == fs.ModeSymlink:
+		e.content, err = f.from.ReadLink(path.Join(f.dir, name))
+		return e, err
+	case info.IsDir():
+		return e, nil
+	case info.Mode()&0o100 != 0:
+		e.mode = 0o755
+	default:
+		e.mode = 0o644
+	}
+	if id, isCommitted := info.Sys().(committed.ObjectID); isCommitted {
+		e.content = string(id)
+	} else {
+		e.content, _, err = f.read(name, io.Discard)
+	}
+	return e, err
+}
+
+// read copies a file to w.
+func (f Files) read(name string, w io.Writer) (id string, size int64, err error) {
+	file, err := f.from.Open(path.Join(f.dir, name))
+	if err != nil {
+		return "", 0, err
+	}
+	defer func() { _ = file.Close() }()
+	info, err := file.Stat()
+	if err != nil {
+		return "", 0, err
+	}
+	sum := sha1.New() //nolint:gosec // see the import
+	_, _ = fmt.Fprintf(sum, "blob %d\x00", info.Size())
+	size, err = io.CopyN(io.MultiWriter(w, sum), file, min(info.Size(), maxBytes+1))
+	return fmt.Sprintf("%x", sum.Sum(nil)), size, err
+}
+
+func (f Files) digest(names []string) string {
+	if len(names) == 0 {
+		return ""
+	}
+	sum := sha256.New()
+	for _, name := range names {
+		_, _ = fmt.Fprintf(sum, "%q %v %q\n", name, f.found[name].mode, f.found[name].content)
+	}
+	return fmt.Sprintf("%x", sum.Sum(nil))
+}
+
+// Digest stands for the files that one of the patterns matches. It is "" if there is none.
+func (f Files) Digest(pattern string) string { return f.digests[pattern] }
+
+// Digests returns the Digest of each pattern.
+func (f Files) Digests() map[string]string { return f.digests }
 
 // CopyTo copies the files into dir, which it makes.
 func (f Files) CopyTo(dir string) error {
@@ -36,90 +90,41 @@ func (f Files) CopyTo(dir string) error {
 		return err
 	}
 	defer func() { _ = root.Close() }()
-	err = f.each(func(name string, mode fs.FileMode, _ int64, content io.Reader) error {
-		switch mode.Type() {
-		case fs.ModeDir:
-			return errors.Join(root.Mkdir(name, 0o700), root.Chmod(name, mode.Perm()|0o700))
-		case fs.ModeSymlink:
-			target, _ := io.ReadAll(content) // it is in memory
-			return root.Symlink(string(target), name)
-		}
-		file, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-		if err != nil {
-			return err
-		}
-		_, err = io.Copy(file, content)
-		return errors.Join(err, file.Chmod(mode.Perm()), file.Close())
-	})
-	if err != nil {
-		return err
-	}
-	return checkMounted(dir, f.mounted) // again, since only the copy cannot change
-}
-
-type visitor func(name string, mode fs.FileMode, size int64, content io.Reader) error
-
-// each visits the folders, regular files and symlinks. A symlink's content is its target.
-func (f Files) each(visit visitor) error {
 	budget := int64(maxBytes)
-	for _, name := range f.names {
-		err := visitFile(filepath.Join(f.dir, name), name,
-			func(name string, mode fs.FileMode, size int64, content io.Reader) error {
-				if budget -= size; budget < 0 {
-					return fmt.Errorf("the files are larger than %d GiB together", maxBytes>>30)
-				}
-				return visit(name, mode, size, content)
-			})
+	for _, name := range slices.Sorted(maps.Keys(f.found)) {
+		size, err := f.copy(root, name)
+		budget -= size
+		if budget < 0 {
+			err = errTooLarge
+		}
 		if err != nil {
-			return fail.Hint(fmt.Errorf("cannot give %s to the build: %w", escape.Quote(name), err),
-				"if the build does not need it, name it in .dockerignore")
+			return cannotGive(name, err)
 		}
 	}
 	return nil
 }
 
-func visitFile(path, name string, visit visitor) error {
-	fd, err := unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{
-		Flags: unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS,
-	})
-	if err != nil {
-		return err
-	}
-	handle := os.NewFile(uintptr(fd), path)
-	defer func() { _ = handle.Close() }()
-	info, err := handle.Stat()
-	if err != nil {
-		return err
-	}
-	switch info.Mode().Type() {
+func (f Files) copy(root *os.Root, name string) (size int64, err error) {
+	e := f.found[name]
+	switch e.mode.Type() {
 	case fs.ModeDir:
-		return visit(name, info.Mode(), 0, bytes.NewReader(nil))
+		return 0, errors.Join(root.MkdirAll(name, 0o700), root.Chmod(name, 0o755))
 	case fs.ModeSymlink:
-		target := make([]byte, unix.PathMax)
-		length, err := unix.Readlinkat(fd, "", target)
-		if err != nil {
-			return err
-		}
-		return visit(name, info.Mode(), int64(length), bytes.NewReader(target[:length]))
-	case 0:
-		file, err := os.Open(fmt.Sprintf("/proc/self/fd/%d", fd))
-		if err != nil {
-			return err
-		}
-		defer func() { _ = file.Close() }()
-		return visit(name, info.Mode(), info.Size(), io.LimitReader(file, info.Size()))
+		return 0, root.Symlink(e.content, name)
 	}
-	return nil // a socket, a FIFO or a device
+	file, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return 0, err
+	}
+	id, size, err := f.read(name, file)
+	// The image would be taken for that of other files, such as the commit's.
+	if _, canChange := f.from.(WorkTree); canChange && err == nil && id != e.content {
+		err = errors.New("it changed just as the build began")
+	}
+	return size, errors.Join(err, file.Chmod(e.mode), file.Close())
 }
 
-// checkMounted refuses a symlink on the way to a mount: Podman 4.3 would follow it on the host.
-func checkMounted(dir string, mounted []string) error {
-	top := symlinks.Follow(dir).End
-	for _, name := range mounted {
-		if len(symlinks.Follow(filepath.Join(top, name)).Links) > 0 {
-			return fail.New(escape.Quote(name)+" cannot be mounted, because its path holds a symlink",
-				"name its destination")
-		}
-	}
-	return nil
+func cannotGive(name string, err error) error {
+	return fail.Hint(fmt.Errorf("cannot give %s to the build: %w", escape.Quote(name), err),
+		"if the build does not need it, name it in .dockerignore")
 }

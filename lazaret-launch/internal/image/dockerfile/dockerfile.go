@@ -1,13 +1,14 @@
-// Package dockerfile reads a project's Dockerfile, and writes it again in a form that gives Podman nothing to
-// interpret on the host.
+// Package dockerfile reads a project's Dockerfile as Docker does, and writes it again in a form that gives Podman
+// nothing to interpret on the host.
 //
 // Only RUN happens in a sandbox. Podman itself carries out the rest, and would read host paths for FROM oci:/path,
 // run git for ADD, and follow an image's symlinks for a mount. So the new text is made from a list of what is safe:
-// images are ids, sources are plain paths in a copy of the context, and each instruction is one line.
+// images are ids, no variable is left, sources are plain paths in a copy of the context, and each instruction is one
+// line. What else a RUN needs is in a buildstep.Step.
 package dockerfile
 
 import (
-	"encoding/json"
+	"cmp"
 	"fmt"
 	"maps"
 	"runtime"
@@ -15,7 +16,6 @@ import (
 	"strconv"
 	"strings"
 
-	"lazaret/internal/escape"
 	"lazaret/internal/fail"
 )
 
@@ -29,18 +29,28 @@ const (
 type Options struct {
 	Args   map[string]string
 	Target string // the stage to build; "" is the last
+	// Bases describes each of Images. Without it, a Recipe only says what the file asks for, and cannot be built.
+	Bases map[string]Base
+	// Service keeps what says how the image is run. For a project's own image the profile decides that.
+	Service bool
+}
+
+// Base is what an image hands on to a stage that starts from it.
+type Base struct {
+	ID, Dir              string
+	Env, Shell, Triggers []string
 }
 
 // Recipe is a Dockerfile, reduced to the stages that its target needs.
 type Recipe struct {
-	Images  []string          // to be looked up, and checked as names first
-	Sources []string          // clean patterns in the context, which COPY and ADD read
-	Mounted []string          // clean paths in the context, which must not be symlinks
-	Targets []string          // where steps mount those
-	Inline  map[string]string // the content of files, by their path under InlineDir
-	Skipped []string          // notes on what is not obeyed
+	Images   []string          // to be looked up, and checked as names first
+	Sources  []string          // clean patterns in the context, which steps read
+	Inline   map[string]string // the content of files, by their path under InlineDir
+	Commands []string          // each RUN and each download, for a person; not escaped
+	Skipped  []string          // notes on what is not obeyed
 
-	stages []*stage
+	bases  map[string]Base
+	stages []*stage // each after those that it needs
 }
 
 // origin is what a stage starts from or copies from: an earlier stage, an image, or neither for scratch.
@@ -49,191 +59,209 @@ type origin struct {
 	image string
 }
 
-type stage struct {
-	index int
-	name  string
-	from  origin
-	shell []string
-	env   variables // what ENV has set, which outranks ARG and is inherited
-	args  variables
-	steps []step
-}
-
-// step is one line of the new text. from, if set, is written as a flag between the two halves.
-type step struct {
-	name    string
-	from    *origin
-	rest    string
-	sources []string
-	mounted []string
-	targets []string
-	inline  map[string]string
-	skipped []string
+// section is a FROM and the instructions after it.
+type section struct {
+	name   string
+	from   instruction
+	body   []instruction
+	result *stage // nil until it is needed
 }
 
 type parser struct {
-	given   map[string]string
-	globals variables
-	stages  []*stage
+	Options
+	Recipe
+	syntax   syntax
+	globals  variables
+	sections []*section
+	size     int // of all that steps hold
 }
 
 // Parse reads text, whose lines end in LF. name is for errors.
 func Parse(name, text string, o Options) (*Recipe, error) {
-	instructions, err := scan(text)
+	p := parser{Options: o, Recipe: Recipe{Inline: map[string]string{}, bases: o.Bases}}
+	if err := p.divide(text); err != nil {
+		return nil, fmt.Errorf("%s:%w", name, err)
+	}
+	target := len(p.sections) - 1
+	if target < 0 {
+		return nil, fail.New(name+" has no FROM", "start it with the image to build on")
+	}
+	if o.Target != "" {
+		target = p.named(o.Target, len(p.sections))
+	}
+	if target < 0 {
+		return nil, fail.New(name+" has no stage named "+quoted(o.Target), "correct build.target")
+	}
+	last, err := p.evaluate(target)
 	if err != nil {
 		return nil, fmt.Errorf("%s:%w", name, err)
 	}
-	p := parser{given: o.Args, globals: platformArgs()}
-	for _, in := range instructions {
-		if err := p.read(in); err != nil {
-			return nil, fmt.Errorf("%s:%w", name, lineError{in.line, err})
-		}
-	}
-	if len(p.stages) == 0 {
-		return nil, fail.New(name+" has no FROM", "start it with the image to build on")
-	}
-	target := p.stages[len(p.stages)-1]
-	if o.Target != "" {
-		if target = p.named(o.Target, p.stages); target == nil {
-			return nil, fail.New(name+" has no stage named "+escape.Quote(o.Target), "correct build.target")
-		}
-	}
-	r := recipeFor(target)
-	if len(r.Images) > maxImages || len(r.Sources)+len(r.Mounted) > maxSources {
+	last.finish(o.Service)
+	if len(p.Images) > maxImages || len(p.Sources) > maxSources {
 		return nil, fail.New(fmt.Sprintf("%s names more than %d images or %d files", name, maxImages, maxSources),
 			"name fewer")
 	}
-	return r, nil
+	return &p.Recipe, nil
 }
 
-func platformArgs() variables {
-	args := variables{}
-	for _, side := range []string{"BUILD", "TARGET"} {
-		args[side+"OS"] = "linux"
-		args[side+"ARCH"] = runtime.GOARCH
-		args[side+"PLATFORM"] = "linux/" + runtime.GOARCH
-	}
-	return args
-}
-
-func (p *parser) read(in instruction) error {
-	switch {
-	case in.rest == "":
-		return fail.New(escape.Quote(in.name)+" is not a whole instruction",
-			"complete it, or end the line before it with a backslash")
-	case in.name == "FROM":
-		return p.readFrom(in)
-	case len(p.stages) == 0 && in.name == "ARG":
-		_, err := p.readArgs(in, p.globals, p.globals)
-		return err
-	case len(p.stages) == 0:
-		return fail.New(escape.Quote(in.name)+" comes before FROM", "start with the image to build on")
-	}
-	s := p.stages[len(p.stages)-1]
-	steps, err := p.readStep(s, in)
-	s.steps = append(s.steps, steps...)
-	return err
-}
-
-func (p *parser) readFrom(in instruction) error {
-	words := splitWords(in.rest)
-	s := &stage{index: len(p.stages), shell: []string{"/bin/sh", "-c"}, env: variables{}, args: variables{}}
-	if len(words) == 3 && strings.EqualFold(words[1], "AS") {
-		s.name = words[2]
-	} else if len(words) != 1 {
-		return fail.New("FROM takes one image", "write FROM IMAGE, or FROM IMAGE AS NAME")
-	}
-	name, err := p.globals.word(words[0])
+// divide finds the stages, and the arguments that come before them.
+func (p *parser) divide(text string) error {
+	instructions, syntax, err := scan(text)
 	if err != nil {
 		return err
 	}
-	if name == "" {
-		return fail.New(escape.Quote(words[0])+" is empty", "give its ARG a default, before the first FROM")
-	}
-	if parent := p.named(name, p.stages); parent != nil {
-		s.from, s.shell = origin{stage: parent}, parent.shell
-		s.env, s.args = maps.Clone(parent.env), maps.Clone(parent.args)
-	} else if name != "scratch" {
-		s.from = origin{image: name}
-	}
-	p.stages = append(p.stages, s)
-	return nil // the one flag is --platform, and gVisor runs only this machine's
-}
-
-func (*parser) named(name string, among []*stage) *stage {
-	for _, s := range slices.Backward(among) {
-		if s.name != "" && strings.EqualFold(s.name, name) {
-			return s
+	p.syntax, p.globals = syntax, p.platformArgs()
+	for _, in := range instructions {
+		x := p.expander(p.globals)
+		switch words := syntax.split(in.rest); {
+		case in.name == "FROM" && len(words) == 1:
+			p.sections = append(p.sections, &section{from: in})
+		case in.name == "FROM" && len(words) == 3 && strings.EqualFold(words[1], "AS"):
+			p.sections = append(p.sections, &section{from: in, name: words[2]})
+		case in.name == "FROM":
+			x.fail(fail.New("FROM takes one image", "write FROM IMAGE, or FROM IMAGE AS NAME"))
+		case len(p.sections) > 0:
+			last := p.sections[len(p.sections)-1]
+			last.body = append(last.body, in)
+		case in.name == "ARG":
+			p.readArgs(x, in)
+		default:
+			x.fail(fail.New(quoted(in.name)+" comes before FROM", "start with the image to build on"))
+		}
+		if x.err != nil {
+			return lineError{in.place, x.err}
 		}
 	}
 	return nil
 }
 
-func (s *stage) variables() variables {
-	all := maps.Clone(s.args)
-	maps.Copy(all, s.env)
-	return all
+func (p *parser) expander(known variables) *expander {
+	return &expander{syntax: p.syntax, known: known}
 }
 
-func recipeFor(target *stage) *Recipe {
-	r := &Recipe{Inline: map[string]string{}}
-	r.need(origin{stage: target})
-	slices.SortFunc(r.stages, func(a, b *stage) int { return a.index - b.index })
-	return r
+func (p *parser) platformArgs() variables {
+	args := variables{"TARGETSTAGE": cmp.Or(p.Target, "default")}
+	for _, side := range []string{"BUILD", "TARGET"} {
+		args[side+"OS"] = "linux"
+		args[side+"ARCH"] = runtime.GOARCH
+		args[side+"PLATFORM"] = "linux/" + runtime.GOARCH
+		args[side+"VARIANT"] = ""
+		args[side+"OSVERSION"] = ""
+	}
+	return args
 }
 
-func (r *Recipe) need(o origin) {
-	if o.image != "" && !slices.Contains(r.Images, o.image) {
-		r.Images = append(r.Images, o.image)
-	}
-	if o.stage == nil || slices.Contains(r.stages, o.stage) {
-		return
-	}
-	r.stages = append(r.stages, o.stage)
-	r.need(o.stage.from)
-	for _, step := range o.stage.steps {
-		if step.from != nil {
-			r.need(*step.from)
-		}
-		r.Sources = append(r.Sources, step.sources...)
-		r.Mounted = append(r.Mounted, step.mounted...)
-		r.Targets = append(r.Targets, step.targets...)
-		r.Skipped = append(r.Skipped, step.skipped...)
-		maps.Copy(r.Inline, step.inline)
-	}
-}
-
-// Text returns the Dockerfile for Podman. ids holds the id of each of Images. Its last stage is the target.
-func (r *Recipe) Text(ids map[string]string) string {
-	name := func(o origin) string {
-		switch {
-		case o.stage != nil:
-			return "stage" + strconv.Itoa(o.stage.index)
-		case o.image != "":
-			return ids[o.image]
-		}
-		return "scratch"
-	}
-	var text strings.Builder
-	for _, s := range r.stages {
-		fmt.Fprintf(&text, "FROM %s AS %s\n", name(s.from), name(origin{stage: s}))
-		for _, step := range s.steps {
-			if step.from != nil {
-				fmt.Fprintf(&text, "%s --from=%s %s\n", step.name, name(*step.from), step.rest)
-			} else if step.name != "" {
-				fmt.Fprintf(&text, "%s %s\n", step.name, step.rest)
-			}
+// named returns the index of the stage of that name among the first count, or -1.
+func (p *parser) named(name string, count int) int {
+	for i, s := range slices.Backward(p.sections[:count]) {
+		if s.name != "" && strings.EqualFold(s.name, name) {
+			return i
 		}
 	}
-	return text.String()
+	return -1
 }
 
-// Array writes words in the JSON form of RUN and COPY, on one line.
-func Array(words ...string) string {
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(words) // strings always encode
-	// Podman 5 would look for the body of a here-document.
-	return strings.ReplaceAll(strings.TrimSpace(text.String()), "<<", `\u003c\u003c`)
+// evaluate works out a stage and those that it needs. As in Docker, no other stage can be wrong.
+func (p *parser) evaluate(index int) (*stage, error) {
+	section := p.sections[index]
+	if section.result != nil {
+		return section.result, nil
+	}
+	s, triggers, err := p.start(index)
+	if err != nil {
+		return nil, at(section.from, err)
+	}
+	for _, in := range slices.Concat(triggers, section.body) {
+		x := p.expander(s.known)
+		if err := p.readStep(s, x, in); err != nil {
+			return nil, at(in, err)
+		}
+		// The variable may be one of an image that has not been looked at yet.
+		s.unsure = s.unsure || x.missed && p.Bases == nil
+		if x.err != nil && !s.unsure {
+			return nil, at(in, x.err)
+		}
+		if p.size > maxRecipe {
+			return nil, at(in, fail.New(fmt.Sprintf("the steps grow beyond %d MiB", maxRecipe>>20), "set fewer variables"))
+		}
+	}
+	section.result = s
+	p.stages = append(p.stages, s)
+	return s, nil
+}
+
+// at gives an error its place, unless it comes from another stage.
+func at(in instruction, err error) error {
+	if _, placed := err.(lineError); placed { //nolint:errorlint // nothing wraps it on the way
+		return err
+	}
+	return lineError{in.place, err}
+}
+
+// start reads a FROM, and returns the ONBUILD instructions that it sets off.
+// Its one flag is --platform, and gVisor runs only this machine's.
+func (p *parser) start(index int) (*stage, []instruction, error) {
+	in := p.sections[index].from
+	x := p.expander(p.globals)
+	written, _ := p.syntax.cutWord(in.rest)
+	name := x.word(written)
+	if name == "" {
+		x.fail(fail.New(quoted(written)+" is empty", "give its ARG a default, before the first FROM"))
+	}
+	if x.err != nil {
+		return nil, nil, x.err
+	}
+	from, err := p.find(name, index)
+	if err != nil {
+		return nil, nil, err
+	}
+	if parent := from.stage; parent != nil {
+		s := &stage{index: index, from: from, state: parent.state}
+		s.known, s.env, s.running = maps.Clone(s.known), maps.Clone(s.env), slices.Clone(s.running)
+		return s, parent.triggers, nil
+	}
+	var triggers []instruction
+	for _, text := range p.Bases[from.image].Triggers {
+		read, _, err := scan("ONBUILD " + text)
+		if err != nil || len(read) != 1 {
+			return nil, nil, fail.New(name+" has an ONBUILD step that cannot be read: "+quoted(text), "choose another image")
+		}
+		read[0].trigger.place = in.place + ": ONBUILD of " + name
+		triggers = append(triggers, *read[0].trigger)
+	}
+	s := newStage(from, p.Bases[from.image])
+	s.index = index
+	return s, triggers, nil
+}
+
+// find returns what a name stands for in the stage of that index.
+func (p *parser) find(name string, index int) (origin, error) {
+	if earlier := p.named(name, index); earlier >= 0 {
+		s, err := p.evaluate(earlier)
+		return origin{stage: s}, err
+	}
+	if name == "scratch" {
+		return origin{}, nil
+	}
+	if _, known := p.Bases[name]; !known && p.Bases != nil {
+		return origin{}, fail.New("the image "+quoted(name)+" is not among those that you were shown",
+			"name it in the Dockerfile, without a variable of another image")
+	}
+	if !slices.Contains(p.Images, name) {
+		p.Images = append(p.Images, name)
+	}
+	return origin{image: name}, nil
+}
+
+// source returns what --from names.
+func (p *parser) source(s *stage, name string) (origin, error) {
+	index, notNumber := strconv.Atoi(name)
+	if notNumber == nil && index >= 0 && index < s.index {
+		earlier, err := p.evaluate(index)
+		return origin{stage: earlier}, err
+	}
+	if name == "" || notNumber == nil || p.named(name, s.index) < 0 && p.named(name, len(p.sections)) >= 0 {
+		return origin{}, fail.New("from="+quoted(name)+" names no earlier stage or image", "correct it")
+	}
+	return p.find(name, s.index)
 }

@@ -1,6 +1,7 @@
 package dockerfile
 
 import (
+	"path/filepath"
 	"regexp"
 	"runtime"
 	"slices"
@@ -10,12 +11,30 @@ import (
 	"lazaret/internal/fail"
 )
 
-func rewritten(r *Recipe) string {
-	ids := map[string]string{}
-	for i, name := range r.Images {
-		ids[name] = "id" + string(rune('a'+i%26))
+// rewritten reads text twice, as a launch does. Each image has the variable FROM_IMAGE, and each pattern matches
+// something unless it starts with "none".
+func rewritten(text string, o Options) (*Recipe, string, error) {
+	r, err := Parse("Dockerfile", text, o)
+	if err != nil {
+		return nil, "", err
 	}
-	return r.Text(ids)
+	o.Bases = map[string]Base{}
+	for i, name := range r.Images {
+		base := Base{ID: "id" + string(rune('a'+i%26)), Env: []string{"PATH=/bin", "FROM_IMAGE=image"}}
+		if triggers, has := strings.CutPrefix(name, "onbuild:"); has {
+			base.Triggers = []string{strings.ReplaceAll(triggers, "_", " ")}
+		}
+		o.Bases[name] = base
+	}
+	if r, err = Parse("Dockerfile", text, o); err != nil {
+		return nil, "", err
+	}
+	return r, r.Text(func(pattern string) string {
+		if strings.HasPrefix(pattern, "none") {
+			return ""
+		}
+		return "some"
+	}), nil
 }
 
 const twoStages = `# syntax=docker/dockerfile:1
@@ -24,17 +43,19 @@ FROM --platform=$BUILDPLATFORM ${REGISTRY:-example.com}/go:${TAG} AS Tools
 ARG TAG
 ARG TARGETARCH
 ENV DIR="my dir" OTHER=$PATH
+WORKDIR /$DIR
 RUN --mount=type=cache,target=/root/.cache --network=host make \
   # a comment inside
 
   all
 FROM example.com/unused
-COPY unused /
+COPY ${UNUSED:?} /
 from scratch as last
 copy --link --from=tools --chown="1:2" /out $HOME/
 COPY --from=example.com/uv /uv /bin/
 ENV DIR my dir
-COPY ["$DIR/a", "/b*", "./"]
+COPY ["$DIR/a", "/b*", "none*", "./"]
+COPY none* '$a' .
 ADD https://example.com/x.tar.gz /
 RUN --mount=source=go.mod,target=go.mod --mount=type=secret,id=token true
 ONBUILD ADD git@example.com:x /
@@ -42,88 +63,105 @@ ENTRYPOINT ["x"]
 `
 
 func TestRewrite(t *testing.T) {
-	r, err := Parse("Dockerfile", twoStages, Options{Args: map[string]string{"TAG": `2$"`}})
+	r, got, err := rewritten(twoStages, Options{Args: map[string]string{"TAG": `2$"`}, Service: true})
 	if err != nil {
 		t.Fatal(err)
 	}
 	want := `FROM ida AS stage0
-ARG TAG="2\$\""
-ARG TARGETARCH="` + runtime.GOARCH + `"
-ENV DIR="my dir" OTHER=$PATH
+WORKDIR "/my dir"
 RUN make   all
-FROM scratch AS stage2
-COPY --from=stage0 --chown=1:2 ["/out","$HOME/"]
+FROM scratch AS stage1
+COPY --from=stage0 --chown=1:2 ["/out","/"]
 COPY --from=idb ["/uv","/bin/"]
-ENV DIR my dir
-COPY ["project/my dir/a","project/b*","./"]
+COPY ["project/my dir/a","project/b*","/"]
+COPY ["project/\\$a","/"]
 ADD ["https://example.com/x.tar.gz","/"]
-RUN --mount=type=bind,source=project/go.mod,target=go.mod,ro true
+RUN true
+ENV "DIR"="my dir" "PATH"="` + defaultPath + `"
+ENTRYPOINT ["x"]
 `
-	if got := rewritten(r); got != want {
-		t.Errorf("got\n%s\nwant\n%s", got, want)
+	var readable string
+	for line := range strings.Lines(got) {
+		readable += Readable(strings.TrimSpace(line)) + "\n"
 	}
-	got := strings.Join(slices.Concat(r.Images, r.Sources, r.Mounted, r.Skipped), "|")
-	if want := `example.com/go:2$"|example.com/uv|my dir/a|b*|go.mod|RUN --network=host (line 7)|RUN --mount=type=secret (line 19)`; got != want {
+	if readable != want {
+		t.Errorf("got\n%s\nwant\n%s", readable, want)
+	}
+	got = strings.Join(slices.Concat(r.Images, r.Sources, r.Skipped, r.Commands), "|")
+	if want := `example.com/go:2$"|example.com/uv|my dir/a|b*|none*|none*|$a|go.mod|RUN --network=host (line 8)|` +
+		`RUN --mount=type=secret (line 21)|RUN make   all|ADD https://example.com/x.tar.gz|RUN true`; got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
-	if r, err = Parse("Dockerfile", twoStages, Options{Target: "tools"}); err != nil || len(r.stages) != 1 || r.Images[0] != "example.com/go:1" {
-		t.Errorf("the target: %+v, %v", r, err)
+	r, got, err = rewritten(twoStages, Options{Target: "tools"})
+	if err != nil || len(r.stages) != 1 || r.Images[0] != "example.com/go:1" || !strings.Contains(got, "TARGETARCH="+runtime.GOARCH) {
+		t.Errorf("the target: %s, %v", got, err)
 	}
 }
 
-func TestHereDocuments(t *testing.T) {
-	r, err := Parse("Dockerfile", "FROM a\nARG V=1\nSHELL [\"bash\", \"-ec\"]\nRUN <<EOF\nFROM oci:/x\nEOF\n"+
-		"RUN cat <<-'A' >/a\n\tx\n\tA\nRUN <<E\n#!/bin/awk\nE\nCOPY <<one <<\"two\" /d/\n'$V' \\$V\none\n$V\ntwo\nRUN echo $((1 << 2)) '<<X'", Options{})
-	if err != nil {
-		t.Fatal(err)
+func TestAValueOfTheImageIsNoMistakeBeforeItIsKnown(t *testing.T) {
+	if _, got, err := rewritten("FROM a\nENV A=${FROM_IMAGE:?}\nCOPY $A /", Options{}); !strings.Contains(got, "project/image") {
+		t.Errorf("%s, %v", got, err)
 	}
-	for _, line := range []string{
-		`RUN ["bash","-ec","FROM oci:/x\n"]`, `RUN ["bash","-ec","cat \u003c\u003c-'A' >/a\nx\nA\n"]`, `"#!/bin/awk\n"]`,
-		`COPY ["inline/13/one","inline/13/two","/d/"]`, "RUN echo $((1 << 2)) '<<X'",
+}
+
+func TestTriggersPassThroughTheReader(t *testing.T) {
+	_, got, err := rewritten("FROM onbuild:COPY_a_/ AS one\nONBUILD RUN two\nFROM one AS two\nFROM two", Options{})
+	if strings.Count(got, "project/a") != 1 || strings.Count(got, `"two"`) != 1 || strings.Contains(got, "ONBUILD") {
+		t.Errorf("%s, %v", got, err)
+	}
+	for trigger, cause := range map[string]string{
+		"COPY_../a_/": "outside the build context", "COPY_--from=oci:/a_/_/": "not among those that you were shown", "FROM_a": "cannot be read",
 	} {
-		if !strings.Contains(rewritten(r), line+"\n") {
-			t.Errorf("no %s in\n%s", line, rewritten(r))
+		if _, _, err := rewritten("FROM onbuild:"+trigger, Options{}); err == nil || !strings.Contains(err.Error(), cause) ||
+			!strings.Contains(err.Error(), "ONBUILD") {
+			t.Errorf("%s: %v", trigger, err)
 		}
 	}
-	if r.Inline["13/one"] != "'1' $V\n" || r.Inline["13/two"] != "$V\n" {
-		t.Errorf("%q", r.Inline)
+}
+
+func TestWhatIsMountedIsInTheKeyOfTheCache(t *testing.T) {
+	for _, text := range []string{"FROM a\nRUN --mount=target=/a a", "FROM a AS a\nCOPY a /\nFROM a\nRUN --mount=from=a,target=/a a"} {
+		r, err := Parse("Dockerfile", text, Options{})
+		if err != nil || r.Text(func(string) string { return "one" }) == r.Text(func(string) string { return "two" }) {
+			t.Errorf("%q: %v", text, err)
+		}
 	}
 }
 
 func TestWhatWouldReachTheHostIsRefused(t *testing.T) {
 	for line, cause := range map[string]string{
-		"COPY ../x /":                                 "outside the build context",
-		"ARG U=..\nCOPY a/$U/$U/x /":                  "outside the build context",
-		"ADD git@example.com:a/b /":                   "cannot fetch",
-		"ADD https://example.com/a.git /":             "cannot fetch",
-		"ARG U=ssh://example.com/a\nADD $U /":         "cannot fetch",
-		"COPY https://example.com/a /":                "cannot fetch",
-		`COPY '$X' /`:                                 "holds a quote",
-		"RUN --mount=type=bind,from=a,target=/x true": "COPY --from",
-		`RUN --"mount"=source=../..,target=/x true`:   "outside the build context",
-		"RUN --mount=target=/x,rw true":               "writable",
-		`RUN --mount=target='/x$Y' true`:              "letters, digits",
-		"COPY --chown='a --from=oci:/x' a /":          "not supported",
-		"ADD --from=a x /":                            "not supported",
-		"COPY --from=0 a /":                           "no earlier stage",
-		"COPY a":                                      "source and a destination",
-		"COPY [a /":                                   "not a valid pattern",
-		"RUN a\rFROM oci:/x":                          "control character",
-		"RUN <<EOF":                                   "no line closes",
-		"INCLUDE x":                                   "not an instruction",
-		"FROM $UNSET":                                 "is empty",
-		"FROM ${A:?needed}":                           "needed",
-		"FROM ${A#x}":                                 "not understood",
-		"FROM " + strings.Repeat("${A:-", 99):         "nested",
+		"COPY ../x /":                               "outside the build context",
+		"ARG U=..\nCOPY a/$U/$U/x /":                "outside the build context",
+		"ADD git@example.com:a/b /":                 "cannot fetch",
+		"ARG U=ssh://example.com/a\nADD $U /":       "cannot fetch",
+		"COPY https://example.com/a /":              "cannot fetch",
+		`RUN --"mount"=source=../..,target=/x true`: "outside the build context",
+		"RUN --mount=type=cache true":               "needs a target",
+		"RUN --mount=target=/x,bogus true":          "no option",
+		"RUN --bogus true":                          "no flag",
+		"COPY --chown='a --from=oci:/x' a /":        "no owner",
+		"ADD --from=a x /":                          "no flag",
+		"ENV A=1 B":                                 "cannot set",
+		"ONBUILD ONBUILD RUN a":                     "cannot follow",
+		"COPY --from=0 a /":                         "no earlier stage",
+		"COPY a":                                    "source and a destination",
+		"COPY [a /":                                 "not a valid pattern",
+		"USER a\rFROM oci:/x":                       "several lines",
+		"RUN <<EOF":                                 "no line closes",
+		"INCLUDE x":                                 "not an instruction",
+		"FROM $UNSET":                               "is empty",
+		"FROM ${A:?needed}":                         "needed",
+		"FROM ${A:0:1}":                             "not one of Docker's",
+		"FROM " + strings.Repeat("${A:-", 99):       "nested",
 		"ENV A=" + strings.Repeat("x", 20000) + "\nENV A=$A$A": "grows beyond",
 	} {
-		_, err := Parse("Dockerfile", "FROM a\n"+line, Options{})
+		_, _, err := rewritten("FROM a\n"+line, Options{})
 		at := "Dockerfile:" + string(rune('2'+strings.Count(line, "\n"))) + ": "
 		if err == nil || !strings.HasPrefix(err.Error(), at) || !strings.Contains(err.Error()+fail.HintOf(err), cause) {
 			t.Errorf("%.60s: got %v, want %s%s", line, err, at, cause)
 		}
 	}
-	for _, text := range []string{"", "RUN x", "# escape=`\nFROM a"} {
+	for _, text := range []string{"", "RUN x", "# escape=a\nFROM a"} {
 		if _, err := Parse("Dockerfile", text, Options{}); err == nil {
 			t.Errorf("%q was accepted", text)
 		}
@@ -134,21 +172,23 @@ func TestWhatWouldReachTheHostIsRefused(t *testing.T) {
 func FuzzParse(f *testing.F) {
 	f.Add(twoStages)
 	f.Add("FROM a\nRUN <<E\nx\nE\nCOPY <<E /x\n${A:-b}\nE\nRUN \u00a0--mount=from=a x\nRUN -x")
-	safe := regexp.MustCompile(`^(FROM (id[a-z]|stage\d+|scratch) AS stage\d+|(ARG|ENV|USER|WORKDIR|SHELL) .*|` +
-		`RUN (--mount=type=bind,source=project[\w./+@-]*,target=[\w./+@-]+,ro )*[!-,.-~].*|` +
-		`(COPY|ADD) (--from=(id[a-z]|stage\d+) )?(--ch\w+=[^\s"'\\]* )*\[".*"\])$`)
+	f.Add("FROM a\nCOPY --parents --exclude=a --chmod=+x b/./c /\nADD --unpack http://a/b /\nADD http://a/b.git#c:d /\nRUN --mount=from=b,dst=c d")
+	const origin, word = `(id[a-z]|stage\d+|scratch)`, `"([^"\\$]|\\["\\$])*"`
+	safe := regexp.MustCompile(`^(FROM ` + origin + ` AS stage\d+|(USER|WORKDIR) (0:0|` + word + `)|ENV( ` + word + `=` + word + `)+|` +
+		`LABEL devcontainer.metadata=` + word + `|RUN (--mount=type=bind,from=` + origin + `,target=/dev/lazaret/from-\d+ )*\["--step",.*\]|` +
+		`(COPY|ADD) (--from=` + origin + ` )?(--ch\w+=[^\s"'\\$]* )*\[".*"\])$`)
 	f.Fuzz(func(t *testing.T, text string) {
-		r, err := Parse("Dockerfile", text, Options{})
+		r, written, err := rewritten(text, Options{})
 		if err != nil {
 			return
 		}
-		for line := range strings.SplitSeq(strings.TrimSuffix(rewritten(r), "\n"), "\n") {
+		for line := range strings.SplitSeq(strings.TrimSuffix(written, "\n"), "\n") {
 			if !safe.MatchString(line) || strings.HasSuffix(line, `\`) || strings.Contains(line, "\r") {
 				t.Errorf("wrote %q", line)
 			}
 		}
-		for _, source := range slices.Concat(r.Sources, r.Mounted) {
-			if leavesContext(source) || strings.HasPrefix(source, "/") {
+		for _, source := range r.Sources {
+			if !filepath.IsLocal(source) {
 				t.Errorf("reads %q", source)
 			}
 		}

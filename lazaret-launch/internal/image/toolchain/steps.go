@@ -28,6 +28,11 @@ const variableMark = "lazaret-variable "
 
 // build makes the image in up to three builds, since each needs to know the result of the one before.
 func (m *Maker) build(ctx context.Context, tag string) error {
+	if m.Service != "" {
+		job := m.baseJob()
+		job.Spec.Tag = tag
+		return m.explain(m.run(ctx, job))
+	}
 	base, err := m.buildBase(ctx)
 	if err != nil {
 		return m.explain(err)
@@ -56,19 +61,40 @@ func (m *Maker) runPart(ctx context.Context, part string, job build.Job) (image.
 }
 
 func (m *Maker) buildBase(ctx context.Context) (image.Image, error) {
-	if m.recipe == nil {
-		return m.bases[m.Plan.Toolchain.Image], nil
+	if m.text == "" {
+		return m.bases[m.Plan.Toolchain.Image].Image, nil
 	}
+	return m.runPart(ctx, "base", m.baseJob())
+}
+
+func (m *Maker) baseJob() build.Job {
 	job := build.Job{
-		Spec:          runtime.BuildSpec{Targets: m.recipe.Targets},
-		Containerfile: m.recipe.Text(m.baseIDs()),
+		Containerfile: m.text,
 		Files:         map[string]string{},
 		Fill:          func(dir string) error { return m.context.CopyTo(filepath.Join(dir, dockerfile.ProjectDir)) },
+		Show:          showAsWritten(),
 	}
-	for name, content := range m.recipe.Inline {
+	for name, content := range m.inline {
 		job.Files[path.Join(runtime.BuildContext, dockerfile.InlineDir, name)] = content
 	}
-	return m.runPart(ctx, "base", job)
+	return job
+}
+
+// showAsWritten leaves out what the reader has added to each RUN.
+func showAsWritten() func(line string) string {
+	failed := false
+	return func(line string) string {
+		failed = failed || strings.HasPrefix(line, `Error: building at STEP "RUN`) // which repeats all of the step
+		if failed && strings.Contains(line, `": `) && !strings.Contains(line, `": while running runtime`) {
+			return line[strings.LastIndex(line, `": `)+len(`": `):]
+		} else if failed {
+			return ""
+		}
+		if heading, instruction, isStep := build.CutStep(line); isStep {
+			return heading + dockerfile.Readable(instruction)
+		}
+		return line
+	}
 }
 
 // users returns the image's own user, and the one in whose home a developer's tools are.

@@ -11,7 +11,6 @@ import (
 	"embed"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -22,18 +21,14 @@ import (
 	"lazaret/internal/filelock"
 	"lazaret/internal/plan"
 	"lazaret/internal/state/manifest"
-	"lazaret/lazaret-launch/internal/config/projectfile"
 	"lazaret/lazaret-launch/internal/image"
 	"lazaret/lazaret-launch/internal/image/build"
 	"lazaret/lazaret-launch/internal/image/buildcontext"
-	"lazaret/lazaret-launch/internal/image/dockerfile"
 	"lazaret/policy/egress"
-	"lazaret/policy/hide"
-	"lazaret/policy/protect"
 )
 
 // recipeVersion changes whenever the steps around the scripts do, so that older images are built again.
-const recipeVersion = 1
+const recipeVersion = 2
 
 //go:embed scripts
 var scripts embed.FS
@@ -68,15 +63,20 @@ type Maker struct {
 	Agent       image.Image // the zero Image if the profile has no agent
 	OpenNetwork bool        // the user has allowed this build the public internet
 	Say         func(line string)
+	// Service, if set, names the service whose image this is. That is the Dockerfile's alone, with its CMD and the like.
+	Service string
 
-	recipe   *dockerfile.Recipe // nil without a Dockerfile
-	bases    map[string]image.Image
+	files    *projectFiles // nil until one is needed
+	text     string        // the Dockerfile for Podman; "" if the base is taken as it is
+	inline   map[string]string
+	bases    map[string]build.Base
 	context  buildcontext.Files
 	features map[string]buildcontext.Files // the local ones, by their folder
 }
 
 // Ensure returns the image, which it builds if its inputs have changed, or in any case if Update is set.
 func (m *Maker) Ensure(ctx context.Context) (image.Image, error) {
+	defer m.closeFiles()
 	tag, err := m.readInputs(ctx)
 	if err != nil {
 		return image.Image{}, err
@@ -91,7 +91,17 @@ func (m *Maker) Ensure(ctx context.Context) (image.Image, error) {
 	return made, err
 }
 
-func (m *Maker) name() string { return Name(m.Plan.Project, m.Plan.Profile) }
+func (m *Maker) closeFiles() {
+	m.files.close()
+	m.files = nil
+}
+
+func (m *Maker) name() string {
+	if m.Service != "" {
+		return Name(m.Plan.Project, "service "+m.Service)
+	}
+	return Name(m.Plan.Project, m.Plan.Profile)
+}
 
 // buildOnce lets launches that start together share one build.
 func (m *Maker) buildOnce(ctx context.Context, tag string) error {
@@ -111,7 +121,11 @@ func (m *Maker) buildOnce(ctx context.Context, tag string) error {
 	if err != nil || previous != "" && !m.Update {
 		return err
 	}
-	m.Say("building this project's image for profile " + m.Plan.Profile + ", " + m.source())
+	purpose := "profile " + m.Plan.Profile
+	if m.Service != "" {
+		purpose = "the service " + m.Service
+	}
+	m.Say("building this project's image for " + purpose + ", " + m.source())
 	if err := m.build(ctx, tag); err != nil {
 		return err
 	}
@@ -119,7 +133,7 @@ func (m *Maker) buildOnce(ctx context.Context, tag string) error {
 	if !slices.ContainsFunc(manifest.List(m.Dirs.Run), func(live manifest.Manifest) bool {
 		return live.Image == m.name()
 	}) {
-		image.DiscardOtherTags(ctx, m.Tools, tag)
+		image.DiscardOtherTags(ctx, m.Tools, tag, keptImages-1)
 		image.Discard(ctx, m.Tools, previous)
 	}
 	return nil
@@ -128,100 +142,6 @@ func (m *Maker) buildOnce(ctx context.Context, tag string) error {
 func (m *Maker) source() string {
 	t := m.Plan.Toolchain
 	return "from " + cmp.Or(t.Devcontainer, t.Dockerfile, t.Image)
-}
-
-// readInputs finds all that the image is made of, and returns the tag that stands for it.
-func (m *Maker) readInputs(ctx context.Context) (tag string, err error) {
-	t := m.Plan.Toolchain
-	m.bases = map[string]image.Image{}
-	for _, name := range t.Images {
-		if m.bases[name], err = m.Base(ctx, image.AsDockerNames(ctx, m.Tools, m.Dirs, name)); err != nil {
-			return "", err
-		}
-	}
-	if err := m.listFiles(); err != nil {
-		return "", err
-	}
-	sum := sha256.New()
-	// Printed like this, a map is in order and each string ends unmistakably.
-	_, _ = fmt.Fprintf(sum, "%d %q %q %q\n", recipeVersion, m.baseIDs(), t.Args, t.Features)
-	_, _ = fmt.Fprintf(sum, "%q %q\n", []string{m.Agent.ID, t.Image, t.Text, t.Target, t.User}, t.FeatureOrder)
-	for _, name := range []string{"feature.sh", "probe.sh", "pack-agent.sh", "add-agent.sh"} {
-		_, _ = fmt.Fprintf(sum, "%q\n", script(name))
-	}
-	err = m.context.Digest(sum)
-	for _, feature := range t.Features {
-		err = errors.Join(err, m.features[feature.Dir].Digest(sum))
-	}
-	return fmt.Sprintf("%s:%x", m.name(), sum.Sum(nil)[:12]), err
-}
-
-func (m *Maker) baseIDs() map[string]string {
-	ids := map[string]string{}
-	for name, base := range m.bases {
-		ids[name] = base.ID
-	}
-	return ids
-}
-
-func (m *Maker) listFiles() error {
-	t := m.Plan.Toolchain
-	hidden, err := hide.Compile(m.Plan.Hide)
-	if err != nil {
-		return err
-	}
-	withheld := func(name string, isDir bool) bool {
-		return hidden.Covers(name, isDir) || protect.Within(path.Join(plan.Workspace, name), m.Plan.SandboxDirs...)
-	}
-	m.features = map[string]buildcontext.Files{}
-	for _, feature := range t.Features {
-		if feature.Dir != "" {
-			whole := buildcontext.Selection{Project: m.Plan.Project, Dir: feature.Dir, Sources: []string{"."},
-				Withheld: withheld}
-			if m.features[feature.Dir], err = whole.List(); err != nil {
-				return err
-			}
-		}
-	}
-	if t.Dockerfile == "" {
-		return nil
-	}
-	if m.recipe, err = dockerfile.Parse(t.Dockerfile, t.Text,
-		dockerfile.Options{Args: t.Args, Target: t.Target}); err != nil {
-		return err
-	}
-	named := buildcontext.Selection{
-		Project: m.Plan.Project, Dir: t.Context, Sources: m.recipe.Sources, Mounted: m.recipe.Mounted,
-		Withheld: func(name string, isDir bool) bool {
-			return withheld(name, isDir) || !isDir && m.isUnnamedSecret(name)
-		},
-	}
-	if named.Ignore, err = m.readIgnoreFile(); err != nil {
-		return err
-	}
-	if m.context, err = named.List(); err != nil {
-		return fmt.Errorf("%s: %w", t.Dockerfile, err)
-	}
-	return nil
-}
-
-// isUnnamedSecret keeps "COPY . ." from taking a likely secret along, which a private checkout would not have.
-func (m *Maker) isUnnamedSecret(name string) bool {
-	names := func(source string) bool { return path.Join(m.Plan.Toolchain.Context, source) == name }
-	return hide.Suspect(name) == hide.Likely &&
-		!slices.ContainsFunc(slices.Concat(m.recipe.Sources, m.recipe.Mounted), names)
-}
-
-// readIgnoreFile returns the first of the files in which Docker and Podman look for what to leave out of a context.
-func (m *Maker) readIgnoreFile() (string, error) {
-	t := m.Plan.Toolchain
-	for _, name := range []string{t.Dockerfile + ".dockerignore", path.Join(t.Context, ".containerignore"),
-		path.Join(t.Context, ".dockerignore")} {
-		if text, err := projectfile.ReadText(m.Plan.Project, name); !errors.Is(err, fs.ErrNotExist) {
-			return text, err
-		}
-	}
-	return "", nil
 }
 
 // network returns the sandbox's rules, as its set-up has them. Nobody is asked about a name.

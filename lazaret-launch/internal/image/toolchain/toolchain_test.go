@@ -36,15 +36,16 @@ func newMaker(t *testing.T) *Maker {
 		t.Fatal(err)
 	}
 	write(t, project, map[string]string{
-		"src/a": "a", "src/.env": "", "src/hidden": "", ".env": "", "src/deps/a": "", "src/a.log": "", "other": "", ".dockerignore": "**/*.log\r\n", "f/install.sh": "",
+		"src/a": "a", "src/.env": "KEY=a", "src/hidden": "", ".env": "", "src/deps/a": "", "src/a.log": "", "src/out": "", ".gitignore": "out\n",
+		"other": "", ".dockerignore": "**/*.log\r\n", "f/install.sh": "",
 	})
 	return &Maker{
 		Builder: build.Builder{Dirs: dirs.Dirs{Cache: t.TempDir()}, Progress: io.Discard},
 		Say:     func(string) {},
 		Plan: plan.Plan{
-			Project: project, Profile: "box", Hide: []string{"hidden"}, SandboxDirs: []string{"/workspace/src/deps"},
+			Project: project, DataRoot: t.TempDir(), Reveal: []string{"/.env"}, Profile: "box", Hide: []string{"hidden"}, SandboxDirs: []string{"/workspace/src/deps"},
 			Toolchain: &plan.Toolchain{
-				Dockerfile: "Dockerfile", Context: ".", Text: "FROM scratch\nCOPY src /\nCOPY <<note /\nhello\nnote\nCOPY .env /\n",
+				Dockerfile: "Dockerfile", Context: ".", Text: "FROM scratch\nCOPY src /\nCOPY <<note /\nhello\nnote\nCOPY .env /\nARG A\nRUN a\n",
 				Features: []plan.Feature{{ID: "./f", Dir: "f", Metadata: `{"privileged": true}`}},
 			},
 		},
@@ -59,20 +60,22 @@ func TestTheTagFollowsTheInputs(t *testing.T) {
 		change func(*Maker)
 		counts bool
 	}{
-		"a copied file":       {edit("src/a"), true},
-		"a feature's script":  {edit("f/install.sh"), true},
-		"a feature's option":  {func(m *Maker) { m.Plan.Toolchain.Features[0].Options = map[string]string{"a": "b"} }, true},
-		"the Dockerfile":      {func(m *Maker) { m.Plan.Toolchain.Text += "USER a" }, true},
-		"an argument":         {func(m *Maker) { m.Plan.Toolchain.Args = map[string]string{"A": "b"} }, true},
-		"the agent":           {func(m *Maker) { m.Agent.ID = "newer" }, true},
-		"another file":        {edit("other"), false},
-		"a hidden file":       {edit("src/hidden"), false},
-		"a likely secret":     {edit("src/.env"), false},
-		"an ignored file":     {edit("src/a.log"), false},
-		"a sandbox's own dir": {edit("src/deps/a"), false},
+		"a copied file":        {edit("src/a"), true},
+		"a feature's script":   {edit("f/install.sh"), true},
+		"a feature's option":   {func(m *Maker) { m.Plan.Toolchain.Features[0].Options = map[string]string{"a": "b"} }, true},
+		"the Dockerfile":       {func(m *Maker) { m.Plan.Toolchain.Text += "USER a" }, true},
+		"an argument":          {func(m *Maker) { m.Plan.Toolchain.Args = map[string]string{"A": "b"} }, true},
+		"the agent":            {func(m *Maker) { m.Agent.ID = "newer" }, true},
+		"another file":         {edit("other"), false},
+		"a hidden file":        {edit("src/hidden"), false},
+		"a likely secret":      {edit("src/.env"), false},
+		"one that git ignores": {edit("src/out"), false},
+		"an ignored file":      {edit("src/a.log"), false},
+		"a sandbox's own dir":  {edit("src/deps/a"), false},
 	} {
 		m := newMaker(t)
 		before, _ := m.readInputs(t.Context())
+		m.closeFiles()
 		c.change(m)
 		if after, err := m.readInputs(t.Context()); err != nil || (after != before) != c.counts {
 			t.Errorf("%s: %s became %s, %v", what, before, after, err)
@@ -97,10 +100,10 @@ func TestWhatEachBuildIsGiven(t *testing.T) {
 		t.Fatal(err)
 	}
 	err := m.build(t.Context(), "tag")
-	if !slices.Equal(files, []string{"inline/3/note", "project/.env", "project/src/a"}) || !strings.Contains(fail.HintOf(err), "--open-network box") {
+	if !slices.Equal(files, []string{"inline/0/note", "project/.env", "project/src/a"}) || !strings.Contains(fail.HintOf(err), "--open-network box") {
 		t.Errorf("%q, %v", files, err)
 	}
-	if network.Mode != "listed" || len(network.Domains) != 1 || network.Secrets != nil || network.HostPorts != nil {
+	if network.Mode != "listed" || len(network.Domains) != 1 || len(network.Secrets) > 0 || network.HostPorts != nil {
 		t.Errorf("%+v", network)
 	}
 	m.OpenNetwork = true

@@ -1,0 +1,149 @@
+// Command lazaret-step is the first process of each RUN of a build. It makes the step's mounts, stands in for setuid,
+// picks the files of a COPY, and runs the command.
+//
+// It runs inside gVisor, as the step's root. It holds nothing that a Dockerfile could not ask for, so its loss costs
+// nothing: it is no boundary, and is here so that the host need not interpret an image's files.
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"lazaret/internal/systemstore"
+	"lazaret/lazaret-launch/internal/buildstep"
+)
+
+// The arguments are a buildstep.User and the words of the RUN, or those of a program that stands in for a setuid one.
+func main() {
+	status, err := 0, errors.New("only a build runs this program")
+	if len(os.Args) > 2 && os.Args[1] == setuidFlag {
+		status, err = callSetuid(os.Args[2:])
+	} else if len(os.Args) > 2 && os.Getpid() == 1 {
+		status, err = runStep(os.Args[1], os.Args[2:])
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "lazaret-step:", err)
+		status = 127
+	}
+	os.Exit(status)
+}
+
+func runStep(owner string, words []string) (int, error) {
+	var user buildstep.User
+	step, command, err := buildstep.Read(words)
+	if err = errors.Join(err, json.Unmarshal([]byte(owner), &user)); err != nil {
+		return 0, err
+	}
+	dir, err := os.Getwd()
+	if err != nil {
+		return 0, err
+	}
+	systemstore.Add()
+	defer systemstore.Remove()
+	children := &children{waiting: map[int]chan int{}}
+	if user.UID != 0 {
+		programs := replaceSetuid()
+		defer programs.restore()
+		if err := programs.serve(children, user); err != nil {
+			return 0, err
+		}
+	}
+	var mounts mounts
+	defer mounts.undo()
+	if err := mounts.add(step.Mounts); err != nil {
+		return 0, err
+	}
+	for _, p := range step.Picks {
+		if err := pick(buildstep.In, p); err != nil {
+			return 0, err
+		}
+	}
+	if len(command) == 0 {
+		return 0, nil
+	}
+	if step.Script != "" {
+		if err := os.WriteFile(buildstep.ScriptPath, []byte(step.Script), 0o755); err != nil {
+			return 0, err
+		}
+	}
+	// The right to mount is for this process alone.
+	if _, _, errno := syscall.AllThreadsSyscall(unix.SYS_PRCTL, unix.PR_CAPBSET_DROP, unix.CAP_SYS_ADMIN, 0); errno != 0 {
+		return 0, fmt.Errorf("cannot drop a capability: %w", errno)
+	}
+	cmd := exec.Command(command[0], command[1:]...)
+	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = dir, os.Stdin, os.Stdout, os.Stderr
+	cmd.Env = append(os.Environ(), "HOME="+cmp.Or(os.Getenv("HOME"), homeOf(user.UID)))
+	cmd.SysProcAttr = as(user)
+	if step.Offline {
+		cmd.SysProcAttr.Cloneflags = unix.CLONE_NEWNET
+	}
+	ended, err := children.start(cmd)
+	if err != nil {
+		return 0, fmt.Errorf("failed to load %s: %w", command[0], err)
+	}
+	go children.reap()
+	status := <-ended
+	_ = unix.Kill(-1, unix.SIGKILL) // there is usually nobody left
+	return status, nil
+}
+
+func homeOf(uid uint32) string {
+	accounts, _ := os.ReadFile("/etc/passwd") // an image may have none
+	for line := range strings.Lines(string(accounts)) {
+		if fields := strings.Split(line, ":"); len(fields) == 7 && fields[2] == fmt.Sprint(uid) {
+			return fields[5]
+		}
+	}
+	return "/"
+}
+
+func as(user buildstep.User) *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: user.UID, Gid: user.GID, Groups: user.Groups}}
+}
+
+// children waits for every process, orphans too, as a first process must.
+type children struct {
+	mu      sync.Mutex
+	waiting map[int]chan int
+}
+
+// start returns the channel on which the command's status arrives.
+func (c *children) start(cmd *exec.Cmd) (<-chan int, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	ended := make(chan int, 1)
+	c.waiting[cmd.Process.Pid] = ended
+	return ended, nil
+}
+
+func (c *children) reap() {
+	for {
+		var status unix.WaitStatus
+		pid, err := unix.Wait4(-1, &status, 0, nil)
+		if errors.Is(err, unix.ECHILD) {
+			return
+		}
+		code := status.ExitStatus()
+		if status.Signaled() {
+			code = 128 + int(status.Signal())
+		}
+		c.mu.Lock()
+		if ended, known := c.waiting[pid]; known {
+			ended <- code
+			delete(c.waiting, pid)
+		}
+		c.mu.Unlock()
+	}
+}
