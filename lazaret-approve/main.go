@@ -87,7 +87,7 @@ func main() {
 		case "--help", "-h":
 			fmt.Print(usage)
 		case "--version":
-			fmt.Println(program, version.Version)
+			fmt.Println(program, version.Long())
 		default:
 			err := fail.New("unknown argument "+os.Args[1], "run lazaret-approve with no arguments, or see --help")
 			fail.Print(os.Stderr, program, err)

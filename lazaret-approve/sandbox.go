@@ -114,7 +114,7 @@ func (s *sandbox) countAsking(change int) {
 	defer s.counting.Unlock()
 	s.asking += change
 	s.board.setAsking(s.manifest.ID, s.asking)
-	if s.manifest.Activity != "" && s.keeper != nil {
+	if s.keeper != nil {
 		_ = s.keeper.SetWriteDeadline(time.Now().Add(sendTime))
 		_ = s.keeper.Send(clientkeeper.Request{Asking: new(s.asking)}) // a keeper that has gone has no use for it
 	}

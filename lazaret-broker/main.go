@@ -43,7 +43,7 @@ func main() {
 		case "--help", "-h":
 			fmt.Print(usage)
 		case "--version":
-			fmt.Println(program, version.Version)
+			fmt.Println(program, version.Long())
 		default:
 			fmt.Fprint(os.Stderr, usage)
 			os.Exit(fail.ExitUsage)

@@ -82,7 +82,7 @@ func run(args []string) int {
 		fmt.Print(usage)
 		return 0
 	case o.version:
-		fmt.Println(program, version.Version)
+		fmt.Println(program, version.Long())
 		return 0
 	case o.mcp:
 		return serveMCP(os.Stdin, os.Stdout, call)

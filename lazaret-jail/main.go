@@ -86,7 +86,7 @@ func command(args []string) (int, error) {
 	}
 	switch {
 	case o.version:
-		fmt.Println(name, version.Version)
+		fmt.Println(name, version.Long())
 		return 0, nil
 	case o.verify != "":
 		return 0, verify(o.verify)

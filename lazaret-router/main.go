@@ -39,7 +39,7 @@ func main() {
 	case "--help", "-h":
 		fmt.Print(usage)
 	case "--version":
-		fmt.Println("lazaret-router", version.Version)
+		fmt.Println("lazaret-router", version.Long())
 	case "serve":
 		if err := serve(); err != nil {
 			fail.Print(os.Stderr, "lazaret-router", err)

@@ -10,10 +10,16 @@ import (
 )
 
 // Version is replaced at link time by make.
-var Version = "0.1.0"
+var Version = "0.2.0"
 
 // Commit is set at link time by make.
 var Commit string
+
+// Programs lists those of a release, in order. They lie in one directory.
+var Programs = []string{
+	"lazaret-approve", "lazaret-broker", "lazaret-console", "lazaret-escalate", "lazaret-jail", "lazaret-keeper",
+	"lazaret-launch", "lazaret-review", "lazaret-router", "lazaret-work",
+}
 
 // Long is what --version prints after the program's name.
 func Long() string {

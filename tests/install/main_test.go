@@ -9,14 +9,16 @@ import (
 	"sync"
 	"testing"
 
+	"lazaret/internal/version"
 	"lazaret/tests/lab"
 )
 
 func TestMain(m *testing.M) { lab.Main(m) }
 
-var programs = []string{
-	"lazaret-approve", "lazaret-broker", "lazaret-escalate", "lazaret-jail", "lazaret-launch", "lazaret-router",
-}
+var (
+	programs = version.Programs
+	typed    = []string{"lazaret-approve", "lazaret-jail", "lazaret-launch"}
+)
 
 // These are in the lab's own /tmp.
 const (
@@ -66,7 +68,7 @@ func login(t *testing.T) *lab.User {
 	return u
 }
 
-// mainJob uses all six binaries. An agent commits, fetches a page and has a command approved. Then a task is run and
+// mainJob uses the binaries. An agent commits, fetches a page and has a command approved. Then a task is run and
 // merged, and a program is jailed.
 func mainJob(t *testing.T, u *lab.User) {
 	t.Helper()

@@ -17,7 +17,11 @@ func TestMakeInstall(t *testing.T) {
 	u := login(t)
 	prefix := u.Path("~/my tools")
 	check(t, inClone(`umask 077; make install PREFIX="$1"; make install PREFIX="$1"`, prefix))
+	if got := u.Must("ls", prefix+"/bin"); got != strings.Join(typed, "\n") {
+		t.Errorf("on PATH:\n%s", got)
+	}
 	u.PrependPath(prefix + "/bin")
+	u.Launch("--version").Expect(0, version.Version+" ("+u.Must("git", "-c", "safe.directory=*", "-C", origin, "rev-parse", "HEAD")[:12]+")")
 	mainJob(t, u)
 
 	t.Run("manual", func(t *testing.T) { manual(u.With(t)) })
@@ -25,14 +29,14 @@ func TestMakeInstall(t *testing.T) {
 
 	check(t, build(`mkdir "$1/share/lazaret"; touch "$1/share/lazaret/work" "$1/bin/other"`, prefix))
 	check(t, inClone(`make uninstall PREFIX="$1"`, prefix))
-	if left := u.In(prefix).Sh("find . -type f | sort"); left != "./bin/other\n./share/lazaret/work" {
+	if left := u.In(prefix).Sh("find . ! -type d | sort"); left != "./bin/other\n./share/lazaret/work" {
 		t.Errorf("after uninstall:\n%s", left)
 	}
 }
 
 // manual relies on man's habit of looking beside each directory on PATH.
 func manual(u *lab.User) {
-	for _, name := range programs {
+	for _, name := range append(typed, "lazaret-escalate") {
 		if r := u.Run("man", "--warnings", name).Expect(0, "SYNOPSIS", "SEE ALSO", version.Version); r.Stderr != "" {
 			u.T.Error(r.Stderr)
 		}
@@ -46,14 +50,14 @@ func completions(u *lab.User, prefix string) {
 	u.Setenv("FUNCTIONS", prefix+"/share/zsh/site-functions")
 	u.WriteFile("~/bashrc", "PS1='in-$((1+1))> '; . /usr/share/bash-completion/bash_completion")
 	u.WriteFile("~/.zshrc", "PS1='in-2> '; fpath=($FUNCTIONS $fpath); autoload compinit; compinit -u")
-	typed := map[string]string{
+	started := map[string]string{
 		"lazaret-launch att": "lazaret-launch attach", "lazaret-launch clau": "lazaret-launch claude",
 		"lazaret-jail --max-m": "--max-memory", "lazaret-escalate --ju": "--justification", "lazaret-approve --v": "--version",
 	}
 	for _, shell := range []string{"bash --rcfile ~/bashrc", "zsh"} {
 		terminal := u.Terminal(shell)
 		terminal.WaitFor("in-2>")
-		for start, want := range typed {
+		for start, want := range started {
 			terminal.Type(start)
 			terminal.Keys("Tab")
 			terminal.WaitFor(want)
@@ -61,7 +65,7 @@ func completions(u *lab.User, prefix string) {
 		}
 		terminal.Close()
 	}
-	for start, want := range typed {
+	for start, want := range started {
 		u.Run("fish", "-c", "complete -C '"+start+"'").Expect(0, want[strings.LastIndex(want, " ")+1:])
 	}
 }
@@ -87,7 +91,7 @@ func overlay(t *testing.T, dir string) {
 
 func TestDebianPackage(t *testing.T) {
 	check(t, makeRelease())
-	for _, dir := range []string{"/usr/bin", "/usr/share", "/var/lib/dpkg"} {
+	for _, dir := range []string{"/usr/bin", "/usr/libexec", "/usr/share", "/var/lib/dpkg"} {
 		overlay(t, dir)
 	}
 	u := login(t)
@@ -118,10 +122,10 @@ func TestTheReleaseHoldsBothArchitectures(t *testing.T) {
 	for arch, machine := range map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64} {
 		dir := t.TempDir()
 		check(t, build(`cd "$1"; tar -xf "$2"/*-"$3".tar.gz --strip-components=1; dpkg-deb -x "$2"/*_"$3".deb .
-			diff -r bin usr/bin; test "$(dpkg-deb -f "$2"/*_"$3".deb Architecture)" = "$3"
+			diff -r bin usr/bin; diff -r libexec usr/libexec; test "$(dpkg-deb -f "$2"/*_"$3".deb Architecture)" = "$3"
 			grep -q golang.org/x/sys share/doc/lazaret/THIRD-PARTY`, dir, release, arch))
 		for _, name := range programs {
-			file, err := elf.Open(filepath.Join(dir, "bin", name))
+			file, err := elf.Open(filepath.Join(dir, "libexec/lazaret", name))
 			check(t, err)
 			if file.Machine != machine || file.Section(".interp") != nil {
 				t.Errorf("%s is not a static program for %s", name, arch)

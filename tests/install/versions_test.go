@@ -17,7 +17,7 @@ func TestBinariesOfDifferentVersionsSaySo(t *testing.T) {
 	}
 
 	mixed := u.Path("~/mixed")
-	for _, name := range []string{"lazaret-broker", "lazaret-router", "lazaret-escalate"} {
+	for _, name := range []string{"lazaret-keeper", "lazaret-broker", "lazaret-router", "lazaret-escalate"} {
 		u.Sh("rm -rf ~/mixed; cp -R " + lab.Bin + " ~/mixed; cp ~/other/" + name + " ~/mixed/")
 		u.Run(mixed+"/lazaret-launch", "shell", "--", "touch", "ran").Expect(125, other, version.Version, "one release")
 		if u.Exists("ran") {
@@ -37,7 +37,7 @@ func TestBinariesOfDifferentVersionsSaySo(t *testing.T) {
 	u.Run(otherBin+"/lazaret-launch", "stop", "shell").Expect(0)
 	u.NothingLeft()
 
-	// Their keepers fetch commits through whichever binary now lies in their own place.
+	// Their commits still come home.
 	u.Sh("git init -q; git commit -q --allow-empty -m first; cp -R " + lab.Bin + " ~/upgraded")
 	upgraded := u.Path("~/upgraded/lazaret-launch")
 	u.Run(upgraded, "shell", "--branch", "-d", "--", "sleep", "infinity").Expect(0)

@@ -50,16 +50,14 @@ func main() {
 			}
 		}
 	}
-	write(share, "doc/lazaret/THIRD-PARTY", notices(names))
+	write(share, "doc/lazaret/THIRD-PARTY", notices())
 }
 
 // notices gathers the licences of all the code that the binaries link.
-func notices(programs []string) string {
+func notices() string {
 	const eachModule = "{{with .Module}}{{if not .Main}}{{.Path}} {{.Version}}\t{{.Dir}}\n{{end}}{{end}}"
-	args := []string{"list", "-deps", "-f", eachModule}
-	for _, name := range programs {
-		args = append(args, "./"+name)
-	}
+	mains := output("go", "list", "-f", `{{if eq .Name "main"}}{{.ImportPath}}{{end}}`, "./...")
+	args := append([]string{"list", "-deps", "-f", eachModule}, strings.Fields(mains)...)
 	modules := slices.Compact(slices.Sorted(strings.Lines(output("go", args...))))
 	modules = append(modules, "The Go standard library\t"+output("go", "env", "GOROOT"))
 	var text strings.Builder

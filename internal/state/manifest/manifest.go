@@ -51,7 +51,6 @@ type Manifest struct {
 	Writable   []string        `json:"writable"` // host directories that the sandbox can write, or could in a past run
 	Escalation plan.Escalation `json:"escalation"`
 
-	// A keeper of the first release writes none of these.
 	ProjectKey string   `json:"project_key,omitempty"` // stays the same if the project is moved
 	Activity   string   `json:"activity,omitempty"`
 	Degraded   []string `json:"degraded,omitempty"` // the parts that are down

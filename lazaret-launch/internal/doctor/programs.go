@@ -71,19 +71,25 @@ func (e *exam) program(candidates ...string) (path, printed string, finding Find
 }
 
 func (e *exam) binaries() Finding {
-	for _, name := range []string{"lazaret-approve", "lazaret-broker", "lazaret-escalate", "lazaret-router"} {
-		path, err := e.dirs.Binary(name)
-		if err == nil {
-			var printed string
-			if printed, err = runtime.AskVersion(e.ctx, path); err == nil {
-				err = version.Match(name, strings.TrimSpace(strings.TrimPrefix(printed, name)))
-			}
-		}
-		if err != nil {
+	for _, name := range version.Programs {
+		if err := e.checkBinary(name); err != nil {
 			return failed(err.Error(), cmp.Or(fail.HintOf(err), "install Lazaret again: make install"))
 		}
 	}
-	return pass(version.Version + " " + e.dirs.Bin)
+	return pass(version.Long() + " " + e.dirs.Bin)
+}
+
+func (e *exam) checkBinary(name string) error {
+	path, err := e.dirs.Binary(name)
+	if err != nil {
+		return err
+	}
+	printed, err := runtime.AskVersion(e.ctx, path)
+	if err != nil {
+		return err
+	}
+	theirs, _, _ := strings.Cut(strings.TrimSpace(strings.TrimPrefix(printed, name)), " ")
+	return version.Match(name, theirs)
 }
 
 func (e *exam) podman() Finding {
