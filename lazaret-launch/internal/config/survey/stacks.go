@@ -1,132 +1,161 @@
 package survey
 
 import (
+	"path"
 	"slices"
 	"strings"
-
-	"lazaret/lazaret-launch/internal/config/projectfile"
 )
 
-// stack is one way of installing a project's dependencies. All that setup makes lies in dirs, which is what is kept.
+// stack is how one language's dependencies are installed and its tests run. Its paths and commands start at a folder.
 type stack struct {
-	marker   string // the file that gives it away
+	marker   string   // the file that gave it away
+	tools    []string // commands that bring its package manager
 	setup    string
+	test     string   // "" unless the project clearly has one
 	inputs   []string // those that exist count, besides marker
-	dirs     []string
 	path     []string
-	env      []string
 	image    string // for a toolchain that the agents' images lack
 	programs []string
+	packages string // Debian's, for another language's image
 }
 
-// runNode runs a package manager, which npx fetches if the image lacks it.
-func runNode(manager, args string) string {
-	return "$(command -v " + manager + " || echo npx --yes " + manager + ") " + args
+// languages each look at a folder, and return the zero stack if it holds nothing of theirs.
+var languages = []func(folder) stack{node, python, golang, rust, java, ruby}
+
+// userBin is where a set-up puts package managers, since it can write there on any image.
+const userBin = "~/.local/bin"
+
+// warm runs a command that only saves time later, so that a commit that does not compile can still be mended.
+func warm(command string) string { return "{ " + command + " || true; }" }
+
+func golang(f folder) stack {
+	s := stack{
+		marker: f.first("go.work", "go.mod"), inputs: []string{"go.mod", "go.sum", "*/go.mod"},
+		image: "docker.io/library/golang:1", programs: []string{"go"}, packages: "golang",
+	}
+	// Go builds what older releases did, and their images are too old for the agents.
+	if minor := f.find(s.marker, `(?m)^go 1\.(\d\d)\b`); minor >= "24" {
+		s.image += "." + minor
+	}
+	packages := "./..."
+	if s.marker == "go.work" {
+		packages = `$(go list -m -f '{{.Dir}}/...')`
+	}
+	s.setup = "go mod download && " + warm("go list -e -deps -test -export "+packages+" >/dev/null")
+	s.test = "go test " + packages
+	return s
 }
 
-func node(marker, setup string) stack {
+func rust(f folder) stack {
 	return stack{
-		marker: marker, setup: setup, inputs: []string{"package.json", ".npmrc", "pnpm-workspace.yaml"},
-		dirs: []string{"node_modules"}, path: []string{"node_modules/.bin"},
+		marker: f.first("Cargo.toml"), inputs: []string{"Cargo.lock", "rust-toolchain", "rust-toolchain.toml"},
+		setup: "cargo fetch && " + warm("cargo test --workspace --no-run"), test: "cargo test --workspace",
+		image: "docker.io/library/rust:1", programs: []string{"cargo"}, packages: "cargo",
 	}
 }
 
-func python(marker, install string) stack {
-	return stack{
-		marker: marker, setup: "python3 -m venv .venv && " + install, inputs: []string{"pyproject.toml", "Pipfile"},
-		dirs: []string{".venv"}, path: []string{".venv/bin"},
+func ruby(f folder) stack {
+	s := stack{
+		marker: f.first("Gemfile.lock"), inputs: []string{"Gemfile"}, setup: "bundle install",
+		image: "docker.io/library/ruby:3", programs: []string{"bundle"}, packages: "bundler ruby-dev",
 	}
+	if f.has(".rspec") {
+		s.test = "bundle exec rspec"
+	}
+	return s
 }
 
-// withTool installs a Python tool apart from the project's packages, and runs it on them.
-func withTool(tool, args string) string {
-	return "python3 -m venv /tmp/tool && /tmp/tool/bin/pip install -q " + tool +
-		" && VIRTUAL_ENV=$PWD/.venv /tmp/tool/bin/" + tool + " " + args
+const gradleWrapper = "gradle/wrapper/gradle-wrapper.properties"
+
+// java names Maven's image for Gradle's wrapper too: it has a JDK and git, and keeps nothing in a volume.
+func java(f folder) stack {
+	marker := f.first("pom.xml", "build.gradle.kts", "build.gradle", "settings.gradle.kts", "settings.gradle")
+	release := javaRelease(f, marker)
+	s := stack{marker: marker, image: "docker.io/library/maven:3-eclipse-temurin-" + release}
+	if marker == "pom.xml" {
+		s.inputs, s.programs, s.packages = []string{"*/pom.xml", ".mvn"}, []string{"mvn"}, "maven default-jdk-headless"
+		s.setup, s.test = warm("mvn -B -ntp -DskipTests test"), "mvn -B -ntp test"
+		return s
+	}
+	s.inputs = []string{
+		"settings.gradle*", "gradle.properties", "gradle/*.toml", gradleWrapper, "*/build.gradle", "*/build.gradle.kts",
+	}
+	gradle := "sh gradlew"
+	s.programs, s.packages = []string{"javac"}, "default-jdk-headless"
+	if !f.has("gradlew") {
+		gradle, s.image, s.programs = "gradle", "docker.io/library/gradle:jdk"+release, []string{"gradle"}
+		s.packages += " gradle"
+	}
+	s.setup, s.test = warm(gradle+" --no-daemon testClasses"), gradle+" --no-daemon test"
+	return s
 }
 
-const requirements = "requirements.txt"
-
-// testRequirements are the usual files for what only the tests need.
-var testRequirements = []string{
-	"requirements-dev.txt", "requirements_dev.txt", "dev-requirements.txt",
-	"requirements-test.txt", "test-requirements.txt",
+// javaRelease returns the oldest long-term release, from 17, that the project builds with.
+func javaRelease(f folder, marker string) string {
+	wanted := f.find(marker, `(?:<java\.version>|<(?:maven\.compiler\.)?(?:release|source|target)>|`+
+		`JavaLanguageVersion\.of\(|jvmToolchain\(|JavaVersion\.VERSION_)(\d\d)\b`)
+	switch gradle := f.find(gradleWrapper, `gradle-(\d)\.`); {
+	case gradle != "" && gradle < "7":
+		return "11"
+	case wanted > "21":
+		return "25"
+	case wanted != "" && wanted <= "17", gradle == "7":
+		return "17"
+	}
+	return "21"
 }
 
-// stacks has a list for each language. Of each, the first whose marker exists counts.
-var stacks = [][]stack{
-	{
-		node("pnpm-lock.yaml", runNode("pnpm", "install --frozen-lockfile")),
-		node(".yarnrc.yml", runNode("corepack", "yarn install --immutable")),
-		node("yarn.lock", runNode("yarn", "install --frozen-lockfile")),
-		node("bun.lock", runNode("bun", "install --frozen-lockfile")),
-		node("bun.lockb", runNode("bun", "install --frozen-lockfile")),
-		node("package-lock.json", "npm ci"),
-		node("package.json", "npm install --no-package-lock"),
-	},
-	{
-		python("uv.lock", withTool("uv", "sync --frozen --link-mode=copy")),
-		python("poetry.lock", withTool("poetry", "install")),
-		python("Pipfile.lock", withTool("pipenv", "sync --dev")),
-		python(requirements, ".venv/bin/pip install -r "+requirements),
-		python("pyproject.toml", ".venv/bin/pip install -e '.[dev,test]'"),
-	},
-	{{
-		marker: "go.mod", setup: "go mod download", inputs: []string{"go.sum"},
-		dirs: []string{"/root/.cache/go-modules"}, env: []string{"GOMODCACHE=/root/.cache/go-modules"},
-		image: "docker.io/library/golang:1", programs: []string{"go"},
-	}},
-	{{
-		marker: "Cargo.toml", setup: "cargo fetch", inputs: []string{"Cargo.lock"},
-		dirs: []string{"target", "/root/.cache/cargo"}, env: []string{"CARGO_HOME=/root/.cache/cargo"},
-		image: "docker.io/library/rust:1", programs: []string{"cargo"},
-	}},
-	{{
-		marker: "Gemfile.lock", setup: "bundle install", inputs: []string{"Gemfile"},
-		dirs: []string{"/root/.cache/bundle"}, env: []string{"BUNDLE_PATH=/root/.cache/bundle"},
-		image: "docker.io/library/ruby:3", programs: []string{"bundle"},
-	}},
-}
-
-// merged joins the stacks that were found.
-func (f Findings) merged() (all stack) {
-	var commands []string
-	for _, s := range f.stacks {
-		inputs := slices.Concat([]string{s.marker}, s.inputs)
-		switch s.marker {
-		case ".yarnrc.yml":
-			inputs = append(inputs, "yarn.lock")
-		case requirements:
-			for _, name := range slices.DeleteFunc(slices.Clone(testRequirements), f.lacks) {
-				s.setup += " -r " + name
-				inputs = append(inputs, name)
-			}
-		case "go.mod":
-			s.image += f.goRelease()
+// place rewrites a stack of the folder f for the top of the project.
+func (s stack) place(f folder) stack {
+	inputs := slices.DeleteFunc(slices.Concat([]string{s.marker}, s.inputs), func(name string) bool { return !f.has(name) })
+	s.marker, s.inputs = path.Join(f.name, s.marker), nil
+	for _, name := range inputs {
+		s.inputs = append(s.inputs, path.Join(f.name, name))
+	}
+	for i, dir := range s.path {
+		if dir != userBin {
+			s.path[i] = path.Join(f.name, dir)
 		}
-		commands = append(commands, s.setup)
-		all.inputs = append(all.inputs, slices.DeleteFunc(inputs, f.lacks)...)
-		all.dirs = append(all.dirs, s.dirs...)
-		all.path = append(all.path, s.path...)
-		all.env = append(all.env, s.env...)
-		if all.image == "" {
+	}
+	if f.name != "." {
+		s.setup = "(cd " + f.name + " && " + s.setup + ")"
+	}
+	if f.name != "." && s.test != "" {
+		s.test = "(cd " + f.name + " && " + s.test + ")"
+	}
+	return s
+}
+
+// merge joins the stacks of a project. With ownImage, none of theirs is used.
+func merge(stacks []stack, ownImage bool) (all stack) {
+	for _, s := range stacks {
+		if all.image == "" && !ownImage {
 			all.image, all.programs = s.image, s.programs
 		}
 	}
-	all.setup = strings.Join(commands, " && ")
+	var tools, setups, tests []string
+	for _, s := range stacks {
+		if all.image != "" && s.image != all.image {
+			tools = append(tools, "{ command -v "+s.programs[0]+" >/dev/null || "+
+				"{ apt-get -q update && apt-get -qy install --no-install-recommends "+s.packages+"; }; }")
+		}
+		tools = append(tools, s.tools...)
+		setups = append(setups, s.setup)
+		tests = append(tests, s.test)
+		all.inputs = append(all.inputs, s.inputs...)
+		all.path = append(all.path, s.path...)
+	}
+	all.setup = strings.Join(distinct(slices.Concat(tools, setups)), " &&\n")
+	all.test = strings.Join(distinct(tests), " && ")
 	return all
 }
 
-func (f Findings) lacks(name string) bool { return !f.has(name) }
-
-// goRelease returns ".26" for "go 1.26.3", or "".
-func (f Findings) goRelease() string {
-	text, _ := projectfile.ReadText(f.root, "go.mod")
-	for line := range strings.Lines(text) {
-		if version, found := strings.CutPrefix(line, "go 1."); found {
-			if minor := strings.TrimSuffix(version, strings.TrimLeft(version, "0123456789")); minor != "" {
-				return "." + minor
-			}
+// distinct leaves out what is empty or repeated.
+func distinct(values []string) (kept []string) {
+	for _, value := range values {
+		if value != "" && !slices.Contains(kept, value) {
+			kept = append(kept, value)
 		}
 	}
-	return ""
+	return kept
 }

@@ -1,7 +1,7 @@
 // Package survey looks at the top of a project, and proposes its [project] section.
 //
 // The project may be hostile. What is proposed applies only once the user has trusted it, and of the files' contents
-// it takes no more than a version number.
+// it takes no more than version numbers and plain paths.
 package survey
 
 import (
@@ -11,15 +11,10 @@ import (
 	"slices"
 	"strings"
 
-	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/config/devcontainer"
 	"lazaret/lazaret-launch/internal/config/projectfile"
 	"lazaret/lazaret-launch/internal/workspace/hostiledir"
-	"lazaret/policy/hide"
 )
-
-// maxEntries bounds how much of the project's top folder is looked at.
-const maxEntries = 10_000
 
 // composeFiles are in the order in which Docker looks for them.
 var composeFiles = []string{"compose.yaml", "compose.yml", "docker-compose.yaml", "docker-compose.yml"}
@@ -28,11 +23,11 @@ var composeFiles = []string{"compose.yaml", "compose.yml", "docker-compose.yaml"
 type Findings struct {
 	Files []string // those that gave something away; empty if there is nothing to propose
 
-	root         string
-	top          []string // the names at the top
-	devcontainer string
-	compose      string
-	stacks       []stack
+	root          string
+	hasDockerfile bool
+	devcontainer  string
+	compose       string
+	stacks        []stack
 }
 
 // Project looks at the project at root. What it cannot read, it does not find.
@@ -43,28 +38,17 @@ func Project(root string) Findings {
 		return f
 	}
 	defer dir.Release()
-	entries, _ := dir.List(".", maxEntries)
-	for _, entry := range entries {
-		if !entry.IsDir() {
-			f.top = append(f.top, entry.Name())
-		}
-	}
-	slices.Sort(f.top)
+	top := folder{dir, "."}
 	f.devcontainer = findDevcontainer(dir)
-	if at := slices.IndexFunc(composeFiles, f.has); at >= 0 {
-		f.compose = composeFiles[at]
-	}
+	f.compose = top.first(composeFiles...)
+	f.hasDockerfile = top.has("Dockerfile")
+	f.stacks = top.stacks()
 	f.Files = slices.DeleteFunc([]string{f.devcontainer, f.compose}, func(name string) bool { return name == "" })
-	for _, alternatives := range stacks {
-		if at := slices.IndexFunc(alternatives, func(s stack) bool { return f.has(s.marker) }); at >= 0 {
-			f.stacks = append(f.stacks, alternatives[at])
-			f.Files = append(f.Files, alternatives[at].marker)
-		}
+	for _, s := range f.stacks {
+		f.Files = append(f.Files, s.marker)
 	}
 	return f
 }
-
-func (f Findings) has(name string) bool { return slices.Contains(f.top, name) }
 
 // findDevcontainer looks in the places of the specification, in its order.
 func findDevcontainer(dir hostiledir.Dir) string {
@@ -95,17 +79,18 @@ func quote(text string) string {
 }
 
 func (s *section) text(key, value, comment string) {
-	if value != "" {
+	switch {
+	case strings.Contains(value, " &&\n"): // a script of our own lines
+		s.line(key, "'''\n"+value+"\n'''", comment)
+	case value != "":
 		s.line(key, quote(value), comment)
 	}
 }
 
 func (s *section) list(key string, values []string, comment string) {
 	var quoted []string
-	for _, value := range values {
-		if !slices.Contains(quoted, quote(value)) {
-			quoted = append(quoted, quote(value))
-		}
+	for _, value := range distinct(values) {
+		quoted = append(quoted, quote(value))
 	}
 	if len(quoted) > 0 {
 		s.line(key, "["+strings.Join(quoted, ", ")+"]", comment)
@@ -125,7 +110,7 @@ func (f Findings) Settings() string {
 	s.WriteString("# This applies to whichever profile is launched here, once you have run: " +
 		"lazaret-launch trust\n[project]\n")
 	var container devcontainer.Config
-	all := f.merged()
+	all := merge(f.stacks, f.devcontainer != "")
 	switch {
 	case f.devcontainer != "":
 		// A mistake in it is for trust to report.
@@ -136,7 +121,7 @@ func (f Findings) Settings() string {
 	case all.image != "":
 		s.text("image", all.image, "The image that the agent is put on, unless the profile's own has these programs.")
 		s.list("image_provides", all.programs, "")
-	case f.has("Dockerfile"):
+	case f.hasDockerfile:
 		s.WriteString("\n# If it makes an image to develop in, the agent can be put on that.\n" +
 			"#dockerfile = \"Dockerfile\"\n")
 	}
@@ -146,32 +131,11 @@ func (f Findings) Settings() string {
 	if container.Create == "" {
 		s.text("setup", all.setup, "This runs before the agent, and again when its inputs change.")
 		s.list("setup_inputs", all.inputs, "")
-	} else if slices.Contains(all.dirs, ".venv") && strings.Contains(container.Create, "pip") {
-		s.text("setup", "python3 -m venv --system-site-packages .venv && "+container.Create,
-			"The dev container's create commands, with a place that is kept for what pip installs.")
-		s.list("setup_inputs", all.inputs, "")
-		all.env = append(all.env, "PYTHONUSERBASE="+plan.Workspace+"/.venv")
 	} else {
 		s.list("setup_inputs", all.inputs,
 			"The dev container's create commands run before the agent, and again when these change.")
 	}
-	s.list("sandbox_dirs", all.dirs, "Each sandbox has these to itself, and leaves yours alone.")
 	s.list("path", all.path, "")
-	for _, entry := range all.env {
-		name, value, _ := strings.Cut(entry, "=")
-		s.text("env."+name, value, "")
-	}
-	s.list("hide", f.secrets(),
-		"A sandbox can neither read nor change these. If the tests need one, list it under copy instead.")
+	s.text("test", all.test, "This says whether a task's work passes.")
 	return s.String()
-}
-
-func (f Findings) secrets() []string {
-	patterns := []string{".env"}
-	for _, name := range f.top {
-		if hide.Suspect(name) == hide.Likely && name != ".env" && !strings.ContainsAny(name, "\r\n") {
-			patterns = append(patterns, "/"+hide.Literal(name))
-		}
-	}
-	return patterns
 }

@@ -2,9 +2,12 @@ package survey
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/BurntSushi/toml"
 
 	"lazaret/internal/state/dirs"
 	"lazaret/lazaret-launch/internal/config"
@@ -23,6 +26,11 @@ func project(t *testing.T, files map[string]string) Findings {
 
 func valid(t *testing.T, text string) {
 	t.Helper()
+	var settings struct{ Project struct{ Setup, Test string } }
+	_, _ = toml.Decode(text, &settings)
+	if output, err := exec.Command("sh", "-nc", settings.Project.Setup+"\n"+settings.Project.Test).CombinedOutput(); err != nil {
+		t.Errorf("%s in\n%s", output, text)
+	}
 	if err := config.Builtin(dirs.Dirs{}).Apply(config.File{Path: "lazaret.toml", Data: []byte(text)}); err != nil {
 		t.Errorf("%v in\n%s", err, text)
 	}
@@ -35,23 +43,40 @@ func TestSettings(t *testing.T) {
 		want, avoid string
 	}{
 		{
-			map[string]string{"package.json": "", "package-lock.json": "", "docker-compose.yml": "", ".env.local": "", ".env.example": ""},
-			`compose = "docker-compose.yml"|setup = "npm ci"|setup_inputs = ["package-lock.json", "package.json"]|` +
-				`sandbox_dirs = ["node_modules"]|hide = [".env", "/.env.local"]`, "\nimage",
+			map[string]string{"package.json": `{"workspaces": ["apps/**", "../a", "!b"]}`, "package-lock.json": "", "docker-compose.yml": "",
+				"apps/a/b/package.json": "\ufeff" + `{"scripts": {"test": "a"}}`, ".env": "A=b"},
+			`compose = "docker-compose.yml"|setup = "npm ci"|["package-lock.json", "package.json", "apps/*/*/package.json"]|npm test --workspaces`, "hide",
 		},
 		{
-			map[string]string{"go.mod": "module a\r\n\r\ngo 1.26.3\r\n", "requirements.txt": "", "requirements-dev.txt": ""},
-			`image = "docker.io/library/golang:1.26"|image_provides = ["go"]|-r requirements-dev.txt && go mod download`, "go.sum",
+			map[string]string{"package.json": `{"scripts": {"test": "echo \"Error: no test specified\""}}`, "pnpm-lock.yaml": "lockfileVersion: '6.0'",
+				"pnpm-workspace.yaml": "packages:\r\n  # all\r\n  - 'packages/*'\r\n\r\n  - cli\r\nother:\r\n  - no", "packages/a/package.json": "",
+				"cli/package.json": "", "no/package.json": ""},
+			`pnpm@8 |pnpm install --frozen|"packages/*/package.json", "cli/package.json"]|"~/.local/bin"`, "test =",
 		},
-		{map[string]string{"go.mod": "go 1.\"\nimage = 1", "Dockerfile": ""}, `golang:1"`, "dockerfile"},
-		{map[string]string{"uv.lock": "", "Dockerfile": ""}, `#dockerfile = |uv sync`, "requirements"},
+		{map[string]string{"package.json": `{"packageManager": "yarn@4.1.0+sha512.a"}`, "yarn.lock": "", "pnpm-lock.yaml": ""}, "cli-dist@4.1.0 |--immutable", "pnpm"},
+		{map[string]string{"package.json": `{"packageManager": "yarn@1; a", "scripts": {"test": "a"}}`, "yarn.lock": ""}, "yarn@1 |CI=true yarn test", "; a"},
+		{map[string]string{"package.json": `{"workspaces": {"packages": ["a"]}}`, "bun.lock": "", "a/package.json": ""}, "bun install|a/package.json", "npm ci"},
 		{
-			map[string]string{container: `{"image": "a", "postCreateCommand": "yarn"}`, "yarn.lock": "", "go.mod": ""},
-			`devcontainer = "` + container + `"|setup_inputs = ["yarn.lock", "go.mod"]`, "setup =",
+			map[string]string{"go.mod": "module a\r\n\r\ngo 1.26.3\r\n", "requirements.txt": "", "requirements-dev.txt": "pytest"},
+			`golang:1.26"|image_provides = ["go"]|python3-venv|-r requirements-dev.txt &&|-export ./...|pytest && go test ./...`, "go.sum",
+		},
+		{map[string]string{"go.work": "go 1.13", "Dockerfile": ""}, `golang:1"|go test $(go list -m`, "dockerfile"},
+		{
+			map[string]string{"uv.lock": "", "Dockerfile": "", "pyproject.toml": "[project.optional-dependencies]\ntest = []\n[dependency-groups]\ntests = ['pytest']\ndocs = []"},
+			`#dockerfile = |uv sync --frozen --all-packages --group tests --extra test|-m pytest`, "docs",
+		},
+		{map[string]string{"poetry.lock": "", "pyproject.toml": "[tool.poetry.group.test]", "manage.py": ""}, "poetry install --with test|manage.py test", "uv "},
+		{map[string]string{"pyproject.toml": "[project]\n[dependency-groups]\ndev = []"}, "-e '.' --group dev", "test ="},
+		{map[string]string{"Cargo.toml": "", "pyproject.toml": "[tool.ruff]"}, "cargo test --workspace --no-run", "venv"},
+		{map[string]string{"pom.xml": "<java.version>17</java.version>", "a/pom.xml": ""}, `temurin-17"|"*/pom.xml"|mvn -B`, "cd a"},
+		{map[string]string{"build.gradle.kts": "jvmToolchain(24)", "gradlew": ""}, `temurin-25"|sh gradlew --no-daemon testClasses`, "mvn"},
+		{
+			map[string]string{"backend/uv.lock": "", "frontend/package.json": "", "docs/package.json": "", "$(docs)/package.json": ""},
+			`(cd frontend && npm install|(cd backend && uv sync|"frontend/node_modules/.bin", "backend/.venv/bin"`, "docs",
 		},
 		{
-			map[string]string{container: `{"image": "a", "postCreateCommand": "pip install -e ."}`, "pyproject.toml": ""},
-			`.venv && sh -c 'pip install -e .'"`, "dev,test",
+			map[string]string{container: `{"image": "a", "postCreateCommand": "yarn"}`, "package.json": "", "yarn.lock": "", "go.mod": ""},
+			`devcontainer = "` + container + `"|setup_inputs = ["yarn.lock", "package.json", "go.mod"]`, "setup =",
 		},
 		{
 			map[string]string{container: `{"dockerComposeFile": "../compose.yml", "service": "a"}`, "compose.yml": "services: {a: {image: a}}"},
@@ -69,12 +94,7 @@ func TestSettings(t *testing.T) {
 	}
 }
 
-func TestEveryStackGivesValidSettings(t *testing.T) {
-	for _, alternatives := range stacks {
-		for _, s := range alternatives {
-			valid(t, project(t, map[string]string{s.marker: ""}).Settings())
-		}
-	}
+func TestNothingIsProposedForNothing(t *testing.T) {
 	if found := project(t, map[string]string{"README": "", "Dockerfile": ""}); len(found.Files) > 0 {
 		t.Errorf("found %q", found.Files)
 	}

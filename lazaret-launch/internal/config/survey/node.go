@@ -1,0 +1,129 @@
+package survey
+
+import (
+	"cmp"
+	"encoding/json"
+	"path"
+	"regexp"
+	"strings"
+)
+
+// nodePackage is what counts of a package.json. A field of another shape stays empty.
+type nodePackage struct {
+	PackageManager string
+	Scripts        struct{ Test string }
+	Workspaces     json.RawMessage
+}
+
+func readNodePackage(f folder, name string) (p nodePackage) {
+	_ = json.Unmarshal([]byte(f.text(name)), &p)
+	return p
+}
+
+func (p nodePackage) hasTests() bool {
+	return p.Scripts.Test != "" && !strings.Contains(p.Scripts.Test, "no test specified")
+}
+
+// nodeManager is a package manager's commands.
+type nodeManager struct {
+	name, source      string // source is its package on npm, with a version
+	install, unlocked string // with and without a lock file
+	test, testMembers string
+}
+
+func node(f folder) stack {
+	if !f.has("package.json") {
+		return stack{}
+	}
+	top := readNodePackage(f, "package.json")
+	m, lock := chooseManager(f, top.PackageManager)
+	members := workspaceMembers(f, top)
+	s := stack{
+		marker: cmp.Or(lock, "package.json"), setup: m.install, path: []string{"node_modules/.bin"},
+		inputs: append([]string{
+			"package.json", ".npmrc", "pnpm-workspace.yaml", ".pnpmfile.cjs", ".yarnrc", ".yarnrc.yml", ".yarn/patches",
+			"bunfig.toml", "patches",
+		}, members...),
+		programs: []string{"npm"}, packages: "npm",
+	}
+	if lock == "" {
+		s.setup = m.unlocked
+	}
+	if m.source != "" {
+		isThere := "command -v " + m.name + " >/dev/null"
+		if strings.HasPrefix(m.source, "@yarnpkg") { // the first Yarn, which most images have, cannot read its lock file
+			isThere = "yarn --version 2>/dev/null | grep -q '^[2-9]'"
+		}
+		s.tools = []string{"{ " + isThere + " || { npm install --global --prefix ~/.local " + m.source + " && hash -r; }; }"}
+		s.path = append(s.path, userBin)
+	}
+	for _, pattern := range members {
+		for _, name := range f.glob(pattern) {
+			if readNodePackage(f, name).hasTests() {
+				s.test = m.testMembers
+			}
+		}
+	}
+	if top.hasTests() {
+		s.test = m.test
+	}
+	if s.test != "" {
+		s.test = "CI=true " + s.test // or some runners would wait for changes
+	}
+	return s
+}
+
+// chooseManager goes by the packageManager field, and then by the lock file, which it also returns.
+func chooseManager(f folder, field string) (m nodeManager, lock string) {
+	var name, version string
+	if match := regexp.MustCompile(`^(npm|pnpm|yarn|bun)@(\d+\.\d+\.\d+(?:-[\w.]+)?)`).FindStringSubmatch(field); match != nil {
+		name, version = match[1], match[2]
+	}
+	for _, known := range [][]string{
+		{"pnpm", "pnpm-lock.yaml"}, {"yarn", "yarn.lock"}, {"bun", "bun.lock", "bun.lockb"},
+		{"npm", "package-lock.json", "npm-shrinkwrap.json"},
+	} {
+		if found := f.first(known[1:]...); found != "" && lock == "" && (name == "" || name == known[0]) {
+			name, lock = known[0], found
+		}
+	}
+	isLaterYarn := cmp.Or(version, "1.")[:2] != "1." || f.has(".yarnrc.yml") || f.find(lock, `(?m)^(__metadata):`) != ""
+	switch {
+	case name == "pnpm" || name == "" && f.has("pnpm-workspace.yaml"):
+		byLock := map[string]string{"5": "7", "6": "8"}[f.find(lock, `(?m)^lockfileVersion: ['"]?(\d+)`)]
+		return nodeManager{"pnpm", "pnpm@" + cmp.Or(version, byLock, "10"),
+			"pnpm install --frozen-lockfile", "pnpm install --no-lockfile", "pnpm test", "pnpm --recursive test"}, lock
+	case name == "yarn" && isLaterYarn:
+		return nodeManager{"yarn", "@yarnpkg/cli-dist@" + cmp.Or(version, "4"),
+			"yarn install --immutable", "yarn install", "yarn test", "yarn workspaces foreach --all run test"}, lock
+	case name == "yarn":
+		return nodeManager{"yarn", "yarn@1", "yarn install --frozen-lockfile", "yarn install --no-lockfile",
+			"yarn test", "npm test --workspaces --if-present"}, lock
+	case name == "bun":
+		return nodeManager{"bun", "bun@" + cmp.Or(version, "1"),
+			"bun install --frozen-lockfile", "bun install --no-save", "bun run test", "bun run --filter '*' test"}, lock
+	}
+	return nodeManager{"npm", "", "npm ci", "npm install --no-package-lock",
+		"npm test", "npm test --workspaces --if-present"}, lock
+}
+
+// workspaceMembers returns patterns for the package.json of each package in a workspace.
+func workspaceMembers(f folder, top nodePackage) (members []string) {
+	var listed struct{ Packages []string }
+	if json.Unmarshal(top.Workspaces, &listed.Packages) != nil {
+		_ = json.Unmarshal(top.Workspaces, &listed) // Yarn's other form, or none
+	}
+	const item = `(?m)(?:^\s*-|[\[,])\s*['"]?([\w@.*/-]+)` // of a list in either of YAML's forms
+	list := f.find("pnpm-workspace.yaml", `(?m)^packages:(.*(?:\n(?:[\s#-].*)?)*)`)
+	for _, match := range regexp.MustCompile(item).FindAllStringSubmatch(list, maxEntries) {
+		listed.Packages = append(listed.Packages, match[1])
+	}
+	for _, pattern := range listed.Packages {
+		for _, depth := range []string{"*", "*/*", "*/*/*"} {
+			if member := path.Join(strings.ReplaceAll(pattern, "**", depth), "package.json"); isPlainPath(member) {
+				members = append(members, member)
+			}
+		}
+	}
+	return distinct(members)
+}
