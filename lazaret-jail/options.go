@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"lazaret/internal/bpf"
+	"lazaret/internal/bpf/jailbpf"
 )
 
 const usage = `Usage: lazaret-jail --root=DIR [flags] -- program [args...]
@@ -56,9 +57,9 @@ type profile struct {
 }
 
 var profiles = [...]profile{
-	{"whitelist-v1", &bpf.JailWhitelist, &tightLimits},
-	{"static-v1", &bpf.JailStatic, &tightLimits},
-	{"dynamic-v1", &bpf.JailDynamic, &roomyLimits},
+	{"whitelist-v1", &jailbpf.JailWhitelist, &tightLimits},
+	{"static-v1", &jailbpf.JailStatic, &tightLimits},
+	{"dynamic-v1", &jailbpf.JailDynamic, &roomyLimits},
 }
 
 const defaultProfile = "static-v1"

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"lazaret/internal/bpf"
+	"lazaret/internal/bpf/jailbpf"
 	"lazaret/internal/fail"
 	"lazaret/policy/verdict"
 )
@@ -73,9 +73,9 @@ func (r *run) judge(setup error) outcome {
 
 func (p *profile) wider() string {
 	switch p.program {
-	case &bpf.JailWhitelist:
+	case &jailbpf.JailWhitelist:
 		return "a program with a C library needs --seccomp-profile=static-v1"
-	case &bpf.JailStatic:
+	case &jailbpf.JailStatic:
 		return "for shared libraries, threads, child processes or Go, use --seccomp-profile=dynamic-v1"
 	}
 	return "no profile allows more; run it without seccomp, or under lazaret-launch"
@@ -89,8 +89,8 @@ func (n notification) name() string {
 	switch number := int(n.number); {
 	case n.arch != native:
 		return fmt.Sprintf("number %d of another architecture (%#x)", number, n.arch)
-	case number >= 0 && number < len(bpf.Names) && bpf.Names[number] != "":
-		return bpf.Names[number]
+	case number >= 0 && number < len(jailbpf.Names) && jailbpf.Names[number] != "":
+		return jailbpf.Names[number]
 	default:
 		return "number " + strconv.Itoa(number)
 	}

@@ -22,7 +22,7 @@ const pid = 4321
 func TestCommittedFiltersAreCurrent(t *testing.T) {
 	for arch, auditArch := range map[string]uint32{"amd64": unix.AUDIT_ARCH_X86_64, "arm64": unix.AUDIT_ARCH_AARCH64} {
 		names := map[uint32]string{}
-		for _, m := range regexp.MustCompile(`(\d+): +"(\w+)"`).FindAllStringSubmatch(source(t, "names", arch), -1) {
+		for _, m := range regexp.MustCompile(`(\d+): +"(\w+)"`).FindAllStringSubmatch(source(t, "jailbpf/names", arch), -1) {
 			names[number(m[1])] = m[2]
 		}
 		for _, filter := range syscalls.All() {

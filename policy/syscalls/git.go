@@ -26,7 +26,7 @@ func git() Filter {
 }
 
 // keepModes goes beneath git's filter, with every other call allowed. Landlock does not judge chmod, and git needs it
-// only in a repository that several accounts share.
+// only in a repository that several accounts share, and for a reftable.
 func keepModes() Filter {
 	return Filter{Name: "KeepModes", File: "git", Rules: refuse(unix.EPERM, "chmod", "fchmodat")}
 }

@@ -10,7 +10,7 @@ import (
 
 // jailWhitelist is whitelist-v1, for programs that bring no C library.
 func jailWhitelist() Filter {
-	return Filter{Name: "JailWhitelist", File: "jail", Rules: slices.Concat(
+	return Filter{Name: "JailWhitelist", File: "jailbpf/jail", Rules: slices.Concat(
 		whitelisted(),
 		allowIf("mmap", masked(2, unix.PROT_EXEC, 0), is(3, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)),
 	)}
@@ -18,7 +18,7 @@ func jailWhitelist() Filter {
 
 // jailStatic is static-v1: one thread, which can make no new code.
 func jailStatic() Filter {
-	return Filter{Name: "JailStatic", File: "jail", Rules: slices.Concat(
+	return Filter{Name: "JailStatic", File: "jailbpf/jail", Rules: slices.Concat(
 		whitelisted(),
 		libc(),
 		allowIf("mmap", masked(2, unix.PROT_EXEC, 0)),
@@ -30,7 +30,7 @@ func jailStatic() Filter {
 func jailDynamic() Filter {
 	const namespaces = unix.CLONE_NEWNS | unix.CLONE_NEWCGROUP | unix.CLONE_NEWUTS | unix.CLONE_NEWIPC |
 		unix.CLONE_NEWUSER | unix.CLONE_NEWPID | unix.CLONE_NEWNET
-	return Filter{Name: "JailDynamic", File: "jail", Rules: slices.Concat(
+	return Filter{Name: "JailDynamic", File: "jailbpf/jail", Rules: slices.Concat(
 		whitelisted(),
 		libc(),
 		allow("mmap", "mprotect", "msync", "mincore", "membarrier"),

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"lazaret/internal/bpf"
+	"lazaret/internal/bpf/jailbpf"
 	"lazaret/tests/lab"
 )
 
@@ -32,7 +32,7 @@ func TestWhitelistIsExactlyFifteenCalls(t *testing.T) {
 	allowed := strings.Fields(`read write openat close lseek brk mmap munmap execve exit_group
 		rt_sigaction rt_sigprocmask getrandom clock_gettime fstat`)
 	const invalid, private = 1<<64 - 1, unix.MAP_PRIVATE | unix.MAP_ANONYMOUS
-	for number, name := range bpf.Names {
+	for number, name := range jailbpf.Names {
 		if name == "" || strings.HasPrefix(name, "uprobe") || name == "uretprobe" { // the kernel never filters these
 			continue
 		}

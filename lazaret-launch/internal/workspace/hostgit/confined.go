@@ -60,6 +60,7 @@ type fence struct {
 	settings    []gitconfig.Entry // the user's global ones
 	isPartial   bool
 	isShared    bool // between accounts
+	isReftable  bool
 	hasFilters  bool
 	signsMerges bool
 }
@@ -76,6 +77,7 @@ func (r *Repo) newFence() *fence {
 		settings:    gitconfig.ForConfined(r.Config),
 		isPartial:   r.Partial(),
 		isShared:    gitconfig.Last(r.Config, "core.sharedrepository") != "",
+		isReftable:  gitconfig.Last(r.Config, "extensions.refstorage") == "reftable",
 		hasFilters:  len(gitconfig.FilterNames(r.Config)) > 0,
 		signsMerges: gitconfig.True(r.Config, "commit.gpgsign"),
 	}
@@ -122,7 +124,8 @@ func (g Git) confinement(installed installation, args []string) confine.Child {
 		Read: slices.Concat(systemFiles, installed.libraries, g.fence.readable, []string{gitDir, workTree, index, objects},
 			filepath.SplitList(g.variable("GIT_ALTERNATE_OBJECT_DIRECTORIES"))),
 	}
-	if !g.fence.isShared {
+	setsModes := g.fence.isShared || g.fence.isReftable && results[args[0]] == inRefs
+	if !setsModes {
 		child.Refused = bpf.KeepModes
 	}
 	if args[0] == "merge-tree" {
