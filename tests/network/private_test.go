@@ -9,11 +9,17 @@ import (
 
 func TestPrivateDependenciesReachTheSetUpAndBuilds(t *testing.T) {
 	u := lab.New(t, lab.Podman4)
+	repository := serveGit(u)
 	lab.World.HTTPS(t, ":443", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Header.Get("Authorization") != "Bearer "+realKey {
+		switch _, password, _ := r.BasicAuth(); {
+		case password == realKey:
+			repository.ServeHTTP(w, r)
+		case r.Header.Get("Authorization") == "Bearer "+realKey:
+			lab.Text("package"+r.URL.Path+"\n").ServeHTTP(w, r)
+		default:
+			w.Header().Set("WWW-Authenticate", `Basic realm="git"`)
 			w.WriteHeader(http.StatusUnauthorized)
 		}
-		lab.Text("package"+r.URL.Path+"\n").ServeHTTP(w, r)
 	}))
 	lab.DNS.Set(t, "npm.example.test", lab.Internet)
 	u.Setenv("REAL_OTHER", otherKey)
@@ -21,12 +27,14 @@ func TestPrivateDependenciesReachTheSetUpAndBuilds(t *testing.T) {
 	const secret = `secrets.TOKEN = { from = "command:printf %s%s sk-ant-api03-This MarkerStandsForARealKey", `
 	const fetch = `test -z "$OTHER" && curl -fsS -H "Authorization: Bearer $TOKEN" https://npm.example.test`
 	configure(u, `egress = "listed"`, secret+`domains = ["GET npm.example.test"], setup = true }`,
+		`env.GIT_CONFIG_PARAMETERS = "'credential.helper=!echo username=git; echo password=$TOKEN; :'"`, // as in the guide
 		`secrets.OTHER = { from = "env:REAL_OTHER", domains = ["other.example.test"] }`)
 	u.WriteFile("Dockerfile", "FROM "+lab.BaseImage+"\nRUN "+fetch+"/build >/built\n")
-	u.WriteFile("lazaret.toml", "[project]\ndockerfile = 'Dockerfile'\nsandbox_dirs = ['deps']\nsetup = '"+fetch+"/setup >deps/got'\n")
+	u.WriteFile("lazaret.toml", "[project]\ndockerfile = 'Dockerfile'\nsandbox_dirs = ['deps']\nsetup = '"+fetch+
+		"/setup >deps/got && git clone -q https://npm.example.test/repo.git /tmp/repo && cat /tmp/repo/file >>deps/got'\n")
 	u.Sh("git init -q; git add .; git commit -qm first")
 	u.Launch("trust", "--yes").Expect(0)
-	u.Inside("net", "cat /built deps/got").Expect(0, "package/build\npackage/setup")
+	u.Inside("net", "cat /built deps/got").Expect(0, "package/build\npackage/setup\ncontent")
 	if files := u.Run("podman", "unshare", "grep", "-rlsF", "-D", "skip", realKey, u.Home, u.Runtime).Stdout; files != "" {
 		t.Errorf("the value is in %s", files)
 	}
