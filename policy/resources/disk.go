@@ -54,7 +54,7 @@ func (d *Disk) Admits(size, total int64) bool {
 }
 
 // Wanted is the free space under which room is made, early enough that a writer need not be ended.
-func (d *Disk) Wanted() int64 { return 2 * d.Reserve }
+func (d *Disk) Wanted() int64 { return d.Reserve + d.Reserve/2 }
 
 // allowance is what a sandbox may write near or inside the reserve.
 func (d *Disk) allowance() int64 { return min(d.Reserve/16, 128*mebibyte) }

@@ -12,6 +12,7 @@ import (
 	"lazaret/internal/state/manifest"
 	"lazaret/lazaret-launch/internal/live"
 	"lazaret/lazaret-launch/internal/runtime/limits"
+	"lazaret/lazaret-launch/internal/stored"
 )
 
 // limitsPart watches the sandbox's memory and disks, and ends it at once when it reaches a limit.
@@ -24,6 +25,7 @@ type limitsPart struct {
 	note     func(line string)
 	abort    func(error)
 	others   func() []int64
+	shelf    stored.Shelf
 
 	disks    *limits.Disks // nil until ready
 	watching sync.WaitGroup
@@ -36,6 +38,7 @@ func newLimits(box *sandbox, life *lifecycle) *limitsPart {
 	return &limitsPart{
 		plan: box.plan, scope: box.tools.Limits, warnings: box.limitWarnings,
 		listing: life.listing, note: life.console.Note, abort: life.abort, others: box.othersMemory,
+		shelf: stored.Shelf{StateDir: box.dirs.State, Tell: life.console.Note},
 	}
 }
 
@@ -61,7 +64,7 @@ func writableDirs(p plan.Plan) []string {
 
 // ready starts to watch, since services and the project's set-up run before the command.
 func (p *limitsPart) ready(ctx context.Context) error {
-	disks, warnings, err := p.scope.OpenDisks(writableDirs(p.plan), nil)
+	disks, warnings, err := p.scope.OpenDisks(writableDirs(p.plan), p.freeUp)
 	if err != nil {
 		return err
 	}
@@ -73,6 +76,13 @@ func (p *limitsPart) ready(ctx context.Context) error {
 	p.watching.Go(func() { p.end(disks.Watch(ctx)) })
 	p.watching.Go(func() { p.end(p.scope.WatchMemory(ctx, p.publishMemory, p.others)) })
 	return nil
+}
+
+// freeUp deletes discarded sandboxes before the disk's reserve costs one that is working.
+func (p *limitsPart) freeUp(dir string, wanted int64) {
+	if err := p.shelf.MakeRoom(context.Background(), dir, wanted); err != nil {
+		p.note("warning: " + err.Error())
+	}
 }
 
 func (p *limitsPart) started(context.Context) {
