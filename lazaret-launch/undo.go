@@ -12,8 +12,8 @@ func undoCommand(a *app) *cobra.Command {
 		Use:   "undo NAME [PATH...]",
 		Short: "Put your files back as they were at a sandbox's last launch in place",
 		Long: `Put the project's files, or only those at and below each PATH, back as they were at the
-sandbox's last launch in place: your edits, untracked files, and ignored files such as .env.
-It lists what it will restore and delete, and asks. Ignored directories, your commits and the
+sandbox's last launch in place: your edits, untracked files, and ignored ones.
+It lists what it will restore and delete, and asks. Hidden files, your commits and the
 agent's are not touched. Run it again to take the undo back.`,
 		ValidArgsFunction: a.completeSaved,
 		Args: func(cmd *cobra.Command, args []string) error {

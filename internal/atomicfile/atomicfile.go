@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 )
 
 // Write replaces path with data. The directory must be one that no sandbox can write.
@@ -22,7 +23,22 @@ func WriteFrom(path string, data io.Reader, mode fs.FileMode) error {
 
 // WriteDurable is Write for data that must survive a loss of power. It costs a disk flush.
 func WriteDurable(path string, data []byte, mode fs.FileMode) error {
-	return write(path, bytes.NewReader(data), mode, true)
+	if err := write(path, bytes.NewReader(data), mode, true); err != nil {
+		return err
+	}
+	return Flush(filepath.Dir(path))
+}
+
+// Flush waits until a file, or the names in a directory, are on the disk.
+func Flush(path string) error {
+	f, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	if err = f.Sync(); errors.Is(err, syscall.EINVAL) { // some file systems cannot flush a directory
+		err = nil
+	}
+	return errors.Join(err, f.Close())
 }
 
 func write(path string, data io.Reader, mode fs.FileMode, flush bool) error {

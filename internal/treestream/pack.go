@@ -14,10 +14,13 @@ import (
 )
 
 // Writer writes a stream.
-type Writer struct{ tar *tar.Writer }
+type Writer struct {
+	Omit func(source string, isDir bool) bool // if set, it picks what Tree leaves out
+	tar  *tar.Writer
+}
 
 // NewWriter starts a stream, which Close ends.
-func NewWriter(w io.Writer) Writer { return Writer{tar.NewWriter(w)} }
+func NewWriter(w io.Writer) Writer { return Writer{tar: tar.NewWriter(w)} }
 
 // Close ends the stream.
 func (w Writer) Close() error { return w.tar.Close() }
@@ -68,6 +71,8 @@ func (w Writer) Tree(root *os.Root, source, as string, skipped func(name string)
 	switch {
 	case err != nil:
 		return err
+	case w.Omit != nil && w.Omit(source, info.IsDir()):
+		return nil
 	case info.Mode().Type() == fs.ModeSymlink:
 		target, err := root.Readlink(source)
 		if err != nil {

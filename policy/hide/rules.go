@@ -46,3 +46,8 @@ func (r Rules) Suspect(name string) Likelihood {
 	}
 	return Unlikely
 }
+
+// Equal reports whether two settings are written alike.
+func (s Settings) Equal(other Settings) bool {
+	return slices.Equal(s.Hide, other.Hide) && slices.Equal(s.Reveal, other.Reveal) && slices.Equal(s.Copy, other.Copy)
+}

@@ -5,7 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	"lazaret/tests/lab"
 	"lazaret/tests/nest"
 )
 
@@ -68,25 +67,9 @@ func TestHide(t *testing.T) {
 			is "$(unshare -Urm sh -c 'umount api/.env keys; mkdir /tmp/w; mount --bind . /tmp/w
 				cat api/.env keys/* /tmp/w/api/.env /tmp/w/keys/*; echo tried')" tried
 			clean; echo more >>a.txt; git commit -qam more; git stash -qu; git reset -q --hard`).
-			Expect(0, "still read them in git's history: api/.env, keys/k", `hide = [".env.local"]`)
+			Expect(0, "still read them in git's history: api/.env, keys/k")
 		d.host(`is "$(cat .env api/.env keys/k | uniq)" K=made-up; is "$(git diff --name-only HEAD ` + d.branch + `)" a.txt`)
-		lacks(t, d.inside("true"), "look like secrets")
 	})
-}
-
-func TestReplacingAHiddenFileSuspendsTheSandbox(t *testing.T) {
-	t.Parallel()
-	d := newDev(t, inPlace)
-	d.Config("[profiles.shell]\nhide = [\".env\"]\n")
-	d.host("echo K=1 >.env")
-	d.start()
-	d.host("echo K=2 >>.env; touch other")
-	d.exec(`is "$(cat .env)" ""`)
-	d.host("sed -i s/K/made-up/ .env")
-	lab.Eventually(t, "the suspension", func() bool { return strings.Contains(d.Launch("ps").Stdout, "suspended") })
-	d.verb("resume").Expect(0)
-	d.exec("grep -q made-up .env") // which is why
-	d.stop().Expect(0, ".env  (replaced on the host")
 }
 
 func TestUnmountingAMaskUncoversNothing(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 func TestUndo(t *testing.T) {
 	t.Parallel()
 	d := newDev(t, inPlace)
-	d.Config("[profiles.shell]\nhide = [\"key.pem\"]\nsandbox_dirs = [\"deps/own\"]\n")
+	d.Config("[profiles.shell]\nhide = [\"key.pem\"]\nreveal = [\".env\"]\nsandbox_dirs = [\"deps/own\"]\n")
 	d.host(history + `echo key.pem >>.git/info/exclude; echo edit >>a.txt; echo draft >src/notes; echo K=1 >.env
 		chmod 600 .env; ln -s a.txt link; echo hidden >key.pem; truncate -s 101M huge`)
 	d.verb("undo").Expect(125, "nothing is saved for "+d.name)

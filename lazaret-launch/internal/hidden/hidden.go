@@ -30,6 +30,7 @@ const maxRead = 1 << 20
 type Set struct {
 	Rules hide.Rules
 
+	settings   hide.Settings
 	top, store string
 	record     record
 	isTracked  func(name string) bool
@@ -50,7 +51,7 @@ func Open(dataRoot, top string, settings hide.Settings) (*Set, error) {
 	if err != nil {
 		return nil, fail.Hint(err, "write it as in .gitignore")
 	}
-	s := &Set{Rules: rules, top: top, files: map[string]string{}, identities: map[string]string{}}
+	s := &Set{Rules: rules, settings: settings, top: top, files: map[string]string{}, identities: map[string]string{}}
 	if dataRoot != "" {
 		if project, found := identity.Find(dataRoot, top); found {
 			s.store = project.Dir
@@ -82,6 +83,17 @@ func Find(p plan.Plan, isTracked func(name string) bool) (*Set, error) {
 		return nil, fmt.Errorf("cannot look for files to hide: %w", err)
 	}
 	return s, nil
+}
+
+// From returns what is hidden from a sandbox now, by the settings of its last launch.
+func From(dataRoot, top, sandbox string) (*Set, error) {
+	s, err := Open(dataRoot, top, hide.Settings{})
+	if err != nil {
+		return nil, err
+	}
+	settings := s.record.Last[sandbox]
+	return Find(plan.Plan{DataRoot: dataRoot, Project: top, Hide: settings.Hide, Reveal: settings.Reveal,
+		Copy: settings.Copy}, nil)
 }
 
 func (s *Set) path(name string) string { return filepath.Join(s.top, name) }

@@ -1,22 +1,22 @@
 package hidden
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
-	"encoding/gob"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
+	"reflect"
 
-	"lazaret/internal/atomicfile"
 	"lazaret/internal/fail"
 	"lazaret/internal/filelock"
+	stored "lazaret/internal/state/record"
 	"lazaret/lazaret-launch/internal/workspace/filetree"
 	"lazaret/lazaret-launch/internal/workspace/hostiledir"
+	"lazaret/policy/hide"
 )
 
 const (
@@ -33,6 +33,7 @@ type record struct {
 	Tracked map[string]bool   // they look like secrets, but git tracked them at the last launch
 	Own     map[string]string // the digests of likely secrets that a sandbox made
 	History map[string]History
+	Last    map[string]hide.Settings // by the name of each sandbox, at its last launch
 }
 
 type remembered struct {
@@ -47,35 +48,34 @@ type History struct {
 	Searched string // if not, the commit whose history lacks it
 }
 
-func readRecord(store string) (record, error) {
-	r := record{
-		Format: format, Files: map[string]remembered{}, Tracked: map[string]bool{}, Own: map[string]string{},
-		History: map[string]History{},
+func records() stored.Kind[record] {
+	return stored.Kind[record]{
+		Version: format, Encoding: stored.Gob,
+		Remedy: "it lists this project's hidden files; delete it to start a new list, after which a file that was " +
+			"hidden only under an earlier name is readable",
 	}
-	if store == "" {
-		return r, nil
-	}
-	file := filepath.Join(store, recordName)
-	data, err := os.ReadFile(file)
-	if errors.Is(err, fs.ErrNotExist) {
-		return r, nil
-	}
-	if err == nil {
-		err = gob.NewDecoder(bytes.NewReader(data)).Decode(&r)
-	}
-	if r.Format > format {
-		return r, fail.New(file+" was written by a newer Lazaret", "upgrade Lazaret")
-	}
-	if err != nil {
-		return r, fail.Hint(fmt.Errorf("cannot read %s, the list of this project's hidden files: %w", file, err),
-			"delete it to start a new list; what was hidden only under an earlier name will then be readable")
-	}
-	return r, nil
 }
 
-func (r record) equal(other record) bool {
-	return maps.Equal(r.Files, other.Files) && maps.Equal(r.Tracked, other.Tracked) && maps.Equal(r.Own, other.Own) &&
-		maps.Equal(r.History, other.History)
+// readRecord returns a record whose maps can be written.
+func readRecord(store string) (record, error) {
+	var r record
+	if store != "" {
+		var err error
+		if r, err = records().Read(filepath.Join(store, recordName)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return r, err
+		}
+	}
+	return r.clone(), nil
+}
+
+func (r record) clone() record {
+	return record{format, filled(r.Files), filled(r.Tracked), filled(r.Own), filled(r.History), filled(r.Last)}
+}
+
+func filled[V any](from map[string]V) map[string]V {
+	to := map[string]V{}
+	maps.Copy(to, from)
+	return to
 }
 
 // update changes the stored record, which other launches may have changed since Open.
@@ -83,13 +83,13 @@ func (s *Set) update(change func(*record)) error {
 	if s.store == "" {
 		return nil
 	}
-	stored, err := readRecord(s.store)
+	r, err := readRecord(s.store)
 	if err != nil {
 		return err
 	}
-	changed := record{stored.Format, maps.Clone(stored.Files), stored.Tracked, maps.Clone(stored.Own),
-		maps.Clone(stored.History)}
-	if change(&changed); changed.equal(stored) {
+	changed := r.clone()
+	change(&changed)
+	if reflect.DeepEqual(changed, r) {
 		return nil
 	}
 	lock, err := filelock.Take(context.Background(), filepath.Join(s.store, recordName+".lock"), filelock.Exclusive)
@@ -97,21 +97,20 @@ func (s *Set) update(change func(*record)) error {
 		return err
 	}
 	defer lock.Release()
-	if stored, err = readRecord(s.store); err != nil {
+	if r, err = readRecord(s.store); err != nil {
 		return err
 	}
-	change(&stored)
-	var data bytes.Buffer
-	if err := gob.NewEncoder(&data).Encode(stored); err != nil {
-		return err
-	}
-	return atomicfile.WriteDurable(filepath.Join(s.store, recordName), data.Bytes(), 0o600)
+	change(&r)
+	return records().WriteDurable(filepath.Join(s.store, recordName), r)
 }
 
-// Remember stores what Search found. It must succeed before a sandbox can change the tree.
-func (s *Set) Remember() error {
+// Remember stores what Search found for the launch of a sandbox. It must succeed before that can change the tree.
+func (s *Set) Remember(sandbox string) error {
 	err := s.update(func(r *record) {
 		r.Tracked = s.record.Tracked
+		if !s.settings.Equal(r.Last[sandbox]) {
+			r.Last[sandbox] = s.settings
+		}
 		// What only other settings hide is for their next launch to look for.
 		maps.DeleteFunc(r.Files, s.stillHides)
 		for name, cause := range s.files {

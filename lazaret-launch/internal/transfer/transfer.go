@@ -66,7 +66,8 @@ func (h *Head) Write(p []byte) (int, error) {
 type Host struct {
 	WasWritable func(dir string) bool // whether a sandbox could ever write there
 	Tell        func(line string)
-	Reserve     *int64 // limits.disk_reserve, or nil for the default
+	IsHidden    func(path string, isDir bool) bool // from the sandbox that is copied to; may be nil
+	Reserve     *int64                             // limits.disk_reserve, or nil for the default
 }
 
 // resolve follows a path of the user's, but through no symlink that a sandbox could have made.
@@ -107,6 +108,10 @@ func (h Host) Send(w io.Writer, source string) error {
 	} else if route.Err != nil {
 		return fmt.Errorf("cannot read %s: %w", escape.Text(source), route.Err)
 	}
+	if h.isHidden(route.End, route.Info.IsDir()) {
+		return fail.New(escape.Text(source)+" is hidden from the sandbox",
+			"if it may have it, name it in `reveal` or take it out of `hide`, and launch again")
+	}
 	as := filepath.Base(source)
 	if as == "." || as == ".." {
 		as = filepath.Base(route.End)
@@ -121,6 +126,10 @@ func (h Host) Send(w io.Writer, source string) error {
 		return err
 	}
 	return stream.Close()
+}
+
+func (h Host) isHidden(path string, isDir bool) bool {
+	return h.IsHidden != nil && h.IsHidden(path, isDir)
 }
 
 func sendFile(stream treestream.Writer, source, as string) error {
@@ -138,6 +147,13 @@ func (h Host) sendDir(stream treestream.Writer, source, as string) error {
 		return err
 	}
 	defer func() { _ = dir.Close() }()
+	stream.Omit = func(name string, isDir bool) bool {
+		isHidden := h.isHidden(filepath.Join(source, name), isDir)
+		if isHidden {
+			h.Tell("left out, since it is hidden: " + escape.Text(path.Join(as, name)))
+		}
+		return isHidden
+	}
 	return stream.Tree(dir, ".", as, func(name string) {
 		h.Tell("left out, since it is no regular file: " + escape.Text(name))
 	})

@@ -35,8 +35,7 @@ func (w *Workspace) copySource(top string) copyin.Source {
 		Top: top, IsHome: top != w.Plan.Project,
 		WasWritable: func(dir string) bool { return protect.Within(dir, w.Plan.Project) || writable.Covers(dir) },
 		Withheld: func(path string, isDir bool) bool {
-			name, inProject := strings.CutPrefix(path, w.Plan.Project+"/")
-			return protect.Within(path, own...) || inProject && w.hide.Covers(name, isDir)
+			return protect.Within(path, own...) || w.hidden.Covers(path, isDir)
 		},
 	}
 }
@@ -103,7 +102,7 @@ func (w *Workspace) lackingNote() []string {
 	own := inWorkspace(w.Plan.SandboxDirs)
 	lacking = slices.DeleteFunc(lacking, func(name string) bool {
 		name, isDir := strings.CutSuffix(name, "/")
-		return protect.Within(name, own...) || w.hide.Covers(name, isDir)
+		return protect.Within(name, own...) || w.hidden.Rules.Hide.Covers(name, isDir)
 	})
 	if len(lacking) == 0 {
 		return nil

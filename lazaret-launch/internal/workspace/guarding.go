@@ -1,41 +1,41 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"os"
+	"maps"
 	"path"
-	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
+	"golang.org/x/sync/errgroup"
+
 	"lazaret/internal/escape"
-	"lazaret/internal/fail"
 	"lazaret/internal/plan"
 	"lazaret/internal/state/dirs"
-	"lazaret/lazaret-launch/internal/config/project"
 	"lazaret/lazaret-launch/internal/workspace/guard"
 	"lazaret/lazaret-launch/internal/workspace/hostgit"
+	"lazaret/lazaret-launch/internal/workspace/identity"
 	"lazaret/policy/gitconfig"
-	"lazaret/policy/hide"
 	"lazaret/policy/protect"
 )
 
 // maxNamed bounds the files that one line at launch names.
 const maxNamed = 5
 
-// guarding is the part of a Workspace that protects and hides the user's files.
+// guarding is the part of a Workspace that protects the user's files.
 type guarding struct {
+	hiding
 	guard      *guard.Guard
-	hide       hide.Patterns
 	protection guard.Protection
 
 	isNewCheckout bool
 	launchNotes   []string
-	listing       sync.WaitGroup // sets lacking
+	listing       sync.WaitGroup // sets lacking and inObjects
 	lacking       []string
+	inObjects     []string
 }
 
 func newGuard(d dirs.Dirs, id, project string) *guard.Guard {
@@ -78,21 +78,43 @@ func inWorkspace(targets []string) []string {
 	return names
 }
 
-// protect guards the volumes, and in place the project.
-func (w *Workspace) protect(_ context.Context, hosts []*hostgit.Repo) (_ guard.Protection, err error) {
-	if w.hide, err = hide.Compile(w.Plan.Hide); err != nil {
-		return guard.Protection{}, fail.Hint(fmt.Errorf("hide: %w", err), "write it as in .gitignore")
+// protect guards the volumes, and in place the project. Three walks run side by side: the guard's own, the search for
+// hidden files, and the listing for undo.
+func (w *Workspace) protect(ctx context.Context, hosts []*hostgit.Repo) (guard.Protection, error) {
+	if _, err := identity.Of(w.Plan.DataRoot, w.Plan.Project); err != nil {
+		return guard.Protection{}, err
+	}
+	w.index = newIndex(ctx, w.Plan.Project, hosts)
+	var withheld guard.Withheld
+	var looking errgroup.Group
+	looking.Go(w.findHidden)
+	if !w.Plan.Branch {
+		looking.Go(func() error { return w.beginSave(ctx, hosts) })
+		looking.Go(func() (err error) {
+			withheld.Gitlinks, err = w.index.gitlinks()
+			return err
+		})
 	}
 	request := guard.Request{
 		Project: w.Plan.Project, InPlace: !w.Plan.Branch, ProfileDir: w.Plan.ProfileDir,
-		Guarded: w.Plan.Guarded, Volumes: w.Plan.Volumes, Covered: inWorkspace(w.Plan.SandboxDirs), Hide: w.hide,
+		Guarded: w.Plan.Guarded, Volumes: w.Plan.Volumes, Covered: inWorkspace(w.Plan.SandboxDirs),
+	}
+	request.Withheld = func() (guard.Withheld, error) {
+		if err := looking.Wait(); err != nil {
+			return withheld, err
+		}
+		shields, err := w.shield()
+		withheld.Hidden, withheld.Views = w.hidden.Paths(), shields.Views
+		withheld.ReadOnly = slices.Collect(maps.Keys(shields.ReadOnly))
+		return withheld, err
 	}
 	for _, host := range hosts {
 		repo := guard.Repo{Top: host.Top, GitDir: host.GitDir, CommonDir: host.CommonDir, Config: host.Config}
 		request.Repos = append(request.Repos, repo)
 	}
 	w.guard = newGuard(w.Dirs, w.ID, w.Plan.Project)
-	return w.guard.Protect(request)
+	protection, err := w.guard.Protect(request)
+	return protection, cmp.Or(err, looking.Wait())
 }
 
 // completeCheckout gives a private checkout its copies, and adds what it hides.
@@ -107,19 +129,15 @@ func (w *Workspace) completeCheckout(protection *guard.Protection) error {
 	}
 	mounted := append(protection.Fixed, inWorkspace(w.Plan.SandboxDirs)...)
 	protection.Fixed = slices.Concat(mounted, copies) // so that none is committed
-	if _, err := os.Lstat(w.secretsMark()); err == nil && w.hide.Empty() {
-		return nil
+	names, err := w.hiddenInCheckout()
+	if err != nil {
+		return err
 	}
-	found, err := guard.HideInCheckout(w.Dirs.State, w.shadow.Files(), w.hide, mounted)
+	found, err := guard.HideInCheckout(w.Dirs.State, w.shadow.Files(), names, mounted)
 	protection.Mounts = append(protection.Mounts, found.Mounts...)
 	protection.Fixed = append(protection.Fixed, found.Fixed...)
-	protection.Hidden, protection.Replaced, protection.Secrets = found.Hidden, found.Replaced, found.Secrets
+	protection.Hidden, protection.Replaced = found.Hidden, found.Replaced
 	return err
-}
-
-// secretsMark exists once the user has been told of likely secrets in this project.
-func (w *Workspace) secretsMark() string {
-	return filepath.Join(w.Dirs.State, "told", "secrets-"+project.Key(w.Plan.Project))
 }
 
 // ReadyInside finishes the workspace through the sandbox, before its command starts.
@@ -131,7 +149,7 @@ func (w *Workspace) ReadyInside(ctx context.Context, inside []string) ([]string,
 		return nil, err
 	}
 	w.listing.Wait()
-	return slices.Concat(lines, w.lacking, w.secretsNote()), err
+	return slices.Concat(lines, w.lacking, w.secretsNote(), w.inObjects), err
 }
 
 // keepReplacedOutOfCommits marks the tracked files that the sandbox does not see as they are. Its git would take them
@@ -171,29 +189,6 @@ func (w *Workspace) keepReplacedOutOfCommits(ctx context.Context, inside []strin
 	return notes
 }
 
-// secretsNote names the likely secrets that the sandbox can read, once for each project.
-func (w *Workspace) secretsNote() []string {
-	secrets := slices.Sorted(slices.Values(w.protection.Secrets))
-	if len(secrets) == 0 || os.MkdirAll(filepath.Dir(w.secretsMark()), 0o700) != nil {
-		return nil
-	}
-	mark, err := os.OpenFile(w.secretsMark(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if os.IsExist(err) {
-		return nil
-	}
-	_ = mark.Close()
-	var patterns []string
-	for _, name := range secrets {
-		pattern := strconv.Quote(hide.Literal(path.Base(name)))
-		if !slices.Contains(patterns, pattern) {
-			patterns = append(patterns, pattern)
-		}
-	}
-	return []string{fmt.Sprintf("the sandbox can read what look like secrets: %s\n"+
-		"to hide them, add this under [project] in lazaret.toml: hide = [%s]\n"+
-		"this is said once for each project", nameSome(secrets), strings.Join(patterns, ", "))}
-}
-
 func nameSome(names []string) string {
 	text := escape.Text(strings.Join(names[:min(len(names), maxNamed)], ", "))
 	if more := len(names) - maxNamed; more > 0 {
@@ -204,6 +199,7 @@ func nameSome(names []string) string {
 
 // scan does the exit scan. After an error the record stays, and teardown tries again.
 func (w *Workspace) scan() guard.Report {
+	w.dismissLookout()
 	if w.guard == nil {
 		return guard.Report{}
 	}

@@ -3,11 +3,13 @@ package workspace
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"lazaret/internal/state/dirs"
+	"lazaret/lazaret-launch/internal/hidden"
 	"lazaret/lazaret-launch/internal/workspace/guard"
 	"lazaret/lazaret-launch/internal/workspace/hostgit"
 	"lazaret/lazaret-launch/internal/workspace/identity"
@@ -18,6 +20,7 @@ import (
 type saving struct {
 	saver     errgroup.Group
 	project   undo.Project
+	draft     *undo.Draft
 	save      *undo.Save // nil until it is complete, and with a private checkout
 	saveNotes []string
 	bySetup   bool // the save is older than this sandbox
@@ -30,36 +33,56 @@ func UndoProject(d dirs.Dirs, dataRoot, root string, hosts []*hostgit.Repo) (und
 		return undo.Project{}, undo.ErrNoSave
 	}
 	return undo.Project{
-		Top: root, Store: undo.StoreOf(dataRoot, owner.Key), Hosts: hosts,
+		Top: root, DataRoot: dataRoot, Store: undo.StoreOf(dataRoot, owner.Key), Hosts: hosts,
 		MountPoints: guard.MountPoints(d.State, root), Bounds: undo.DefaultBounds(),
 	}, nil
 }
 
-// startSaving saves the user's files while the sandbox boots. The mount points must have been made.
+// beginSave lists the user's files.
+func (w *Workspace) beginSave(ctx context.Context, hosts []*hostgit.Repo) (err error) {
+	if w.project, err = UndoProject(w.Dirs, w.Plan.DataRoot, w.Plan.Project, hosts); err != nil {
+		return err
+	}
+	// A save that is newer than this launch is that of its set-up, which may have changed files since.
+	if saves := w.project.Store.List(w.Name); len(saves) > 0 && w.isOwn(saves[0]) {
+		w.bySetup = true
+		w.save, err = w.project.Store.Read(saves[0].Number)
+		return err
+	}
+	w.draft, err = w.project.Begin(ctx, w.Name, w.coveredPaths())
+	return err
+}
+
+// shield returns what the save does not hold. The hidden files must have been found.
+func (w *Workspace) shield() (shields undo.Shields, err error) {
+	switch {
+	case w.bySetup:
+		shields = w.save.Shields
+	case w.draft != nil:
+		picked, likely := w.hidden.Names()
+		names := slices.Concat(picked, likely)
+		w.draft.Leave(hidden.SettingsOf(w.Plan), names, guard.MountPoints(w.Dirs.State, w.Plan.Project))
+		shields, err = w.draft.Shields()
+	}
+	shields.Views = nil
+	if w.Purpose == ForAgent {
+		w.saveNotes = shields.Notes()
+	}
+	return shields, err
+}
+
+// startSaving does, while the sandbox boots, what the mounts do not depend on. Ready waits for it.
 func (w *Workspace) startSaving(ctx context.Context, hosts []*hostgit.Repo) {
-	if w.Plan.Branch {
+	w.startSearchingObjects(ctx)
+	w.saver.Go(func() error { return w.postLookout(hosts) })
+	if w.draft == nil {
 		return
 	}
 	w.saver.Go(func() (err error) {
-		if _, err := identity.Of(w.Plan.DataRoot, w.Plan.Project); err != nil {
-			return err
-		}
-		if w.project, err = UndoProject(w.Dirs, w.Plan.DataRoot, w.Plan.Project, hosts); err != nil {
-			return err
-		}
-		// A save that is newer than this launch is that of its set-up, which may have changed files since.
-		if saves := w.project.Store.List(w.Name); len(saves) > 0 && w.isOwn(saves[0]) {
-			w.bySetup = true
-			w.save, err = w.project.Store.Read(saves[0].Number)
-		} else {
-			w.save, err = w.project.SaveLaunch(ctx, w.Name, w.coveredPaths())
-		}
+		w.save, err = w.draft.Keep(ctx)
 		if errors.Is(err, undo.ErrNothingAtStake) { // the user may be launching to free some space inside
 			w.saveNotes = []string{"the disk is full, so undo will not know of this launch; no file is uncommitted"}
 			return nil
-		}
-		if err == nil && w.Purpose == ForAgent {
-			w.saveNotes = w.save.Unsaved(w.project.Bounds)
 		}
 		return err
 	})
@@ -80,18 +103,27 @@ func (w *Workspace) coveredPaths() []string {
 
 // filesChanged asks what diff will ask, so that the two agree. If it cannot tell, diff says why.
 func (w *Workspace) filesChanged(scan guard.Report) bool {
-	if w.saver.Wait() != nil || w.save == nil || !w.ran || w.Purpose != ForAgent {
+	err := w.saver.Wait()
+	if w.draft != nil {
+		w.draft.Close()
+	}
+	if err != nil || w.save == nil || !w.ran || w.Purpose != ForAgent {
 		return false
 	}
-	if scan.Untouched && !w.bySetup && w.project.StillAsSaved(w.save, w.protection.Fixed) {
-		return false // which spares a second walk
+	var paths []string
+	if !scan.Untouched || w.bySetup || !w.project.StillAsSaved(w.save, w.protection.Fixed) { // else no walk is needed
+		w.project.MountPoints = guard.MountPoints(w.Dirs.State, w.Plan.Project)
+		comparison, err := w.project.Compare(context.Background(), w.save)
+		if err != nil {
+			return true
+		}
+		defer comparison.Close()
+		for _, d := range comparison.News() {
+			paths = append(paths, d.Path)
+		}
 	}
-	comparison, err := w.project.Compare(context.Background(), w.save)
-	if err != nil {
-		return true
-	}
-	defer comparison.Close()
-	return len(comparison.Differences) > 0
+	w.project.Store.NoteChanged(w.save, paths)
+	return len(paths) > 0
 }
 
 // undoLines ends the closing lines of an in-place sandbox that changed files.

@@ -15,6 +15,7 @@ import (
 
 	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/helper"
+	"lazaret/lazaret-launch/internal/hidden"
 	"lazaret/lazaret-launch/internal/live"
 	"lazaret/lazaret-launch/internal/proto/launchreview"
 
@@ -48,6 +49,11 @@ func (s scene) cp(ctx context.Context, operands []string, _ launchreview.Flags) 
 	defer stop()
 	host := transfer.Host{WasWritable: trust.Writable(s.Dirs.State).Covers, Tell: cli.Tell}
 	if to.Sandbox != "" {
+		secrets, err := hidden.From(s.DataRoot, s.Project, to.Sandbox)
+		if err != nil {
+			return err
+		}
+		host.IsHidden = secrets.Covers
 		return pipe(ctx, prefix, treestream.PlaceVerb, to, func(in io.Writer, _ io.Reader) error {
 			return host.Send(in, from.Path)
 		})

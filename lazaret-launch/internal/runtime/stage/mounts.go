@@ -67,7 +67,8 @@ func (s *Stage) Mounts() ([]plan.Mount, error) {
 	if err == nil {
 		err = s.table.add(shared)
 	}
-	return s.table.seal(), err
+	mounts := s.table.seal()
+	return mounts, errors.Join(err, s.underlay(mounts))
 }
 
 // Bind mounts the host path source on a name of Root. No part of source may be a symlink: it may lie where a

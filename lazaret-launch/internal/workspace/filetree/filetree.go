@@ -5,6 +5,7 @@ package filetree
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -102,17 +103,21 @@ func (t Tree) Regular(name string) (*os.File, Stamp, error) {
 type Item struct {
 	Path string
 	Stamp
+	Links, Owner uint32
 }
 
 // List returns the entries of a directory, in no order.
-func (t Tree) List(dir string) ([]Item, error) {
+func (t Tree) List(dir string) ([]Item, error) { return t.ListAtMost(dir, -1) }
+
+// ListAtMost is List for up to limit entries.
+func (t Tree) ListAtMost(dir string, limit int) ([]Item, error) {
 	file, err := t.open(dir, unix.O_RDONLY|unix.O_DIRECTORY)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = file.Close() }()
-	names, err := file.Readdirnames(-1)
-	if err != nil {
+	names, err := file.Readdirnames(limit)
+	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
 	prefix := dir + "/"
@@ -121,8 +126,9 @@ func (t Tree) List(dir string) ([]Item, error) {
 	}
 	fd, items := int(file.Fd()), make([]Item, 0, len(names))
 	for _, name := range names {
-		if stamp, err := StatAt(fd, name); err == nil {
-			items = append(items, Item{prefix + name, stamp})
+		if item, err := itemAt(fd, name); err == nil {
+			item.Path = prefix + name
+			items = append(items, item)
 		} else if !Missing(err) {
 			return nil, &fs.PathError{Op: "stat", Path: prefix + name, Err: err}
 		}

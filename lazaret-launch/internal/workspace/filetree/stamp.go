@@ -20,13 +20,19 @@ type Stamp struct {
 // StatAt describes an entry of the directory dir, or with an empty name the open file itself.
 // dir may be unix.AT_FDCWD.
 func StatAt(dir int, name string) (Stamp, error) {
+	item, err := itemAt(dir, name)
+	return item.Stamp, err
+}
+
+// itemAt leaves the path to its caller.
+func itemAt(dir int, name string) (Item, error) {
 	var stat unix.Statx_t
 	const flags = unix.AT_SYMLINK_NOFOLLOW | unix.AT_EMPTY_PATH | unix.AT_NO_AUTOMOUNT
 	err := unix.Statx(dir, name, flags, unix.STATX_BASIC_STATS|unix.STATX_BTIME, &stat)
 	if errors.Is(err, unix.EINTR) {
-		return StatAt(dir, name)
+		return itemAt(dir, name)
 	} else if err != nil {
-		return Stamp{}, err
+		return Item{}, err
 	}
 	stamp := Stamp{
 		Mode: uint32(stat.Mode), Inode: stat.Ino, Size: int64(stat.Size),
@@ -35,7 +41,7 @@ func StatAt(dir int, name string) (Stamp, error) {
 	if stat.Mask&unix.STATX_BTIME != 0 {
 		stamp.Born = nanoseconds(stat.Btime)
 	}
-	return stamp, nil
+	return Item{Stamp: stamp, Links: stat.Nlink, Owner: stat.Uid}, nil
 }
 
 // StatPath describes a file at a path that no sandbox can change.

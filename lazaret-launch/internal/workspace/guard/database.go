@@ -4,6 +4,7 @@ import (
 	"errors"
 	"maps"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -17,16 +18,21 @@ import (
 )
 
 // openDatabase returns the name of the database that a file belongs to, if a process has that open, or "".
-func openDatabase(dir hostiledir.Dir, d directory, base string) string {
-	kind, file := protect.DatabaseOf(base)
+func openDatabase(dir hostiledir.Dir, name string) string {
+	kind, file := protect.DatabaseOf(path.Base(name))
+	if kind == protect.NoDatabase {
+		return ""
+	}
+	parent := path.Dir(name)
+	file = path.Join(parent, file)
 	switch {
-	case kind == protect.DatabaseFile && IsOpenElsewhere(dir, d.join(file)):
-		return d.join(file)
-	case d.path == ".": // the whole project cannot be made read-only
-	case kind == protect.DatabaseDirectory && IsOpenElsewhere(dir, d.join(file)):
-		return d.path
-	case kind == protect.PostgresDirectory && isPostgresRunning(dir, d.join(file)):
-		return d.path
+	case kind == protect.DatabaseFile && IsOpenElsewhere(dir, file):
+		return file
+	case parent == ".": // the whole project cannot be made read-only
+	case kind == protect.DatabaseDirectory && IsOpenElsewhere(dir, file):
+		return parent
+	case kind == protect.PostgresDirectory && isPostgresRunning(dir, file):
+		return parent
 	}
 	return ""
 }

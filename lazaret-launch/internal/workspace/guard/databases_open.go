@@ -1,8 +1,6 @@
 package guard
 
 import (
-	"path"
-
 	"lazaret/lazaret-launch/internal/workspace/hostiledir"
 	"lazaret/policy/protect"
 )
@@ -17,7 +15,7 @@ func OpenDatabases(project string, names []string) []string {
 	defer dir.Release()
 	var found []string
 	for _, name := range names {
-		if database := openDatabase(dir, directory{path: path.Dir(name)}, path.Base(name)); database != "" {
+		if database := openDatabase(dir, name); database != "" {
 			for _, ending := range append(protect.SideFiles(), "") {
 				found = append(found, database+ending)
 			}

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"lazaret/internal/symlinks"
+	"lazaret/lazaret-launch/internal/workspace/filetree"
 	"lazaret/lazaret-launch/internal/workspace/hostiledir"
 	"lazaret/policy/gitconfig"
 	"lazaret/policy/protect"
@@ -57,7 +58,7 @@ func (s *scan) disarm() {
 	for _, dir := range deepestFirst(slices.Collect(maps.Keys(s.suspects.gitDirs))) {
 		switch isNew := s.suspects.gitDirs[dir]; {
 		case time.Now().After(s.deadline):
-			s.unchecked = append(s.unchecked, finding{dir, outOfTime})
+			s.unchecked = append(s.unchecked, finding{dir, filetree.ErrLate.Error()})
 		case dir == "." && isNew: // its config and hooks may be the project's own files
 			s.moveAside("HEAD", "made the project look like a bare repository")
 		default:

@@ -10,10 +10,11 @@ import (
 	"os"
 	"path/filepath"
 
+	"golang.org/x/sys/unix"
+
 	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/workspace/hostiledir"
 	"lazaret/policy/gitconfig"
-	"lazaret/policy/hide"
 	"lazaret/policy/protect"
 )
 
@@ -39,7 +40,19 @@ type Request struct {
 	Guarded    []string // what Lazaret itself reads or runs
 	Volumes    []plan.Mount
 	Covered    []string // directories of the project, relative to it, that the sandbox has its own of
-	Hide       hide.Patterns
+
+	// Withheld is called once the directories have been surveyed, so that its answer can be worked out meanwhile.
+	Withheld func() (Withheld, error)
+}
+
+// Withheld is what others have found that the sandbox must not read or change.
+type Withheld struct {
+	Hidden []string // host paths; a symlink stands for what it leads to
+
+	// These are names in the project.
+	Views    []string // the sandbox's changes there are its own
+	ReadOnly []string
+	Gitlinks []string // where the user's git expects a submodule
 }
 
 // Repo is a repository of which the sandbox gets a private git directory.
@@ -54,8 +67,8 @@ type Protection struct {
 	Files     map[string]string // generated, read-only files, by their path inside
 	Fixed     []string          // the sandbox cannot remove them
 	Replaced  []string          // it sees something else there: nothing, or a config without its credentials
-	Hidden    []string          // those of Replaced that Hide matches
-	Secrets   []string          // it can read them, and they look like secrets
+	Hidden    []string          // those of Replaced that are hidden
+	Sockets   []string          // it sees an empty file there
 	Worktrees []string          // of the project's own repository; the caller mounts over the .git of each
 	Notes     []string          // for the user
 }
@@ -66,6 +79,7 @@ type treatment int
 const (
 	pinned treatment = iota // a mount of itself, so it cannot be renamed
 	readOnly
+	viewed  // an overlay, which keeps the sandbox's changes from the host
 	masked  // an empty directory in memory
 	hidden  // an empty, read-only file or directory
 	foreign // someone else mounts there: a volume, or the private git directory
@@ -103,6 +117,9 @@ func (g *Guard) Protect(request Request) (Protection, error) {
 		}
 	}
 	if err := p.protectRepositories(); err != nil {
+		return Protection{}, err
+	}
+	if err := p.withhold(); err != nil {
 		return Protection{}, err
 	}
 	// From here on another sandbox must not take away a mount point that this one has seen.
@@ -154,4 +171,34 @@ func (p *planner) protectProject() {
 	for _, path := range p.Guarded {
 		p.protectExisting(path)
 	}
+}
+
+func (p *planner) withhold() error {
+	withheld, err := p.Withheld()
+	if err != nil {
+		return err
+	}
+	for _, path := range withheld.Hidden {
+		if err := p.hide(path); err != nil {
+			return err
+		}
+	}
+	for _, name := range withheld.ReadOnly {
+		path, kind := filepath.Join(p.Project, name), readOnly
+		if unix.Access(path, unix.R_OK) != nil { // gVisor cannot mount what it cannot open
+			kind = hidden
+		}
+		p.treat(path, kind)
+	}
+	for _, name := range withheld.Gitlinks {
+		p.holdGitlink(filepath.Join(p.Project, name))
+	}
+	for _, v := range p.views {
+		for _, name := range withheld.Views {
+			if v.isProject {
+				v.mounts[name] = max(v.mounts[name], viewed)
+			}
+		}
+	}
+	return nil
 }

@@ -1,21 +1,16 @@
 package guard
 
 import (
-	"io/fs"
 	"maps"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
-	"sync"
-	"time"
 
-	"lazaret/internal/escape"
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
 	"lazaret/internal/symlinks"
 	"lazaret/lazaret-launch/internal/workspace/hostiledir"
-	"lazaret/policy/hide"
 	"lazaret/policy/protect"
 )
 
@@ -46,38 +41,25 @@ func (b blanks) over(dir hostiledir.Dir, name, target string) plan.Mount {
 	return plan.Mount{Source: b.file, Target: target, ReadOnly: true}
 }
 
-// isHidden judges one entry of the project. A symlink may stand for a directory.
-func isHidden(patterns hide.Patterns, name string, entry fs.DirEntry) bool {
-	if patterns.Empty() || isDotGit(entry.Name()) {
-		return false
-	}
-	return patterns.Match(name, entry.IsDir()) || entry.Type() == fs.ModeSymlink && patterns.Match(name, true)
-}
-
 // hide hides what a path leads to. No mount can cover a symlink itself.
-func (p *planner) hide(path string) {
+func (p *planner) hide(path string) error {
 	route := symlinks.Follow(path)
-	if route.Err == nil && !protect.Within(p.Project, route.End) {
-		p.treat(route.End, hidden)
-	}
 	p.holdRoute(route)
+	if route.Err != nil || protect.Within(p.Project, route.End) {
+		return nil //nolint:nilerr // it leads to nothing that can be hidden
+	}
+	for _, v := range p.views {
+		if !v.isProject && protect.Within(v.Source, route.End) && protect.Within(route.End, p.Project) {
+			return fail.New("the volume "+v.Source+" would show what `hide` hides", "drop the volume, or the pattern")
+		}
+	}
+	p.treat(route.End, hidden)
+	return nil
 }
 
-func looksSecret(dir hostiledir.Dir, name string, entry fs.DirEntry) bool {
-	if !entry.Type().IsRegular() {
-		return false
-	}
-	likelihood := hide.Suspect(name)
-	if likelihood == hide.Unlikely {
-		return false
-	}
-	content, _ := dir.Read(name, maxRead) // a guess is enough
-	return likelihood == hide.Likely && content != "" || hide.HoldsPrivateKey(content)
-}
-
-// HideInCheckout returns the mounts that hide files of a private checkout, and the likely secrets that remain.
-// covered lists the names that others mount over.
-func HideInCheckout(stateDir, checkout string, patterns hide.Patterns, covered []string) (Protection, error) {
+// HideInCheckout returns the mounts that hide these names in a private checkout. covered lists the names that others
+// mount over.
+func HideInCheckout(stateDir, checkout string, names, covered []string) (Protection, error) {
 	var result Protection
 	dir, err := hostiledir.Open(checkout)
 	if err != nil {
@@ -85,29 +67,11 @@ func HideInCheckout(stateDir, checkout string, patterns hide.Patterns, covered [
 	}
 	defer dir.Release()
 	v := &view{dir: dir, mounts: map[string]treatment{}}
-	var mu sync.Mutex
-	missed := walk(dir, time.Time{}, func(d directory) (below []string) {
-		mu.Lock()
-		defer mu.Unlock()
-		for _, entry := range d.entries {
-			switch name := d.join(entry.Name()); {
-			case isDotGit(entry.Name()) || slices.Contains(covered, name):
-			case isHidden(patterns, name, entry):
-				route := symlinks.Follow(filepath.Join(checkout, name))
-				if end, ok := relative(checkout, route.End); ok && route.Err == nil && end != "." {
-					v.mounts[end] = hidden
-				}
-			case entry.IsDir():
-				below = append(below, entry.Name())
-			case looksSecret(dir, name, entry):
-				result.Secrets = append(result.Secrets, name)
-			}
+	for _, name := range names {
+		route := symlinks.Follow(filepath.Join(checkout, name))
+		if end, ok := relative(checkout, route.End); ok && route.Err == nil && end != "." {
+			v.mounts[end] = hidden
 		}
-		return below
-	})
-	if len(missed) > 0 && !patterns.Empty() {
-		return result, fail.New("cannot look for files to hide in "+escape.Quote(missed[0].path)+": "+missed[0].what,
-			"discard this checkout, or launch once without `hide` and remove that directory")
 	}
 	if len(v.mounts) == 0 {
 		return result, nil

@@ -6,8 +6,8 @@ const (
 	// maxMounts bounds the protected paths and pinned directories of the project, and of each volume.
 	// Each is a mount in gVisor.
 	maxMounts = 400
-	// maxDepth bounds how far down a walk goes. A deeper directory is reported as unchecked.
-	maxDepth = 256
+	// maxLinked bounds the hard links of one volume that are made read-only.
+	maxLinked = 100
 	// maxRead bounds a file that is hashed, and a config that is parsed.
 	maxRead = 1 << 20
 	// maxListed bounds each list of the exit report.
@@ -23,6 +23,4 @@ const (
 	readOnlySurveyTime = 2 * time.Second
 	// keepLost is how long the record of a directory that cannot be found waits for it to turn up.
 	keepLost = 30 * 24 * time.Hour
-	// readAtOnce is how many entries of a directory are read between two looks at the clock.
-	readAtOnce = 4096
 )

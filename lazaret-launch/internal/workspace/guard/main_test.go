@@ -27,6 +27,7 @@ type world struct {
 	dir, project, state string
 	git                 hostgit.Git
 	request             Request
+	withheld            Withheld
 	personal            []gitconfig.Entry
 }
 
@@ -82,7 +83,7 @@ func (w *world) guard(id string) *Guard {
 func (w *world) try(id string) (*Guard, Protection, error) {
 	w.t.Helper()
 	request := w.request
-	request.Project = w.project
+	request.Project, request.Withheld = w.project, func() (Withheld, error) { return w.withheld, nil }
 	if repo, err := hostgit.Open(context.Background(), w.git, w.project); err == nil {
 		request.Repos = []Repo{{repo.Top, repo.GitDir, repo.CommonDir, repo.Config}}
 	}
@@ -159,7 +160,7 @@ func expectText(t tester, text string, wanted ...string) {
 	}
 }
 
-// access says what a sandbox with these mounts has at a path inside: rw, ro, generated, hidden or masked.
+// access says what a sandbox with these mounts has at a path inside: rw, ro, view, generated, hidden or masked.
 func access(p Protection, inside string) string {
 	if !strings.HasPrefix(inside, "/") {
 		inside = plan.Workspace + "/" + inside
@@ -175,6 +176,8 @@ func access(p Protection, inside string) string {
 			return "masked"
 		case strings.Contains(p.Mounts[i].Source, "/blank/"):
 			return "hidden"
+		case p.Mounts[i].View:
+			return "view"
 		case p.Mounts[i].ReadOnly:
 			return "ro"
 		default:

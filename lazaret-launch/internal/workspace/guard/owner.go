@@ -35,7 +35,7 @@ func (o owner) reclaim(d directory, name string, stat *unix.Stat_t) bool {
 		gid = os.Getegid()
 	}
 	// The kernel refuses for a file of someone outside the user's id range, and that file is not the sandbox's.
-	return unix.Fchownat(d.fd, name, int(o.UID), gid, unix.AT_SYMLINK_NOFOLLOW) == nil
+	return unix.Fchownat(d.FD, name, int(o.UID), gid, unix.AT_SYMLINK_NOFOLLOW) == nil
 }
 
 // Reclaim gives everything under a private directory to that directory's owner, and opens each directory to them.
@@ -51,11 +51,11 @@ func Reclaim(top string) {
 	defer dir.Release()
 	walk(dir, time.Time{}, func(d directory) (below []string) {
 		var stat unix.Stat_t
-		if unix.Fstat(d.fd, &stat) == nil && stat.Mode&0o500 != 0o500 {
-			_ = unix.Fchmod(d.fd, stat.Mode|0o700)
+		if unix.Fstat(d.FD, &stat) == nil && stat.Mode&0o500 != 0o500 {
+			_ = unix.Fchmod(d.FD, stat.Mode|0o700)
 		}
-		for _, entry := range d.entries {
-			if unix.Fstatat(d.fd, entry.Name(), &stat, unix.AT_SYMLINK_NOFOLLOW) == nil {
+		for _, entry := range d.Entries {
+			if unix.Fstatat(d.FD, entry.Name(), &stat, unix.AT_SYMLINK_NOFOLLOW) == nil {
 				user.reclaim(d, entry.Name(), &stat)
 			}
 			if entry.IsDir() {

@@ -3,13 +3,14 @@ package guard
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"lazaret/internal/plan"
+	"lazaret/lazaret-launch/internal/workspace/filetree"
 	"lazaret/policy/gitconfig"
-	"lazaret/policy/hide"
 )
 
 func TestWhatAnyWorkTreeNamesIsReadOnly(t *testing.T) {
@@ -149,21 +150,22 @@ func TestAToolKeepsItsOwnRepositories(t *testing.T) {
 func TestHide(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, t.TempDir())
-	w.sh(`mkdir -p api keys real own; echo K | tee .env api/.env keys/k real/x own/.env .env.local ok.pem api/.env.example
-		ln -s ../real/x api/linked; echo '-----BEGIN PRIVATE KEY-----' >server.pem`)
-	patterns, _ := hide.Compile([]string{".env", "/keys/", "linked"})
-	w.request.Hide, w.request.Covered = patterns, []string{"own", "new/dir"}
+	w.sh(`mkdir -p api keys real own; echo K | tee .env api/.env keys/k real/x own/.env; ln -s ../real/x api/linked`)
+	names := []string{".env", "api/.env", "own/.env", "keys", "api/linked"}
+	for _, name := range names {
+		w.withheld.Hidden = append(w.withheld.Hidden, w.project+"/"+name)
+	}
+	w.request.Covered = []string{"own", "new/dir"}
 	w.request.Volumes = []plan.Mount{{Source: w.project + "/api", Target: "/api", ReadOnly: true}}
 	g, inPlace := w.launch()
-	checkout, err := HideInCheckout(w.state, w.project, patterns, []string{"own"})
+	checkout, err := HideInCheckout(w.state, w.project, names, []string{"own"})
 	if err != nil {
 		t.Fatal(err)
 	}
 	expectAccess(t, inPlace, "hidden", "/api/.env")
 	for _, p := range []Protection{inPlace, checkout} {
 		expectAccess(t, p, "hidden", ".env", "api/.env", "keys/k", "real/x")
-		slices.Sort(p.Secrets)
-		if !slices.Equal(p.Secrets, []string{".env.local", "server.pem"}) || len(p.Hidden) != 4 || !isPinned(p, "/workspace/api") {
+		if len(p.Hidden) != 4 || !isPinned(p, "/workspace/api") {
 			t.Fatalf("%+v", p)
 		}
 	}
@@ -171,6 +173,24 @@ func TestHide(t *testing.T) {
 	w.sh("git init -q own/r; arm own/r; cp .env x; mv x .env")
 	expectText(t, w.scan(g), ".env  (replaced on the host", "!own")
 	w.sh("test ! -e new")
+}
+
+func TestNothingInAViewLeadsBackToTheHost(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, t.TempDir())
+	w.sh(`mkdir -p big/deep/keys; touch big/deep/keys/k large; git init -q big/dep; git init -q nested
+		git config -f nested/.gitmodules submodule.m.path sub/m`)
+	w.withheld = Withheld{
+		Hidden: []string{w.project + "/big/deep/keys/k"}, Views: []string{"big"}, ReadOnly: []string{"large"},
+		Gitlinks: []string{"vendor/absent", "nested"},
+	}
+	g, p := w.launch()
+	expectAccess(t, p, "view", "big/deep/keys/other", "big/dep/.git/hooks")
+	expectAccess(t, p, "hidden", "big/deep/keys/k")
+	expectAccess(t, p, "ro", "large", "vendor/absent/.git", "nested/sub/m/.git")
+	expectAccess(t, p, "rw", "nested/file")
+	w.scan(g)
+	w.sh("test ! -e vendor")
 }
 
 func TestOpenDatabasesAreReadOnly(t *testing.T) {
@@ -210,16 +230,16 @@ func TestMountPointsGoWithTheirLastUser(t *testing.T) {
 
 func TestRefusals(t *testing.T) {
 	for want, script := range map[string]string{
-		"through the symlink": "mkdir real; ln -s real hooks; git config core.hooksPath hooks",
-		"top directory":       "git config core.hooksPath .",
-		"the limit is":        fmt.Sprintf("seq -f %%g.pem %d | xargs touch", maxMounts+1),
-		tooDeep:               "mkdir -p " + strings.Repeat("d/", maxDepth+1),
+		"through the symlink":       "mkdir real; ln -s real hooks; git config core.hooksPath hooks",
+		"top directory":             "git config core.hooksPath .",
+		"the limit is":              fmt.Sprintf("seq -f %%g.pem %d | xargs touch", maxMounts+1),
+		filetree.ErrTooDeep.Error(): "mkdir -p " + strings.Repeat("d/", 257),
 	} {
 		t.Run(want, func(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t, t.TempDir())
-			w.request.Hide, _ = hide.Compile([]string{"*.pem"})
 			w.sh(script)
+			w.withheld.Hidden, _ = filepath.Glob(w.project + "/*.pem")
 			_, _, err := w.try("a")
 			expectText(t, fmt.Sprint(err), want)
 		})

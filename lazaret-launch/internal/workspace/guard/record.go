@@ -34,6 +34,7 @@ type tree struct {
 	Top      string // where it was at launch
 	Identity string
 	IsVolume bool
+	IsUsers  bool   // a volume that is not the profile's own storage, so its risky files are listed
 	Moved    string // where it was last seen, if elsewhere
 	IsLost   bool   // it could not be found, and the user has been told
 

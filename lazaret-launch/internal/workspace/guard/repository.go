@@ -188,6 +188,20 @@ func (p *planner) protectWorkTree(top, gitDir string) {
 		entries = own[:0] // the config of a linked worktree is judged from its .git file
 	}
 	p.protectConfig(entries, top, commonDir)
+	// The index of a nested repository may be a sandbox's, and is not read.
+	for _, e := range p.configs.read(filepath.Join(top, ".gitmodules")) {
+		if strings.HasPrefix(e.Key, "submodule.") && strings.HasSuffix(e.Key, ".path") && filepath.IsLocal(e.Value) {
+			p.holdGitlink(filepath.Join(top, e.Value))
+		}
+	}
+}
+
+// holdGitlink keeps the sandbox from making a repository in the place of a submodule that is not initialised. A plain
+// `git status` above would enter it, and run what its config names.
+func (p *planner) holdGitlink(path string) {
+	if hostiledir.Identity(filepath.Join(path, ".git")) == hostiledir.Absent {
+		p.protectFully(path, true)
+	}
 }
 
 func (p *planner) protectConfig(entries []gitconfig.Entry, top, commonDir string) {

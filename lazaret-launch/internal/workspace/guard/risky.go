@@ -38,7 +38,7 @@ func (s *scan) whyWatched(d directory, name string, isLink bool) string {
 	why := risk.WhyLeft(name, isLink)
 	listed := strings.TrimPrefix(why, risk.WhyDotPath)
 	if isLink {
-		target := d.readLink(path.Base(name))
+		target := d.Readlink(path.Base(name))
 		if virtualenv, ok := protect.IsInterpreterLink(name, target); ok && s.Watched[name] == "" {
 			if _, err := s.dir.Lstat(virtualenv + "/pyvenv.cfg"); err == nil {
 				return why
@@ -65,7 +65,7 @@ func (s *scan) reportIfRisky(d directory, name string, isLink bool) {
 	was := s.Watched[name]
 	if was == "" && why == risk.WhyDotPath {
 		var stat unix.Stat_t
-		err := unix.Fstatat(d.fd, path.Base(name), &stat, unix.AT_SYMLINK_NOFOLLOW)
+		err := unix.Fstatat(d.FD, path.Base(name), &stat, unix.AT_SYMLINK_NOFOLLOW)
 		isReplaced := s.Protected[name] != "" && s.Protected[name] != hostiledir.Absent // which is reported as such
 		if err == nil && !isReplaced && s.isNewer(&stat) {
 			s.report(name, newDotPath)

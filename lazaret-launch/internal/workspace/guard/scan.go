@@ -80,17 +80,17 @@ func (s *scan) report(name, what string) {
 
 func (s *scan) visit(d directory) (below []string) {
 	// Git looks at a .git first, so the top cannot pass for a bare repository while the sandbox cannot spoil that.
-	if d.isGitDir && (d.path != "." || s.Protected[".git"] == "") {
+	if d.isGitDir && (d.Path != "." || s.Protected[".git"] == "") {
 		s.addGitDir(d)
 	}
 	inGitDir := d.inGitDir || s.Shared["."] != ""
-	if d.path == "." && s.pass == 0 {
+	if d.Path == "." && s.pass == 0 {
 		s.checkOwnerAndMode(d, ".")
 	}
-	for _, entry := range d.entries {
-		name := d.join(entry.Name())
+	for _, entry := range d.Entries {
+		name := d.Join(entry.Name())
 		was, isProtected := s.Protected[name]
-		if isProtected && was == hostiledir.IdentityAt(d.fd, entry.Name()) {
+		if isProtected && was == hostiledir.IdentityAt(d.FD, entry.Name()) {
 			continue
 		}
 		if s.pass == 0 {
@@ -105,13 +105,13 @@ func (s *scan) visit(d directory) (below []string) {
 		case isDotGit(entry.Name()):
 			s.locked(func() {
 				s.suspects.pointers = append(s.suspects.pointers, name)
-				s.suspects.made = append(s.suspects.made, hostiledir.IdentityAt(d.fd, entry.Name()))
+				s.suspects.made = append(s.suspects.made, hostiledir.IdentityAt(d.FD, entry.Name()))
 			})
 		case inGitDir && isLink:
-			if !s.movedTo[entry.Name()] && s.Known[name] != linkFingerprint(d.readLink(entry.Name())) {
+			if !s.movedTo[entry.Name()] && s.Known[name] != linkFingerprint(d.Readlink(entry.Name())) {
 				s.locked(func() { s.suspects.gitLinks = append(s.suspects.gitLinks, name) })
 			}
-		case s.pass == 0 && !s.IsVolume:
+		case s.pass == 0 && (!s.IsVolume || s.IsUsers):
 			s.reportIfRisky(d, name, isLink)
 		}
 	}
@@ -119,10 +119,10 @@ func (s *scan) visit(d directory) (below []string) {
 }
 
 func (s *scan) addGitDir(d directory) {
-	identity := hostiledir.IdentityAt(d.fd, ".")
-	isNew := s.Shared[d.path] != identity
+	identity := hostiledir.IdentityAt(d.FD, ".")
+	isNew := s.Shared[d.Path] != identity
 	s.locked(func() {
-		s.suspects.gitDirs[d.path] = isNew
+		s.suspects.gitDirs[d.Path] = isNew
 		if isNew {
 			s.suspects.made = append(s.suspects.made, identity)
 		}
@@ -132,13 +132,13 @@ func (s *scan) addGitDir(d directory) {
 // checkOwnerAndMode gives a changed file back to the user, and reports it if it is setuid.
 func (s *scan) checkOwnerAndMode(d directory, base string) {
 	var stat unix.Stat_t
-	if unix.Fstatat(d.fd, base, &stat, unix.AT_SYMLINK_NOFOLLOW) != nil {
+	if unix.Fstatat(d.FD, base, &stat, unix.AT_SYMLINK_NOFOLLOW) != nil {
 		return
 	}
 	if !s.isNewer(&stat) {
 		return
 	}
-	name := d.join(base)
+	name := d.Join(base)
 	// Owners in a volume may be meant: a database there runs under an account of its own.
 	isUsers := !s.IsVolume && !protect.Within(name, s.Others...)
 	reclaimed := isUsers && s.Owner.reclaim(d, base, &stat)

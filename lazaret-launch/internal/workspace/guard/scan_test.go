@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"testing"
 
+	"lazaret/lazaret-launch/internal/workspace/filetree"
 	"lazaret/lazaret-launch/internal/workspace/hostiledir"
 	"lazaret/lazaret-launch/internal/workspace/origin"
 )
@@ -126,8 +127,8 @@ func TestADeletedProjectIsSaidToBeUnchecked(t *testing.T) {
 func TestAScanThatCannotFinishIsTriedAgain(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, t.TempDir())
-	report := w.session("git init -q r; arm r; mkdir -p " + strings.Repeat("d/", maxDepth+1))
-	expectText(t, report, "NOT FINISHED", tooDeep)
+	report := w.session("git init -q r; arm r; mkdir -p " + strings.Repeat("d/", 257))
+	expectText(t, report, "NOT FINISHED", filetree.ErrTooDeep.Error())
 	expectText(t, w.resume(), "NOT FINISHED")
 	w.sh("test ! -e r/.git/hooks.lazaret-disarmed; test -e r/.git/config.lazaret-disarmed; rm -r d")
 	if !Unfinished(w.state, "/") {
@@ -149,7 +150,7 @@ func TestTheScanStopsAtItsBound(t *testing.T) {
 		t.Fatal(err)
 	}
 	report, err := g.scanTrees(r, 0)
-	expectText(t, fmt.Sprint(report.Lines, err), "NOT FINISHED", outOfTime)
+	expectText(t, fmt.Sprint(report.Lines, err), "NOT FINISHED", filetree.ErrLate.Error())
 	w.expectArmed()
 	w.expectSafe(w.resume())
 }

@@ -12,6 +12,7 @@ import (
 
 	"lazaret/internal/escape"
 	"lazaret/internal/fail"
+	"lazaret/lazaret-launch/internal/workspace/filetree"
 	"lazaret/lazaret-launch/internal/workspace/hostiledir"
 	"lazaret/policy/protect"
 )
@@ -23,29 +24,29 @@ type survey struct {
 	masks   []string
 
 	mu        sync.Mutex
-	toHide    []string // host paths
+	sockets   []string
 	databases map[string]bool
+	links     map[[2]uint64]linked // by device and inode
 }
 
-// survey notes what the exit scan compares with, and finds repositories, secrets and open databases.
+// survey notes what the exit scan compares with, and finds repositories, sockets and open databases.
 func (p *planner) survey(v *view) (err error) {
 	if v.Owner, err = ownerOf(v.Source); err != nil {
 		return err
 	}
-	s := &survey{view: v, planner: p, databases: map[string]bool{}}
+	s := &survey{view: v, planner: p, databases: map[string]bool{}, links: map[[2]uint64]linked{}}
+	v.IsUsers = v.IsVolume && !p.isProfiles(v)
 	if v.isProject {
 		s.masks = protect.With(protect.Mask)
 	}
 	var deadline time.Time
-	mayHoldHidden := !p.Hide.Empty() && (protect.Within(p.Project, v.Source) || protect.Within(v.Source, p.Project))
-	if v.ReadOnly && !mayHoldHidden {
+	if v.ReadOnly {
 		deadline = time.Now().Add(readOnlySurveyTime)
 	}
-	if name, ok := relative(p.Project, v.Source); ok && name != "." && p.Hide.Covers(name, true) {
-		return fail.New("the volume "+v.Source+" would show what `hide` hides", "drop the volume, or the pattern")
-	}
 	missed := walk(v.dir, deadline, s.visit)
-	missed = slices.DeleteFunc(missed, func(f finding) bool { return v.ReadOnly && f.what == closed })
+	missed = slices.DeleteFunc(missed, func(f finding) bool {
+		return v.ReadOnly && f.what == filetree.ErrClosed.Error()
+	})
 	switch {
 	case len(missed) > 0 && !deadline.IsZero():
 		p.result.Notes = append(p.result.Notes, fmt.Sprintf("warning: %s was not searched whole for git configs (%s), "+
@@ -59,9 +60,7 @@ func (p *planner) survey(v *view) (err error) {
 	}
 	slices.Sort(v.gitDirs)
 	slices.Sort(v.pointers)
-	for _, path := range s.toHide {
-		p.hide(path)
-	}
+	p.closeWaysOut(s)
 	p.protectDatabases(v, s.databases)
 	return nil
 }
@@ -73,21 +72,21 @@ func (s *survey) locked(change func()) {
 }
 
 func (s *survey) visit(d directory) (below []string) {
-	isGitDir := d.isGitDir && (d.path != "." || !d.has(".git"))
+	isGitDir := d.isGitDir && (d.Path != "." || !d.Has(".git"))
 	if isGitDir {
-		s.locked(func() { s.gitDirs = append(s.gitDirs, d.path) })
+		s.locked(func() { s.gitDirs = append(s.gitDirs, d.Path) })
 	}
 	var stat unix.Stat_t
-	if !s.ReadOnly && unix.Fstat(d.fd, &stat) == nil && !s.Owner.owns(&stat) {
-		s.locked(func() { s.Others = append(s.Others, d.path) })
+	if !s.ReadOnly && unix.Fstat(d.FD, &stat) == nil && !s.Owner.owns(&stat) {
+		s.locked(func() { s.Others = append(s.Others, d.Path) })
 	}
-	for _, entry := range d.entries {
-		name := d.join(entry.Name())
+	for _, entry := range d.Entries {
+		name := d.Join(entry.Name())
 		_, isMountedOver := s.mounts[name]
 		switch {
 		case isMountedOver || slices.Contains(s.masks, name) && entry.IsDir():
-		case !d.inGitDir && s.hides(name, entry):
-			s.locked(func() { s.toHide = append(s.toHide, s.hostPath(name)) })
+		case entry.Type() == fs.ModeSocket:
+			s.locked(func() { s.sockets = append(s.sockets, name) })
 		case entry.IsDir():
 			if !isGitDir || !slices.Contains([]string{"objects", "refs", "logs", "lfs"}, entry.Name()) {
 				below = append(below, entry.Name())
@@ -101,32 +100,21 @@ func (s *survey) visit(d directory) (below []string) {
 	return below
 }
 
-func (s *survey) hides(name string, entry fs.DirEntry) bool {
-	if s.planner.Hide.Empty() {
-		return false
-	}
-	inProject := true
-	if !s.isProject {
-		name, inProject = relative(s.planner.Project, s.hostPath(name))
-	}
-	return inProject && name != "." && isHidden(s.planner.Hide, name, entry)
-}
-
 func (s *survey) noteFile(d directory, name string, entry fs.DirEntry, inGitDir bool) {
 	isLink := entry.Type() == fs.ModeSymlink
 	if isLink && inGitDir {
-		sum := linkFingerprint(d.readLink(entry.Name()))
+		sum := linkFingerprint(d.Readlink(entry.Name()))
 		s.locked(func() { s.Known[name] = sum })
 	}
-	escapes := isLink && protect.Escapes(name, d.readLink(entry.Name()))
-	if s.isProject && (escapes || !inGitDir && needsFingerprint(name, isLink)) {
+	escapes := isLink && protect.Escapes(name, d.Readlink(entry.Name()))
+	if s.IsUsers && !inGitDir && entry.Type().IsRegular() {
+		s.noteLinks(d, entry.Name())
+	}
+	if (s.isProject || s.IsUsers) && (escapes || !inGitDir && needsFingerprint(name, isLink)) {
 		sum := fingerprint(s.dir, name)
 		s.locked(func() { s.Watched[name] = sum })
 	}
-	if s.isProject && looksSecret(s.dir, name, entry) {
-		s.locked(func() { s.planner.result.Secrets = append(s.planner.result.Secrets, name) })
-	}
-	if database := openDatabase(s.dir, d, entry.Name()); database != "" {
+	if database := openDatabase(s.dir, name); database != "" {
 		s.locked(func() { s.databases[database] = true })
 	}
 }

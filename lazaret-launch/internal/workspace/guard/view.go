@@ -141,7 +141,7 @@ func (p *planner) arrange(v *view) error {
 // isCovered reports whether name lies in a mount that leaves nothing for a mount of this kind to do.
 func (v *view) isCovered(name string, kind treatment) bool {
 	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
-		if above := v.mounts[dir]; above > readOnly || above == readOnly && kind <= readOnly {
+		if above := v.mounts[dir]; above > viewed || above >= readOnly && kind <= viewed {
 			return true
 		}
 	}
@@ -171,9 +171,10 @@ func (p *planner) check(v *view) error {
 
 func tooManyMounts(dir string, count int, moreHints string) error {
 	return fail.New(
-		fmt.Sprintf("protecting the repositories, hooks and hidden files in %s takes %d mounts, and the limit is %d",
+		fmt.Sprintf("protecting the repositories, hooks, and hidden or unsaved files in %s takes %d mounts, and the limit is %d",
 			dir, count, maxMounts),
-		"launch from a smaller directory, or hide whole directories rather than their files"+moreHints)
+		"launch from a smaller directory, hide whole directories rather than their files, or name in `reveal` "+
+			"what only looks like secrets"+moreHints)
 }
 
 func (p *planner) addMounts(v *view, blank blanks) {
@@ -182,6 +183,8 @@ func (p *planner) addMounts(v *view, blank blanks) {
 		mount := plan.Mount{Source: v.hostPath(name), Target: v.insidePath(name), ReadOnly: kind == readOnly}
 		_, isGenerated := p.files[mount.Source]
 		switch kind {
+		case viewed:
+			mount.View = true
 		case masked:
 			mount.Source = ""
 		case hidden:

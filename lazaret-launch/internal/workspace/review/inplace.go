@@ -6,8 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
+	"os"
 	"path"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"lazaret/lazaret-launch/internal/workspace"
 	"lazaret/lazaret-launch/internal/workspace/changes"
@@ -35,6 +39,9 @@ func WasFolder(subject Subject) bool {
 		return false
 	}
 	saves := project.Store.List(subject.Name)
+	if _, err := os.Lstat(filepath.Join(subject.Project, ".git")); err == nil {
+		saves = slices.DeleteFunc(saves, undo.Summary.IsDamaged)
+	}
 	return len(saves) > 0 && !saves[0].InRepository()
 }
 
@@ -68,6 +75,9 @@ func (r *Review) sinceLaunch(ctx context.Context, res *result) (fileChanges, err
 	save, err := project.Store.LastLaunch(r.Name)
 	if err != nil {
 		return fileChanges{}, err
+	}
+	for _, line := range project.Store.Earlier(save) {
+		r.Tell(line)
 	}
 	comparison, err := project.Compare(ctx, save)
 	if err != nil {
@@ -123,8 +133,13 @@ func (b *patchBuilder) build(ctx context.Context, res *result) (err error) {
 	}
 	var saved []undo.Entry
 	var shown []undo.Difference
-	for _, d := range b.Differences {
+	inIgnored := map[string][]string{}
+	for _, d := range b.News() {
 		c, isCommitted := committed[d.Path]
+		if dir := b.Save.IgnoredDirOf(d.Path); dir != "" && !isCommitted {
+			inIgnored[dir] = append(inIgnored[dir], d.Path)
+			continue
+		}
 		if !isCommitted && isNewCache(d) {
 			continue
 		}
@@ -142,6 +157,7 @@ func (b *patchBuilder) build(ctx context.Context, res *result) (err error) {
 		}
 		shown = append(shown, d)
 	}
+	b.noteIgnored(inIgnored)
 	err = b.ReadSaved(ctx, saved, func(i int, size int64, content io.Reader) error {
 		id, err := b.objects.write("blob", size, content)
 		b.was[saved[i].Path] = changes.Entry{Mode: gitMode(saved[i].Stamp), ID: id}
@@ -208,6 +224,19 @@ func sideOf(e undo.Entry, shown changes.Tree) changes.Entry {
 }
 
 func (b *patchBuilder) note(name, what string) { b.others = append(b.others, name+"  ("+what+")") }
+
+// noteIgnored gives each ignored directory one line, since a build rewrites many files there.
+func (b *patchBuilder) noteIgnored(changed map[string][]string) {
+	const maxNamed = 5
+	for _, dir := range slices.Sorted(maps.Keys(changed)) {
+		names := changed[dir]
+		what := "ignored, so not shown; changed: " + strings.Join(names[:min(len(names), maxNamed)], ", ")
+		if more := len(names) - maxNamed; more > 0 {
+			what += fmt.Sprintf(" and %d more", more)
+		}
+		b.note(dir+"/", what)
+	}
+}
 
 // addNow stores the file as it is, and reports whether the patch can show the difference.
 func (b *patchBuilder) addNow(d undo.Difference) bool {

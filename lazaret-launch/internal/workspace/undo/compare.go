@@ -12,6 +12,7 @@ import (
 	"lazaret/lazaret-launch/internal/workspace/changes"
 	"lazaret/lazaret-launch/internal/workspace/filetree"
 	"lazaret/lazaret-launch/internal/workspace/hostgit"
+	"lazaret/policy/risk"
 )
 
 // Difference is one path that is not as it was saved. Either side may be the zero Entry.
@@ -150,6 +151,24 @@ func (c *Comparison) ReadSaved(
 		}
 	}
 	return nil
+}
+
+// News returns the differences, less those in a tool's own cache that git ignores.
+func (c *Comparison) News() []Difference {
+	return slices.DeleteFunc(slices.Clone(c.Differences), func(d Difference) bool {
+		return c.Save.IgnoredDirOf(d.Path) != "" && risk.InCache(d.Path)
+	})
+}
+
+// IgnoredDirOf returns the outermost ignored directory that holds an untracked path, or "".
+func (s *Save) IgnoredDirOf(name string) string {
+	outermost := ""
+	for dir := name; dir != "." && !s.Scope.Tracked[name]; dir = path.Dir(dir) {
+		if s.Scope.Opened[dir] {
+			outermost = dir
+		}
+	}
+	return outermost
 }
 
 // ChangesBelow reports whether something inside dir differs.

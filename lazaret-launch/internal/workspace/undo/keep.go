@@ -21,15 +21,16 @@ type keeper struct {
 	earlier *Save // spares reading the files that have not changed since
 }
 
-func (k keeper) keep(ctx context.Context, save *Save) error {
-	var toRead, toCopy []*Entry
+// sort says where each file's content is to be, and returns the files to copy.
+func (k keeper) sort(ctx context.Context, save *Save) ([]*Entry, error) {
+	var toRead []*Entry
 	sameHeads := k.earlier.sameHeads(save)
 	for i, next := 0, 0; i < len(save.Entries); i++ {
 		e := &save.Entries[i]
 		for next < len(k.earlier.Entries) && k.earlier.Entries[next].Path < e.Path {
 			next++
 		}
-		if !e.IsFile() {
+		if !e.IsFile() || e.Keeping != Listed {
 			continue
 		}
 		var was Entry
@@ -44,15 +45,15 @@ func (k keeper) keep(ctx context.Context, save *Save) error {
 		}
 	}
 	if err := eachAtOnce(ctx, toRead, k.compareWithGit); err != nil {
-		return err
+		return nil, err
 	}
 	if len(toRead) > 0 {
 		if _, err := k.tracked.load(); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	toCopy = slices.DeleteFunc(toRead, func(e *Entry) bool { return e.Keeping == InGit })
-	return eachAtOnce(ctx, k.withinBounds(toCopy, save.ByUndo), k.copy)
+	toCopy := slices.DeleteFunc(toRead, func(e *Entry) bool { return e.Keeping == InGit })
+	return k.withinBounds(toCopy, save.ByUndo), nil
 }
 
 // vouches reports whether a file that the save lists as was is certain not to have changed.

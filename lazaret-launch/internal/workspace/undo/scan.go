@@ -12,16 +12,19 @@ import (
 	"lazaret/lazaret-launch/internal/workspace/changes"
 	"lazaret/lazaret-launch/internal/workspace/filetree"
 	"lazaret/policy/attributes"
+	"lazaret/policy/hide"
 	"lazaret/policy/ignore"
 )
 
 // Scope is which files a save covers. Every later look at the project uses it, whatever rules a sandbox has written.
 type Scope struct {
-	Skip    []string          // directories that something else is mounted on
+	Skip    []string          // what is hidden, and the directories that something else is mounted on
 	Roots   map[string]string // the directories of repositories, where the rules start afresh with this text
 	Rules   map[string]string // each directory's .gitignore
 	Tracked map[string]bool   // what git tracks at and below ignored directories
 	Closed  map[string]bool   // directories that could not be read
+	Opened  map[string]bool   // ignored directories whose files are saved all the same
+	Hiding  hide.Settings
 
 	converts bool // a .gitattributes that may not be committed asks for a conversion
 }
@@ -37,16 +40,14 @@ type scanner struct {
 	scope   Scope
 	batches [][]Entry
 	count   int
+	odd     []filetree.Item // files with several names, or with an owner from outside the user's ids
 }
 
-// survey lists the project by the rules that it has now.
-func (p Project) survey(ctx context.Context, tree filetree.Tree, t *tracked, skip []string) (Scope, []Entry, error) {
-	s := &scanner{Project: p, tree: tree, tracked: t, scope: Scope{
+func (p Project) newSurvey(tree filetree.Tree, t *tracked, skip []string) *scanner {
+	return &scanner{Project: p, tree: tree, tracked: t, scope: Scope{
 		Skip: skip, Roots: map[string]string{}, Rules: map[string]string{},
-		Tracked: map[string]bool{}, Closed: map[string]bool{},
+		Tracked: map[string]bool{}, Closed: map[string]bool{}, Opened: map[string]bool{},
 	}}
-	entries, err := s.run(ctx)
-	return s.scope, entries, err
 }
 
 // rescan lists the project by the rules of an earlier moment.
@@ -65,7 +66,7 @@ func (s *scanner) run(ctx context.Context) ([]Entry, error) {
 	if s.count > maxEntries {
 		return nil, fmt.Errorf("%s has more than %d files outside ignored directories", s.Top, maxEntries)
 	}
-	return s.withoutMountPoints(merged(s.batches)), context.Cause(ctx)
+	return withoutMountPoints(merged(s.batches), s.MountPoints), context.Cause(ctx)
 }
 
 // merged joins sorted batches. Once they stand in order, little is out of place, and a stable sort is quick at that.
@@ -95,12 +96,13 @@ func (s *scanner) visit(ctx context.Context, dir string, items []filetree.Item, 
 	}
 	rules, isRoot := s.rulesOf(dir, rules)
 	ignored = ignored && !isRoot
+	listsAll := !ignored || s.isOpened(dir)
 	files := make([]Entry, 0, len(items))
 	var dirs []filetree.Item
 	for _, item := range items {
 		entry := Entry{Path: item.Path, Stamp: item.Stamp}
 		switch {
-		case slices.Contains(s.scope.Skip, item.Path), ignored && !s.isTracked(item.Path):
+		case slices.Contains(s.scope.Skip, item.Path), ignored && !s.isTracked(item.Path) && !listsAll:
 			continue
 		case isDotGit(item.Path):
 			entry.Keeping = Repository
@@ -109,6 +111,10 @@ func (s *scanner) visit(ctx context.Context, dir string, items []filetree.Item, 
 			continue
 		case !entry.IsFile():
 			entry.Keeping = Special
+		case item.IsRegular() && (item.Links > 1 || item.Owner == strangerID):
+			s.mu.Lock()
+			s.odd = append(s.odd, item)
+			s.mu.Unlock()
 		}
 		files = append(files, entry)
 	}
@@ -128,7 +134,16 @@ func isDotGit(name string) bool {
 func (s *scanner) enter(ctx context.Context, dir filetree.Item, rules ignore.Rules, ignored bool) {
 	entry := Entry{Path: dir.Path, Stamp: dir.Stamp}
 	if ignored {
-		if entry.Keeping = IgnoredDir; !s.isTracked(dir.Path) {
+		ignored = s.isTracked(dir.Path) // each directory in it is then judged by itself
+		if s.tracked != nil && (ignored || s.isSmall(dir.Path)) {
+			s.mu.Lock()
+			s.scope.Opened[dir.Path] = true
+			s.mu.Unlock()
+		}
+		if !s.isOpened(dir.Path) {
+			entry.Keeping = IgnoredDir
+		}
+		if entry.Keeping == IgnoredDir && !ignored {
 			s.add(entry)
 			return
 		}
@@ -146,6 +161,12 @@ func (s *scanner) enter(ctx context.Context, dir filetree.Item, rules ignore.Rul
 	}
 	s.add(entry)
 	s.visit(ctx, dir.Path, items, rules, ignored)
+}
+
+func (s *scanner) isOpened(dir string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.scope.Opened[dir]
 }
 
 func (s *scanner) isClosed(dir string, err error) bool {
@@ -216,8 +237,8 @@ func (s *scanner) readRules(item filetree.Item) string {
 }
 
 // withoutMountPoints leaves out each that is still empty, the deepest first.
-func (s *scanner) withoutMountPoints(entries []Entry) []Entry {
-	for _, name := range slices.Backward(slices.Sorted(slices.Values(s.MountPoints))) {
+func withoutMountPoints(entries []Entry, points []string) []Entry {
+	for _, name := range slices.Backward(slices.Sorted(slices.Values(points))) {
 		i, found := search(entries, name)
 		if found && len(below(entries, name)) == 0 && (entries[i].Stamp.IsDir() || entries[i].Stamp.Size == 0) {
 			entries = slices.Delete(entries, i, i+1)

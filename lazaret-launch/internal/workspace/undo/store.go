@@ -1,35 +1,35 @@
 package undo
 
 import (
-	"bufio"
-	"bytes"
 	"context"
-	"encoding/gob"
 	"errors"
-	"fmt"
 	"io"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
 	"lazaret/internal/atomicfile"
-	"lazaret/internal/fail"
 	"lazaret/internal/filelock"
 	"lazaret/lazaret-launch/internal/workspace/filetree"
 )
 
-const format = 1
+// format 2 added the checksums and the shields.
+const format = 2
 
 // Store is the directory of one project's saves. No sandbox can reach it.
 //
-//	saves/NUMBER   gob values: the Summary, the names of the copies that it needs, the Scope, the number of
-//	               entries, and the entries in batches
-//	copies/ID      a file's bytes, or a symlink's target, shared by every save that has them
+//	saves/NUMBER             see encode
+//	saves/NUMBER.of-NAME     empty: it says whose the save is even if that is damaged
+//	saves/NUMBER.changed     the paths that its sandbox changed, each ended by a NUL
+//	saves/NUMBER.unfinished  empty: the undo that made it has not been reported as done
+//	copies/ID                a file's bytes, or a symlink's target, shared by every save that has them
 type Store string
 
 // StoreOf returns the store of the project with this key.
@@ -64,57 +64,6 @@ func (s Store) numbers() []int {
 	return numbers
 }
 
-// decode reads the summary, and as much more as has a place to go.
-func (s Store) decode(number int, copies *[]string, save *Save) (Summary, error) {
-	var summary Summary
-	file, err := os.Open(s.saveFile(number))
-	if err != nil {
-		return summary, err
-	}
-	defer func() { _ = file.Close() }()
-	decoder := gob.NewDecoder(bufio.NewReader(file))
-	if err = decoder.Decode(&summary); summary.Format > format {
-		return summary, fail.New(file.Name()+" was written by a newer Lazaret", "upgrade Lazaret")
-	}
-	if err == nil && copies != nil {
-		err = decoder.Decode(copies)
-	}
-	if err == nil && save != nil {
-		save.Summary = summary
-		err = save.decodeRest(decoder)
-	}
-	if err != nil {
-		err = fail.Hint(fmt.Errorf("cannot read %s: %w", file.Name(), err), "`undo NAME --list` shows the other saves")
-	}
-	return summary, err
-}
-
-// encodeRest writes the entries in batches, because gob holds the whole of a value in a buffer that it keeps growing.
-func (s *Save) encodeRest(encoder *gob.Encoder) error {
-	const batchLength = 256
-	err := errors.Join(encoder.Encode(s.Scope), encoder.Encode(len(s.Entries)))
-	for batch := range slices.Chunk(s.Entries, batchLength) {
-		err = errors.Join(err, encoder.Encode(batch))
-	}
-	return err
-}
-
-func (s *Save) decodeRest(decoder *gob.Decoder) error {
-	var count int
-	if err := errors.Join(decoder.Decode(&s.Scope), decoder.Decode(&count)); err != nil {
-		return err
-	}
-	s.Entries = make([]Entry, 0, min(max(count, 0), maxEntries))
-	for len(s.Entries) < count {
-		batch := s.Entries[len(s.Entries):] // gob fills the room that is left
-		if err := decoder.Decode(&batch); err != nil {
-			return err
-		}
-		s.Entries = append(s.Entries, batch...)
-	}
-	return nil
-}
-
 // Read returns a whole save.
 func (s Store) Read(number int) (*Save, error) {
 	save := &Save{}
@@ -122,12 +71,13 @@ func (s Store) Read(number int) (*Save, error) {
 	return save, err
 }
 
-// List returns the saves of a name, or with "" of every name, newest first.
+// List returns the saves of a name, or with "" of every name, newest first. A damaged save that could be the name's
+// is among them, and so is one of a newer format: Read refuses those, where an older one would be taken for the last.
 func (s Store) List(name string) []Summary {
 	var list []Summary
 	for _, number := range s.numbers() {
-		// One of a newer format is listed, so that Read refuses it rather than an older one being taken for the last.
-		if summary, _ := s.decode(number, nil, nil); summary.Name != "" && (name == "" || summary.Name == name) {
+		summary, _ := s.decode(number, new([]string), nil)
+		if name == "" || summary.Name == name || summary.Name == "" {
 			list = append(list, summary)
 		}
 	}
@@ -140,6 +90,7 @@ func (s Store) Names() []string {
 	for _, summary := range s.List("") {
 		names[summary.Name] = true
 	}
+	delete(names, "")
 	return slices.Sorted(maps.Keys(names))
 }
 
@@ -166,27 +117,84 @@ func (s Store) newest() *Save {
 	return &Save{}
 }
 
-func (s Store) write(save *Save) error {
+// write returns once the save and its copies would survive a loss of power. Copies that are not older than since
+// may not be on the disk yet.
+func (s Store) write(save *Save, since time.Time) error {
 	save.Number = 1
 	if numbers := s.numbers(); len(numbers) > 0 {
 		save.Number = numbers[0] + 1
 	}
-	copies := []string{}
-	for _, e := range save.Entries {
-		if e.Keeping == Copied {
-			copies = append(copies, e.ID)
-		}
+	s.remove(save.Number) // a killed write may have left its marks
+	data, err := save.encode()
+	if err == nil {
+		err = errors.Join(s.flushCopies(save.copies(), since), s.mark(save.Number, ownerMark+save.Name, ""))
 	}
-	const usualLength = 140
-	data := bytes.NewBuffer(make([]byte, 0, usualLength*len(save.Entries)))
-	encoder := gob.NewEncoder(data)
-	if err := errors.Join(encoder.Encode(save.Summary), encoder.Encode(copies), save.encodeRest(encoder)); err != nil {
+	if err == nil && save.ByUndo {
+		err = s.mark(save.Number, unfinishedMark, "")
+	}
+	if err == nil {
+		err = atomicfile.WriteDurable(s.saveFile(save.Number), data, 0o600)
+	}
+	if err != nil || save.Number > 1 {
 		return err
 	}
-	return atomicfile.Write(s.saveFile(save.Number), data.Bytes(), 0o600)
+	parent := filepath.Dir(string(s))
+	return errors.Join(atomicfile.Flush(string(s)), atomicfile.Flush(parent), atomicfile.Flush(filepath.Dir(parent)))
 }
 
-func (s Store) remove(number int) { _ = os.Remove(s.saveFile(number)) } // if it stays, it only takes room
+func (s Store) flushCopies(ids []string, since time.Time) error {
+	var fresh []string
+	for _, id := range ids {
+		if stamp, _ := filetree.StatPath(s.copyFile(id)); stamp.Exists() && !stamp.OlderThan(since) {
+			fresh = append(fresh, s.copyFile(id))
+		}
+	}
+	if len(fresh) > maxFlushed {
+		dir, err := os.Open(s.copiesDir())
+		if err != nil {
+			return err
+		}
+		return errors.Join(os.NewSyscallError("syncfs", unix.Syncfs(int(dir.Fd()))), dir.Close())
+	}
+	if len(fresh) > 0 {
+		fresh = append(fresh, s.copiesDir())
+	}
+	var group errgroup.Group // flushes that overlap share one commit of the file system's journal
+	for _, path := range fresh {
+		group.Go(func() error { return atomicfile.Flush(path) })
+	}
+	return group.Wait()
+}
+
+// The endings of the files beside a save.
+const (
+	ownerMark      = ".of-"
+	changedMark    = ".changed"
+	unfinishedMark = ".unfinished"
+)
+
+func (s Store) mark(number int, ending, content string) error {
+	return atomicfile.Write(s.saveFile(number)+ending, []byte(content), 0o600)
+}
+
+// marks lists the endings of the files beside a save.
+func (s Store) marks(number int) []string {
+	var endings []string
+	entries, _ := os.ReadDir(s.savesDir()) // no directory, no marks
+	for _, entry := range entries {
+		if rest, ok := strings.CutPrefix(entry.Name(), strconv.Itoa(number)+"."); ok {
+			endings = append(endings, "."+rest)
+		}
+	}
+	return endings
+}
+
+// remove ignores failures: what stays only takes room.
+func (s Store) remove(number int) {
+	for _, ending := range append([]string{""}, s.marks(number)...) {
+		_ = os.Remove(s.saveFile(number) + ending)
+	}
+}
 
 // Forget removes the saves of a name.
 func (s Store) Forget(ctx context.Context, name string) error {
@@ -198,34 +206,49 @@ func (s Store) Forget(ctx context.Context, name string) error {
 	defer s.prune()
 	for _, summary := range s.List(name) {
 		err = errors.Join(err, os.Remove(s.saveFile(summary.Number)))
+		s.remove(summary.Number)
 	}
 	return err
 }
 
-// prune removes the saves beyond the bounds, the copies that none needs, and what a killed save left.
+// prune removes the saves beyond the bounds, the copies that none needs, and what a killed save left. A damaged save
+// stays, and with it every copy that is old enough to be its own.
 func (s Store) prune() {
 	needed, count, launched := map[string]bool{}, map[string]int{}, map[string]bool{}
+	var damagedAt int64
 	for _, number := range s.numbers() {
 		var copies []string
-		summary, _ := s.decode(number, &copies, nil) // a damaged one has no time, and so is too old
+		summary, err := s.decode(number, &copies, nil)
 		if summary.Format > format {
 			return
 		}
 		count[summary.Name]++
-		isLastLaunch := summary.Name != "" && !summary.ByUndo && !launched[summary.Name]
-		launched[summary.Name] = launched[summary.Name] || isLastLaunch
-		if !isLastLaunch && (count[summary.Name] > maxSaves || time.Since(summary.Time) > maxAge) {
-			s.remove(number)
-			continue
+		isLastLaunch := !summary.ByUndo && !launched[summary.Name]
+		isSpare := !isLastLaunch && (count[summary.Name] > maxSaves || time.Since(summary.Time) > maxAge)
+		if err == nil && isSpare {
+			_, err = s.Read(number)
 		}
-		for _, id := range copies {
-			needed[id] = true
+		switch {
+		case err != nil:
+			stamp, _ := filetree.StatPath(s.saveFile(number))
+			damagedAt = max(damagedAt, stamp.Changed)
+			count[summary.Name]--
+		case isSpare:
+			s.remove(number)
+		default:
+			launched[summary.Name] = launched[summary.Name] || isLastLaunch
+			for _, id := range copies {
+				needed[id] = true
+			}
 		}
 	}
 	litter, _ := filepath.Glob(filepath.Join(s.savesDir(), ".new-*"))
 	copies, _ := os.ReadDir(s.copiesDir())
 	for _, entry := range copies {
-		if !needed[entry.Name()] {
+		if needed[entry.Name()] {
+			continue
+		}
+		if stamp, _ := filetree.StatPath(s.copyFile(entry.Name())); stamp.Modified > damagedAt {
 			litter = append(litter, s.copyFile(entry.Name()))
 		}
 	}
@@ -266,4 +289,9 @@ func clone(to *os.File, from io.Reader, limit int64) error {
 	}
 	_, err := io.Copy(to, io.LimitReader(from, limit))
 	return err
+}
+
+func (s Store) hasHeads(number int, heads map[string]string) bool {
+	summary, err := s.decode(number, new([]string), nil)
+	return err == nil && maps.Equal(summary.Heads, heads)
 }

@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"lazaret/internal/escape"
 	"lazaret/internal/fail"
+	"lazaret/lazaret-launch/internal/hidden"
 	"lazaret/lazaret-launch/internal/workspace/transaction"
 	"lazaret/policy/protect"
 )
@@ -25,34 +27,65 @@ type Request struct {
 }
 
 // Undo shows what it will restore and delete, asks, and does that whole or not at all. It first saves the files as
-// they are. When they are as at the launch already, it takes the last undo back.
+// they are. When they are as at the launch already, it takes the last undo back, unless that one was cut short: then
+// this is a second try at the same thing.
 func (p Project) Undo(ctx context.Context, request Request) error {
 	lock, err := p.Store.lock(ctx)
 	if err != nil {
 		return err
 	}
 	defer lock.Release()
-	defer p.Store.prune()
+	finished, err := p.undo(ctx, request)
+	p.Store.prune()
+	if finished != 0 { // last, so that a kill at any earlier moment leaves the mark
+		_ = os.Remove(p.Store.saveFile(finished) + unfinishedMark)
+	}
+	return err
+}
+
+// undo returns the number of the save that takes it back, or 0.
+func (p Project) undo(ctx context.Context, request Request) (int, error) {
 	targets, err := p.targets(request)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	var left []string
 	for i, number := range targets {
+		if i > 0 && slices.Contains(p.Store.marks(number), unfinishedMark) {
+			request.Tell("the files are as at the launch: the last undo was cut short, and is complete; " +
+				takeBack(request.Name, number))
+			return number, nil
+		}
 		r, before, err := p.prepare(ctx, request, number)
 		if err != nil {
-			return err
+			return 0, err
 		}
 		defer r.Close()
+		if i == 0 && request.Number == 0 {
+			defer tellAll(request.Tell, p.Store.Earlier(r.Save))
+		}
 		if !r.isEmpty() {
-			return r.carryOut(ctx, request, before)
+			if err := r.carryOut(ctx, request, before); err != nil {
+				return 0, err
+			}
+			return before.Number, nil
 		}
 		if i == 0 {
 			left = r.left
 		}
 	}
 	request.Tell("nothing to undo" + section("; these stay as they are:", left))
-	return nil
+	return 0, nil
+}
+
+func tellAll(tell func(string), lines []string) {
+	for _, line := range lines {
+		tell(line)
+	}
+}
+
+func takeBack(name string, number int) string {
+	return fmt.Sprintf("to take this back: lazaret-launch undo %s --to %d", name, number)
 }
 
 // targets returns the saves to try, in order.
@@ -86,9 +119,8 @@ func (p Project) prepare(ctx context.Context, request Request, number int) (*res
 	}
 	before.ByUndo, before.Scope, before.Entries = true, target.Scope, c.now
 	before.Scope.converts = true // nobody has looked at the attributes that the sandbox left
-	k := keeper{Project: p, tree: c.tree, tracked: newTracked(ctx, p), earlier: target}
 	if err = c.checkPaths(request.Paths); err == nil {
-		if err = k.keep(ctx, before); err != nil {
+		if err = c.keepNow(ctx, before); err != nil {
 			err = fail.Hint(fmt.Errorf("nothing was changed, since the files as they are cannot be saved: %w", err),
 				"check that the disk under "+string(p.Store)+" has room")
 		}
@@ -103,10 +135,34 @@ func (p Project) prepare(ctx context.Context, request Request, number int) (*res
 	return r, before, err
 }
 
+// keepNow copies what an undo may replace or delete, but for the new files that are hidden.
+func (c *Comparison) keepNow(ctx context.Context, before *Save) error {
+	secrets, err := hidden.Open(c.DataRoot, c.Top, c.Save.Scope.Hiding)
+	if err != nil {
+		return err
+	}
+	for _, d := range c.Differences {
+		if !d.Was.Stamp.Exists() && d.Now.Stamp.IsRegular() && secrets.Withholds(c.tree, d.Path) {
+			i, _ := search(c.now, d.Path)
+			c.now[i].Keeping = Hidden
+		}
+	}
+	k := keeper{Project: c.Project, tree: c.tree, tracked: newTracked(ctx, c.Project), earlier: c.Save}
+	toCopy, err := k.sort(ctx, before)
+	if err != nil {
+		return err
+	}
+	return eachAtOnce(ctx, toCopy, k.copy)
+}
+
 func (c *Comparison) checkPaths(paths []string) error {
 	for _, name := range paths {
 		if name == "." || find(c.Save.Entries, name).Stamp.Exists() || find(c.now, name).Stamp.Exists() {
 			continue
+		}
+		if protect.Within(name, c.Save.Scope.Skip...) {
+			return fail.New(escape.Text(name)+" is not saved: it was hidden or covered, so the sandbox could not "+
+				"change it", "")
 		}
 		for _, e := range slices.Concat(c.Save.Entries, c.now) {
 			if e.Keeping >= Unreadable && protect.Within(name, e.Path) {
@@ -123,9 +179,15 @@ func (c *Comparison) checkPaths(paths []string) error {
 // InRepository reports whether the project was a repository then, so that the save may need git's objects.
 func (s Summary) InRepository() bool { return len(s.Heads) > 0 }
 
+// IsDamaged reports whether nothing but its number is known.
+func (s Summary) IsDamaged() bool { return s.damage != nil }
+
 // Describe says in a few words when and why a save was made.
 func (s Summary) Describe() string {
 	when := s.Time.Local().Format(time.DateTime)
+	if s.damage != nil {
+		return "damaged"
+	}
 	if s.ByUndo {
 		return "before the undo of " + when
 	}
@@ -149,7 +211,7 @@ func (r *restoration) carryOut(ctx context.Context, request Request, before *Sav
 	if err := request.Confirm(); err != nil {
 		return err
 	}
-	if err := r.Store.write(before); err != nil {
+	if err := r.Store.write(before, r.Save.Time); err != nil {
 		return err
 	}
 	options := transaction.Options{StateDir: request.StateDir, Top: r.Top, What: "undo", Tell: request.Tell}
@@ -168,7 +230,7 @@ func (r *restoration) carryOut(ctx context.Context, request Request, before *Sav
 	if err != nil {
 		return err
 	}
-	request.Tell(fmt.Sprintf("restored %d and deleted %d; to take this back: lazaret-launch undo %s --to %d",
-		len(restored), len(deleted), request.Name, before.Number))
+	request.Tell(fmt.Sprintf("restored %d and deleted %d; %s",
+		len(restored), len(deleted), takeBack(request.Name, before.Number)))
 	return nil
 }

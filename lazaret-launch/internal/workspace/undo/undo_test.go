@@ -40,7 +40,7 @@ func (u *user) project() Project {
 func (u *user) launch(skip ...string) []string {
 	save, err := u.project().SaveLaunch(context.Background(), "a", skip)
 	gittest.Must(u, err)
-	return save.Unsaved(u.bounds)
+	return save.Shields.Notes()
 }
 
 func (u *user) try(request Request) error {
@@ -76,9 +76,11 @@ func TestASaveCopiesOnlyWhatGitLacksAndOnlyOnce(t *testing.T) {
 	u := newUser(t, `printf '.env\nbuild/\n' >.gitignore; mkdir build own; echo forced >build/forced; git add -f .; commit b
 		git clone -q . ../lib; git submodule -q add ../lib lib; git commit -qm lib
 		echo edit >b.txt; echo secret >.env; echo secret >twin; echo big >build/out; echo own >own/x; echo inner >lib/new`)
+	u.Sh("mkdir build/many; seq 5 | (cd build/many; xargs touch)")
+	u.bounds.IgnoredEntries = 4
 	objects := u.Sh("find .git -type f | sort")
 	u.launch("own")
-	if got := u.copies(); got != "edit\ninner\nsecret" || u.Sh("find .git -type f | sort") != objects {
+	if got := u.copies(); got != "big\nedit\ninner\nsecret" || u.Sh("find .git -type f | sort") != objects {
 		t.Fatalf("copies: %s", got)
 	}
 	inodes := u.Sh("ls -i ../data/.undo/key/copies")
@@ -86,12 +88,12 @@ func TestASaveCopiesOnlyWhatGitLacksAndOnlyOnce(t *testing.T) {
 	if u.Sh("ls -i ../data/.undo/key/copies") != inodes || len(u.project().Store.List("a")) != 1 {
 		t.Fatal("an unchanged project was saved again")
 	}
-	u.Sh("echo x | tee build/forced build/out build/new own/x lib/first.txt; : >.gitignore; touch b.txt")
-	if got, want := u.differences(), []string{".gitignore", "build/forced", "lib/first.txt"}; !slices.Equal(got, want) {
+	u.Sh("echo x | tee build/forced build/out build/new build/many/1 own/x lib/first.txt; : >.gitignore; touch b.txt")
+	if got, want := u.differences(), []string{".gitignore", "build/forced", "build/new", "build/out", "lib/first.txt"}; !slices.Equal(got, want) {
 		t.Fatal(got)
 	}
 	u.undo()
-	u.Sh(`is "$(cat build/* own/x lib/first.txt | xargs)" "forced x x x first"`)
+	u.Sh(`is "$(cat build/[fo]* build/many/1 own/x lib/first.txt | xargs)" "forced big x x first"; test ! -e build/new`)
 }
 
 func TestConvertedFilesComeBackExactlyAndNoFilterRuns(t *testing.T) {
@@ -107,7 +109,7 @@ func TestConvertedFilesComeBackExactlyAndNoFilterRuns(t *testing.T) {
 func TestWhatExceedsTheBoundsIsNamedAndNeverDeleted(t *testing.T) {
 	u := newUser(t, "seq 100 >large; seq 20 >over; seq 19 >fits; mkdir ignored; echo data >ignored/data; sleep 0.05")
 	u.bounds = Bounds{File: 100, Total: 90, Files: 10}
-	gittest.Says(t, u.launch(), "large  (over", "over  (a save holds at most")
+	gittest.Says(t, u.launch(), "stay its own: ignored", "large  (over", "over  (a save holds at most")
 	u.Sh(`echo more >>large; mv over moved; mv ignored/data rescued; rm fits; seq 100 >first.txt
 		mkdir new; seq 100 >new/large; echo junk >new/junk; git init -q repo`)
 	u.undo()
@@ -164,13 +166,13 @@ func TestOldSavesGoWithTheirCopies(t *testing.T) {
 		t.Fatal(u.copies())
 	}
 	for _, age := range []time.Duration{2 * maxAge, maxAge + time.Hour} {
-		gittest.Must(t, store.write(&Save{Summary: Summary{Format: format, Name: "b", Time: time.Now().Add(-age)}}))
+		gittest.Must(t, store.write(&Save{Summary: Summary{Format: format, Name: "b", Time: time.Now().Add(-age)}}, time.Time{}))
 	}
 	gittest.Must(t, store.Forget(t.Context(), "a"))
 	if u.copies() != "" || len(store.List("")) != 1 || !slices.Equal(store.Names(), []string{"b"}) {
 		t.Fatal(store.List(""))
 	}
-	gittest.Must(t, store.write(&Save{Summary: Summary{Format: format + 1, Name: "b"}}))
+	gittest.Must(t, store.write(&Save{Summary: Summary{Format: format + 1, Name: "b"}}, time.Time{}))
 	if _, err := store.LastLaunch("b"); err == nil || !strings.Contains(err.Error(), "newer Lazaret") {
 		t.Fatal(err)
 	}
