@@ -25,9 +25,10 @@ type board struct {
 	show     func([]prompt.Sandbox)
 	announce func(notice)
 
-	mu    sync.Mutex
-	live  map[string]*liveSandbox // by id
-	ended []outcome.Record        // background sandboxes that ended lately, newest first
+	mu      sync.Mutex
+	live    map[string]*liveSandbox              // by id
+	ended   []outcome.Record                     // background sandboxes that ended lately, newest first, and tasks that go on
+	pending map[outcome.Folder]manifest.Manifest // tasks whose end is still to be announced
 }
 
 type liveSandbox struct {
@@ -39,7 +40,10 @@ type liveSandbox struct {
 func (s *liveSandbox) waits() bool { return s.asking > 0 || s.Activity == manifest.Waiting }
 
 func newBoard(d dirs.Dirs, show func([]prompt.Sandbox), announce func(notice)) *board {
-	return &board{dirs: d, show: show, announce: announce, live: map[string]*liveSandbox{}}
+	return &board{
+		dirs: d, show: show, announce: announce,
+		live: map[string]*liveSandbox{}, pending: map[outcome.Folder]manifest.Manifest{},
+	}
 }
 
 // change is the only way in: whatever edit does is announced and shown.
@@ -97,9 +101,13 @@ func (b *board) remove(id string) {
 		if err != nil || record.ID != id {
 			record = outcome.Record{}
 		}
-		b.announce(endNotice(s.Manifest, record))
-		if record.HasEnded() && record.Background {
-			b.ended = slices.DeleteFunc(b.ended, func(r outcome.Record) bool { return r.ID == id })
+		if record.Job.IsActive() { // its end comes with its verdict
+			b.pending[record.Folder(b.dirs.State)] = s.Manifest
+		} else {
+			b.announce(endNotice(s.Manifest, record, nil))
+		}
+		if record.HasEnded() && record.Background || record.Job.IsActive() {
+			b.ended = slices.DeleteFunc(b.ended, func(r outcome.Record) bool { return r.Name == s.Name && r.Project == s.Project })
 			b.ended = slices.Insert(b.ended, 0, record)
 		}
 	})
@@ -109,18 +117,34 @@ func (b *board) remove(id string) {
 func (b *board) run(ctx context.Context) {
 	for {
 		b.change(b.readEnded)
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(boardInterval):
+		for due := time.Now().Add(boardInterval); time.Now().Before(due) && !b.announceEnds(); {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(taskInterval):
+			}
 		}
 	}
+}
+
+// announceEnds reports whether any task has come to its end.
+func (b *board) announceEnds() (found bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for folder, m := range b.pending {
+		if record, _ := folder.Read(); !record.Job.IsActive() {
+			b.announce(endNotice(m, record, folder.VerdictOn(record)))
+			delete(b.pending, folder)
+			found = true
+		}
+	}
+	return found
 }
 
 func (b *board) readEnded() {
 	records, _ := outcome.List(b.dirs.State) // ps -a reports a damaged one
 	b.ended = slices.DeleteFunc(records, func(r outcome.Record) bool {
-		return !r.HasEnded() || !r.Background || time.Since(r.Ended) > endedShownFor
+		return !r.Job.IsActive() && (!r.HasEnded() || !r.Background || time.Since(r.Ended) > endedShownFor)
 	})
 	slices.SortFunc(b.ended, func(x, y outcome.Record) int { return y.Ended.Compare(x.Ended) })
 }
@@ -178,8 +202,15 @@ func (b *board) endedRow(r outcome.Record, now time.Time) prompt.Sandbox {
 		Name: r.Name, Status: "finished", Memory: "-", Age: age(now.Sub(r.Started)), Project: b.short(r.Project),
 		Note: r.Cause, Ended: true,
 	}
-	if r.Status != 0 {
+	switch verdict := r.Folder(b.dirs.State).VerdictOn(r); {
+	case r.Job.IsActive() && r.Job.Phase == outcome.Limited:
+		row.Status, row.Note, row.Ended = "queued", "usage limit until "+r.Job.Until.Local().Format("Mon 15:04"), false
+	case r.Job.IsActive():
+		row.Status, row.Note, row.Ended = string(r.Job.Phase), "", false
+	case r.Status != 0:
 		row.Status = fmt.Sprint("failed ", r.Status)
+	case verdict != nil:
+		row.Note = "tests " + verdict.Word()
 	}
 	return row
 }

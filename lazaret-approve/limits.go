@@ -17,7 +17,8 @@ const (
 	loginTime      = 10 * time.Minute // how long a login's port is forwarded
 	browserTime    = time.Second      // how long to wait to hear that the browser has failed
 
-	boardInterval = 10 * time.Second // between two readings of the ended sandboxes
+	taskInterval  = 500 * time.Millisecond // between two looks at a task whose sandbox has ended
+	boardInterval = 10 * time.Second       // between two readings of the ended sandboxes
 	endedShownFor = 24 * time.Hour
 
 	// The list of refusals starts from the end of the audit log, and holds the newest.

@@ -37,10 +37,12 @@ func waitingNotice(m manifest.Manifest, asks bool) notice {
 	return notice{m, eventWaiting, m.Name + " is waiting for you in its terminal"}
 }
 
-func endNotice(m manifest.Manifest, r outcome.Record) notice {
+func endNotice(m manifest.Manifest, r outcome.Record, verdict *outcome.Verdict) notice {
 	switch {
 	case !r.HasEnded():
 		return notice{m, eventEnded, m.Name + " has ended"}
+	case r.Status == 0 && verdict != nil:
+		return notice{m, eventEnded, m.Name + " has ended: its tests " + verdict.Word()}
 	case r.Status == 0:
 		return notice{m, eventEnded, m.Name + " has ended: it finished"}
 	}

@@ -183,7 +183,7 @@ func TestASandboxThatKeepsRingingIsAnnouncedAFewTimes(t *testing.T) {
 			admitted++
 		}
 	}
-	if admitted != noticeBurst || !n.admit(endNotice(about, outcome.Record{})) {
+	if admitted != noticeBurst || !n.admit(endNotice(about, outcome.Record{}, nil)) {
 		t.Errorf("%d were admitted, or the end was not", admitted)
 	}
 }

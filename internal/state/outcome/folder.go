@@ -32,7 +32,9 @@ func Of(stateDir, projectKey, name string) Folder {
 func (f Folder) LogPath() string { return filepath.Join(f.dir, logFile) }
 
 // Read returns the record, or an error that is fs.ErrNotExist.
-func (f Folder) Read() (Record, error) {
+func (f Folder) Read() (Record, error) { return f.withJob(f.readLaunch()) }
+
+func (f Folder) readLaunch() (Record, error) {
 	r, err := f.load()
 	if err != nil || r.HasEnded() {
 		return r, err
@@ -48,8 +50,25 @@ func (f Folder) Read() (Record, error) {
 	return f.loadUnheld()
 }
 
-// Await returns the record once its sandbox has ended, however long that takes.
+// Await returns the record once its sandbox has ended, or its task is over, however long that takes.
 func (f Folder) Await() (Record, error) {
+	if file, err := os.Open(filepath.Join(f.dir, runnerFile)); err == nil {
+		runner := filelock.Lock{File: file}
+		defer runner.Release()
+		if err := runner.Wait(filelock.Shared); err != nil {
+			return Record{}, err
+		}
+		runner.Unlock()
+	}
+	r, err := f.withJob(f.AwaitLaunch())
+	if err == nil && r.Job.IsActive() { // it has been followed up meanwhile
+		return f.Await()
+	}
+	return r, err
+}
+
+// AwaitLaunch is Await for one launch, whatever its runner does next.
+func (f Folder) AwaitLaunch() (Record, error) {
 	lock, err := f.open()
 	if err != nil {
 		return Record{}, err
@@ -136,6 +155,9 @@ func (f Folder) Remove(first func() error) error {
 	if err := lock.Try(filelock.Shared); err != nil {
 		return fmt.Errorf("it is running: %w", err)
 	}
+	if f.hasRunner() {
+		return errors.New("its task is still going on")
+	}
 	if err := first(); err != nil {
 		return err
 	}
@@ -165,11 +187,8 @@ type Held struct {
 
 // Hold makes the folder if need be, and waits for its lock.
 func (f Folder) Hold(ctx context.Context) (*Held, error) {
-	if err := dirs.MakePrivate(filepath.Dir(f.dir)); err != nil {
-		return nil, err
-	}
 	for {
-		if err := dirs.MakePrivate(f.dir); err != nil {
+		if err := f.make(); err != nil {
 			return nil, err
 		}
 		lock, err := filelock.Take(ctx, f.dir, filelock.Exclusive)

@@ -4,12 +4,12 @@
 // when the command starts and again when it has ended, and holds the folder's lock until then. So a record with no end
 // and no lock is a dead keeper's, and whoever reads it next fills the end in. The next launch of that name takes the
 // folder over, and discard removes it. No sandbox can reach it.
+//
+// A task can take several launches. Its runner keeps a Job in the same folder, and its tests a Verdict.
 package outcome
 
 import (
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -17,7 +17,7 @@ import (
 	"strings"
 	"time"
 
-	"lazaret/internal/fail"
+	"lazaret/internal/agentreport"
 	"lazaret/policy/ending"
 )
 
@@ -28,8 +28,6 @@ const (
 	recordFile = "record.json"
 	logFile    = "log"
 )
-
-var errNewer = errors.New("a newer Lazaret wrote")
 
 // Record describes the latest launch of one name in one project.
 type Record struct {
@@ -54,6 +52,11 @@ type Record struct {
 	Cause  string    `json:"cause,omitempty"` // one line of Lazaret's own; "" if the command ended by itself
 	Hint   string    `json:"hint,omitempty"`
 	Notes  []string  `json:"notes,omitempty"` // the closing lines, which may quote the sandbox
+
+	Report agentreport.Report `json:"report,omitzero"`
+
+	// Job is set by Read and Await, if this name has been given a task. It has a file of its own.
+	Job *Job `json:"-"`
 }
 
 // HasEnded reports whether Status and Cause are known.
@@ -80,22 +83,9 @@ func Read(stateDir, project, name string) (Record, error) {
 	return Record{}, errors.Join(fs.ErrNotExist, err)
 }
 
-func (f Folder) load() (Record, error) {
-	path := filepath.Join(f.dir, recordFile)
-	data, err := os.ReadFile(path)
-	if err == nil && len(data) == 0 { // the power failed before it reached the disk
-		err = fs.ErrNotExist
-	}
-	if err != nil {
+func (f Folder) load() (r Record, err error) {
+	if err := f.readFile(recordFile, &r); err != nil {
 		return Record{}, err
-	}
-	var r Record
-	err = json.Unmarshal(data, &r)
-	if r.Format > Format {
-		return Record{}, fail.Hint(fmt.Errorf("%w %s", errNewer, path), "use that release")
-	}
-	if err != nil {
-		return Record{}, fail.Hint(fmt.Errorf("%s is damaged: %w", path, err), "remove "+f.dir)
 	}
 	return r, nil
 }

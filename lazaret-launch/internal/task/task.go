@@ -5,6 +5,8 @@ package task
 import (
 	"fmt"
 	"iter"
+	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -60,6 +62,20 @@ func Command(p plan.Plan, text string, followUp bool) ([]string, error) {
 	}
 	return command, nil
 }
+
+// RunsAsScript reports whether p's program would run a task's text, rather than read it.
+func RunsAsScript(p plan.Plan) bool {
+	argv, _ := Command(p, plan.TaskToken, true)
+	argv = slices.DeleteFunc(argv, func(word string) bool { return word == "--" })
+	at := slices.IndexFunc(argv, func(word string) bool { return strings.Contains(word, plan.TaskToken) })
+	isInterpreter := func(word string) bool { return interpreter.MatchString(path.Base(word)) }
+	return at <= 0 || scriptFlag.MatchString(argv[at-1]) && slices.ContainsFunc(argv[:at], isInterpreter)
+}
+
+var (
+	interpreter = regexp.MustCompile(`^([a-z]*sh|python[0-9.]*|node|perl|ruby|php|lua)$`)
+	scriptFlag  = regexp.MustCompile(`^(-[a-z]*[cer]|--eval|--command)$`)
+)
 
 var fillers = strings.Fields("a an the please to of in on for and")
 

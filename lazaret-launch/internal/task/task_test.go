@@ -68,3 +68,15 @@ func TestTheBriefingPromisesOnlyWhatTheSandboxHas(t *testing.T) {
 		}
 	}
 }
+
+func TestRunsAsScript(t *testing.T) {
+	for command, want := range map[string]bool{
+		"": true, "sh -c": true, "/bin/bash -ec --": true, "env A=1 python3 -c": true, "node -e": true,
+		"aider --message": false, "agent -c": false, "sh -c script name": false,
+	} {
+		text := []string{plan.TaskToken}
+		if got := RunsAsScript(plan.Plan{Command: strings.Fields(command), TaskArgs: text, FollowUpArgs: text}); got != want {
+			t.Errorf("%q: got %v", command, got)
+		}
+	}
+}

@@ -1,0 +1,250 @@
+package outcome
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"lazaret/internal/agentreport"
+	"lazaret/internal/fail"
+	"lazaret/internal/filelock"
+	"lazaret/policy/ending"
+)
+
+const (
+	jobFile    = "task.json"
+	runnerFile = "runner.lock" // held for as long as a lazaret-task is on duty
+	// maxPending bounds the follow-ups that wait for one task.
+	maxPending = 100
+)
+
+// Phase says what a task's runner is doing. It is "" when the task is over.
+type Phase string
+
+// The phases.
+const (
+	Queued  Phase = "queued"
+	Working Phase = "working"
+	Testing Phase = "testing"
+	Limited Phase = "limited" // it waits until a usage limit lifts
+)
+
+// Asker says who gave an agent a turn.
+type Asker string
+
+// The askers.
+const (
+	ByUser  Asker = "user"
+	ByTests Asker = "tests"
+	ByLimit Asker = "limit"
+)
+
+// Job is all that one name has been asked to do. It lasts over any number of launches.
+type Job struct {
+	Format int `json:"format"`
+	// Seed stands in for the record until a keeper has written one.
+	Seed     Record    `json:"seed"`
+	Phase    Phase     `json:"phase,omitempty"`
+	Until    time.Time `json:"until,omitzero"`      // the end of the phase Limited
+	IsScript bool      `json:"is_script,omitempty"` // its profile runs each text, and is no agent
+	Runner   int       `json:"runner_pid,omitempty"`
+	Turns    []Turn    `json:"turns"`             // those that have begun
+	Pending  []Turn    `json:"pending,omitempty"` // once the task is over, those that never began
+	Seen     bool      `json:"seen,omitempty"`    // the user has looked since the last turn
+}
+
+// Turn is one text for the agent, and the launch that it led to.
+type Turn struct {
+	By      Asker         `json:"by"`
+	Text    []byte        `json:"text"` // bytes, since it need not be UTF-8
+	Profile string        `json:"profile"`
+	Timeout time.Duration `json:"timeout,omitempty"` // 0: that of the settings
+
+	ID      string             `json:"id,omitempty"`
+	Started time.Time          `json:"started,omitzero"`
+	Ended   time.Time          `json:"ended,omitzero"`
+	Status  int                `json:"exit_status"`
+	Cause   string             `json:"cause,omitempty"`
+	Report  agentreport.Report `json:"report,omitzero"`
+}
+
+// IsActive allows for a nil Job.
+func (j *Job) IsActive() bool { return j != nil && j.Phase != "" }
+
+// Text returns what the user first asked.
+func (j *Job) Text() string {
+	if all := slices.Concat(j.Turns, j.Pending); len(all) > 0 {
+		return string(all[0].Text)
+	}
+	return ""
+}
+
+// Usage adds up all turns.
+func (j *Job) Usage() (total agentreport.Usage) {
+	for _, turn := range j.Turns {
+		total.Add(turn.Report.Usage)
+	}
+	return total
+}
+
+// Note stores a turn that has begun or ended. One of the user's is then no longer pending.
+func (j *Job) Note(turn Turn) {
+	if last := len(j.Turns) - 1; last >= 0 && j.Turns[last].ID == turn.ID {
+		j.Turns[last] = turn
+		return
+	}
+	if j.Turns = append(j.Turns, turn); turn.By == ByUser {
+		j.Pending = j.Pending[1:]
+	}
+}
+
+// HasRun reports whether this profile has had a turn, and so has a conversation to go on with.
+func (j *Job) HasRun(profile string) bool {
+	return j != nil && slices.ContainsFunc(j.Turns, func(t Turn) bool { return t.Profile == profile })
+}
+
+func (f Folder) hasRunner() bool { return filelock.Held(filepath.Join(f.dir, runnerFile)) }
+
+// changeJob lets one process at a time change any job. change gets a zero Job if there is none.
+func (f Folder) changeJob(change func(*Job) error) error {
+	lock, err := filelock.Take(context.Background(), filepath.Dir(f.dir), filelock.Exclusive)
+	if err != nil {
+		return err
+	}
+	defer lock.Release()
+	var job Job
+	if err := f.readFile(jobFile, &job); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := change(&job); err != nil {
+		return err
+	}
+	job.Format = Format
+	return f.writeFile(jobFile, job)
+}
+
+// ErrOver says that no runner is there to take a follow-up.
+var ErrOver = errors.New("the task is over")
+
+// FollowUp queues a turn behind those of a task that is still going on.
+func (f Folder) FollowUp(turn Turn) error {
+	if !f.hasRunner() {
+		return ErrOver
+	}
+	return f.changeJob(func(job *Job) error { return f.queueTurn(job, turn) })
+}
+
+func (f Folder) queueTurn(job *Job, turn Turn) error {
+	switch name := job.Seed.Name; {
+	case !job.IsActive() || !f.hasRunner():
+		return ErrOver
+	case turn.Profile != job.Seed.Profile:
+		return fail.New(name+" is still a task of the profile "+job.Seed.Profile,
+			"follow it up with that profile, or first: lazaret-launch wait "+name)
+	case len(job.Pending) >= maxPending:
+		return fail.New(name+" has too many follow-ups waiting", "first: lazaret-launch wait "+name)
+	}
+	job.Pending = append(job.Pending, turn)
+	return nil
+}
+
+// MarkSeen notes that the user has looked at a task that is over.
+func (f Folder) MarkSeen() {
+	_ = f.changeJob(func(job *Job) error { // else it counts as unseen, and is kept
+		if job.Seen || len(job.Turns) == 0 || f.hasRunner() {
+			return ErrOver
+		}
+		job.Seen = true
+		return nil
+	})
+}
+
+// Duty is a runner's hold on a task.
+type Duty struct {
+	Folder
+	lock filelock.Lock
+}
+
+// TakeDuty makes this process the runner of a task, with turn pending. If there is one already, that gets the turn,
+// and the result is nil.
+func (f Folder) TakeDuty(seed Record, turn Turn, isScript bool) (duty *Duty, err error) {
+	if err := f.make(); err != nil {
+		return nil, err
+	}
+	err = f.changeJob(func(job *Job) error {
+		if err := f.queueTurn(job, turn); !errors.Is(err, ErrOver) {
+			return err
+		}
+		lock, err := filelock.Take(context.Background(), filepath.Join(f.dir, runnerFile), filelock.Exclusive)
+		if err != nil {
+			return err
+		}
+		duty = &Duty{f, lock}
+		*job = Job{
+			Seed: seed, Phase: Queued, Runner: os.Getpid(), IsScript: isScript, Turns: job.Turns, Pending: []Turn{turn},
+		}
+		return nil
+	})
+	return duty, err
+}
+
+// Change replaces the job.
+func (d *Duty) Change(change func(*Job)) error {
+	return d.changeJob(func(job *Job) error {
+		change(job)
+		return nil
+	})
+}
+
+// Next returns the first pending turn. If there is none, the task is over, and takes no more follow-ups.
+func (d *Duty) Next() (turn Turn, found bool, err error) {
+	err = d.Change(func(job *Job) {
+		if found = len(job.Pending) > 0; found {
+			turn = job.Pending[0]
+		} else {
+			job.Phase = ""
+		}
+	})
+	return turn, found, err
+}
+
+// End tells those who wait that the task is over. A name that never got a record is given back.
+func (d *Duty) End() {
+	_ = d.Change(func(job *Job) { job.Phase = "" }) // without the lock, no phase counts
+	if _, err := d.load(); errors.Is(err, fs.ErrNotExist) {
+		_ = os.RemoveAll(d.dir)
+	}
+	d.lock.Release()
+}
+
+// withJob completes the result of reading a record. While its runner is on duty, a task has not ended.
+func (f Folder) withJob(r Record, readErr error) (Record, error) {
+	isRunning := f.hasRunner() // first, since a runner writes its last before it lets go
+	job := &Job{}
+	if err := f.readFile(jobFile, job); errors.Is(err, fs.ErrNotExist) {
+		return r, readErr
+	} else if err != nil {
+		return r, err
+	}
+	if errors.Is(readErr, fs.ErrNotExist) {
+		r, readErr = job.Seed, nil
+	}
+	wasWaiting := job.Phase == Queued || job.Phase == Limited || r.ID == job.Seed.ID
+	switch {
+	case !job.IsActive():
+	case isRunning:
+		r.Ended = time.Time{}
+	case wasWaiting && (r.HasEnded() || r.ID == job.Seed.ID):
+		sameBoot := ThisLogin("").Boot == job.Seed.Login.Boot
+		r.End(job.Seed.Started, ending.Killed, ending.OfLostRunner(sameBoot))
+		fallthrough
+	default:
+		job.Phase = ""
+	}
+	r.Job = job
+	return r, readErr
+}
