@@ -1,5 +1,7 @@
 package console
 
+import "lazaret/internal/agentreport"
+
 // Log says where a terminal's output is kept.
 type Log struct {
 	Path    string
@@ -27,6 +29,14 @@ func (c *Console) toBackground(main *Session) {
 		}
 	}
 	main.detach()
+}
+
+// Report follows Flush, and says what the agent of a task has said of its run.
+func (c *Console) Report() agentreport.Report {
+	if main := c.Main(); main != nil && main.screen != nil {
+		return main.screen.filter.Report()
+	}
+	return agentreport.Report{}
 }
 
 // CloseLog follows Flush. Its error says that some output could not be stored.

@@ -8,7 +8,9 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"time"
 
+	"lazaret/internal/agentreport"
 	"lazaret/internal/escape"
 	"lazaret/internal/proto/wire"
 	"lazaret/internal/state/dirs"
@@ -61,7 +63,8 @@ func Start(mode screenfilter.Mode) (*Filter, error) {
 func (f *Filter) Take(untrusted []byte) []byte {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.shown, _ = f.call(screenfilter.Request{Op: screenfilter.Take}, untrusted, f.shown)
+	_, zone := time.Now().Zone()
+	f.shown, _ = f.call(screenfilter.Request{Op: screenfilter.Take, Zone: zone}, untrusted, f.shown)
 	return f.shown
 }
 
@@ -108,6 +111,16 @@ func (f *Filter) StartLog(path, heading string, rows, columns int) error {
 func (f *Filter) CloseLog() error {
 	_, err := f.ask(screenfilter.Request{Op: screenfilter.CloseLog})
 	return err
+}
+
+// Report is the console's word on what an agent said. It is the zero value if that makes no sense.
+func (f *Filter) Report() agentreport.Report {
+	untrusted, _ := f.ask(screenfilter.Request{Op: screenfilter.Report})
+	report, err := wire.Decode[agentreport.Report](untrusted)
+	if err != nil || !report.IsBounded() {
+		return agentreport.Report{}
+	}
+	return report
 }
 
 // State is the console's word, as of its last reply.

@@ -2,11 +2,14 @@
 package filterserver
 
 import (
+	"encoding/json"
 	"errors"
 	"io"
 	"os"
+	"time"
 
 	"lazaret/internal/proto/wire"
+	"lazaret/lazaret-launch/internal/agentstream"
 	"lazaret/lazaret-launch/internal/proto/screenfilter"
 	"lazaret/lazaret-launch/internal/terminal"
 	"lazaret/lazaret-launch/internal/transcript"
@@ -27,6 +30,8 @@ type server struct {
 	screen terminal.Screen
 	piped  terminal.Piped
 	typed  terminal.Typed
+	events agentstream.Reader
+	zone   int
 	log    *transcript.Log // nil unless one is kept
 }
 
@@ -37,6 +42,7 @@ var ops = map[screenfilter.Op]func(*server, message) ([]byte, error){
 	screenfilter.Resize:   (*server).resize,
 	screenfilter.StartLog: (*server).startLog,
 	screenfilter.CloseLog: (*server).closeLog,
+	screenfilter.Report:   (*server).report,
 }
 
 // Serve returns when the caller hangs up.
@@ -65,6 +71,10 @@ func newServer(caller *Channel, mode screenfilter.Mode) *server {
 	switch mode {
 	case screenfilter.Remembered:
 		s.screen.Remember = true
+	case screenfilter.Agent:
+		s.screen.Remember = true
+		s.events.Now = func() time.Time { return time.Now().In(time.FixedZone("", s.zone)) }
+		s.filter = func(untrusted []byte) []byte { return s.screen.Filter(s.events.Read(untrusted)) }
 	case screenfilter.Interactive:
 	case screenfilter.Piped:
 		s.filter = s.piped.Filter
@@ -95,11 +105,19 @@ func (s *server) answer(data []byte, failure error) error {
 }
 
 func (s *server) take(m message) ([]byte, error) {
+	s.zone = m.Zone
 	shown := s.filter(m.data)
 	if s.log != nil {
 		s.log.Write(shown)
 	}
 	return shown, nil
+}
+
+func (s *server) report(message) ([]byte, error) {
+	if last := s.screen.Filter(s.events.Flush()); s.log != nil {
+		s.log.Write(last)
+	}
+	return json.Marshal(s.events.Report())
 }
 
 func (s *server) resize(m message) ([]byte, error) {

@@ -24,6 +24,7 @@ type Mode string
 // The modes.
 const (
 	Remembered  Mode = "remembered"  // Interactive, with the history for a redraw
+	Agent       Mode = "agent"       // Remembered, with an agent's events turned into text
 	Interactive Mode = "interactive" // for a program that also reads the terminal
 	Mute        Mode = "mute"        // nothing that a terminal would answer
 	Piped       Mode = "piped"       // Mute, until the stream turns out not to be text
@@ -41,6 +42,7 @@ const (
 	Resize   Op = "resize"
 	StartLog Op = "start log" // comes with the log's file
 	CloseLog Op = "close log"
+	Report   Op = "report" // ends an agent's stream; answered with an agentreport.Report, in JSON
 	// These two answer a Reply that Wants something.
 	Granted Op = "granted"
 	Refused Op = "refused"
@@ -53,6 +55,7 @@ type Request struct {
 	Rows    int    `json:"rows,omitempty"`
 	Columns int    `json:"columns,omitempty"`
 	Heading string `json:"heading,omitempty"` // with StartLog: what parts this run from an earlier one
+	Zone    int    `json:"zone,omitempty"`    // with Take: the local time, in seconds east of UTC
 }
 
 // Want is what the console needs in the middle of a request, to shorten the log. It can open no file itself.
