@@ -2,17 +2,16 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"os"
 	"path/filepath"
 	"slices"
 	"sync"
 	"time"
 
-	"lazaret/internal/atomicfile"
 	"lazaret/internal/state/audit"
 	"lazaret/internal/state/dirs"
 	"lazaret/internal/state/event"
+	"lazaret/internal/state/record"
 	"lazaret/lazaret-approve/internal/prompt"
 	"lazaret/policy/egress"
 )
@@ -35,16 +34,14 @@ type closedRecord struct {
 
 const closedFormat = 1
 
+var closedRecords = record.Kind[closedRecord]{Version: closedFormat}
+
 func closedPath(d dirs.Dirs) string { return filepath.Join(d.State, "approver.json") }
 
 // lastClosed is zero if there is no record that this release can read. The list is then only longer.
 func lastClosed(d dirs.Dirs) time.Time {
-	var record closedRecord
-	data, err := os.ReadFile(closedPath(d))
-	if err != nil || json.Unmarshal(data, &record) != nil || record.Format != closedFormat {
-		return time.Time{}
-	}
-	return record.Closed
+	last, _ := closedRecords.Read(closedPath(d))
+	return last.Closed
 }
 
 // follow returns when ctx ends, and notes the time for the next approver.
@@ -66,14 +63,10 @@ func (r *refusals) follow(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	data, err := json.Marshal(closedRecord{closedFormat, time.Now()})
-	if err != nil {
-		return err
-	}
 	if err := dirs.MakePrivate(r.dirs.State); err != nil {
 		return err
 	}
-	return atomicfile.Write(closedPath(r.dirs), data, 0o600)
+	return closedRecords.Write(closedPath(r.dirs), closedRecord{closedFormat, time.Now()})
 }
 
 func refusalKey(e event.Event) string { return e.SandboxID + " " + e.Kind + " " + e.Subject }

@@ -26,9 +26,10 @@ type Encoding int
 
 // The encodings.
 const (
-	JSON     Encoding = iota
-	JSONLine          // with a line end
-	Gob               // for names that need not be UTF-8
+	JSON         Encoding = iota
+	JSONLine              // with a line end
+	JSONIndented          // for people to edit
+	Gob                   // for names that need not be UTF-8
 )
 
 // Kind is one stored format.
@@ -89,6 +90,10 @@ func (k Kind[T]) Encode(value T) ([]byte, error) {
 		return json.Marshal(value)
 	case JSONLine:
 		err = json.NewEncoder(&data).Encode(value)
+	case JSONIndented:
+		encoder := json.NewEncoder(&data)
+		encoder.SetIndent("", "  ")
+		err = encoder.Encode(value)
 	case Gob:
 		err = gob.NewEncoder(&data).Encode(value)
 	}

@@ -4,7 +4,6 @@ package remembered
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,17 +12,20 @@ import (
 	"slices"
 	"strings"
 
-	"lazaret/internal/atomicfile"
-	"lazaret/internal/fail"
 	"lazaret/internal/filelock"
+	"lazaret/internal/state/record"
 	"lazaret/policy/egress"
 )
 
 const format = 1
 
-type record struct {
+type entry struct {
 	Format  int      `json:"format"`
 	Domains []string `json:"domains"`
+}
+
+var records = record.Kind[entry]{
+	Version: format, Encoding: record.JSONIndented, Remedy: "mend the file, or remove it to forget this profile's names",
 }
 
 func directory(stateDir string) string { return filepath.Join(stateDir, "remembered") }
@@ -41,25 +43,14 @@ func List(stateDir, profile string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	data, err := os.ReadFile(file)
+	r, err := records.Read(file)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
-	var r record
-	err = json.Unmarshal(data, &r)
-	switch {
-	case r.Format > format:
-		return nil, fail.New(file+" was written by a newer Lazaret", "upgrade Lazaret, or remove the file")
-	case err == nil && r.Format != format:
-		err = errors.New("it has no format number")
-	case err == nil:
-		_, err = egress.ParseDomains(r.Domains)
-	}
-	if err != nil {
-		return nil, fail.Hint(fmt.Errorf("%s is damaged: %w", file, err),
-			"mend the file, or remove it to forget this profile's names")
+	if _, err := egress.ParseDomains(r.Domains); err != nil {
+		return nil, records.Damaged(file, err)
 	}
 	return r.Domains, nil
 }
@@ -121,9 +112,5 @@ func update(stateDir, profile string, change func([]string) []string) error {
 		return os.RemoveAll(file)
 	}
 	slices.Sort(domains)
-	data, err := json.MarshalIndent(record{format, slices.Compact(domains)}, "", "  ")
-	if err != nil {
-		return err
-	}
-	return atomicfile.WriteDurable(file, append(data, '\n'), 0o600)
+	return records.WriteDurable(file, entry{format, slices.Compact(domains)})
 }

@@ -5,15 +5,14 @@ package trust
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 
-	"lazaret/internal/atomicfile"
 	"lazaret/internal/fail"
+	"lazaret/internal/state/record"
 )
 
 // Format is the version of a record.
@@ -31,11 +30,13 @@ func Named(stateDir string) Store { return Store{filepath.Join(stateDir, "named"
 // Writable holds an empty record for each path that was ever mounted read-write.
 func Writable(stateDir string) Store { return Store{filepath.Join(stateDir, "writable")} }
 
-type record struct {
+type entry struct {
 	Format  int    `json:"format"`
 	Path    string `json:"path"` // for people; the file's name is what binds the record to the path
 	Content []byte `json:"content,omitempty"`
 }
+
+var records = record.Kind[entry]{Version: Format, Encoding: record.JSONLine}
 
 func (s Store) file(path string) string {
 	sum := sha256.Sum256([]byte(path))
@@ -44,35 +45,21 @@ func (s Store) file(path string) string {
 
 // Get returns what was stored for path. A damaged record counts as none, so the user is asked again.
 func (s Store) Get(path string) (content []byte, found bool, err error) {
-	data, err := os.ReadFile(s.file(path))
-	if errors.Is(err, fs.ErrNotExist) {
+	r, err := records.Read(s.file(path))
+	switch {
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, record.ErrDamaged):
 		return nil, false, nil
-	} else if err != nil {
+	case errors.Is(err, record.ErrNewer):
+		return nil, false, fail.Hint(fmt.Errorf("the record of %s: %w", path, err), "upgrade Lazaret, or remove that file")
+	case err != nil:
 		return nil, false, fail.Hint(err, "make "+s.dir+" a directory that you can read")
-	}
-	var r record
-	damaged := json.Unmarshal(data, &r) != nil
-	if r.Format > Format {
-		return nil, false, fail.New(
-			fmt.Sprintf("the record of %s was written by a newer Lazaret (format %d)", path, r.Format),
-			"upgrade Lazaret, or remove "+s.file(path))
-	}
-	if damaged || r.Format != Format {
-		return nil, false, nil
 	}
 	return r.Content, true, nil
 }
 
 // Put stores content for path, in place of what was there.
 func (s Store) Put(path string, content []byte) error {
-	data, err := json.Marshal(record{Format, path, content})
-	if err == nil {
-		err = os.MkdirAll(s.dir, 0o700)
-	}
-	if err == nil {
-		err = atomicfile.Write(s.file(path), append(data, '\n'), 0o600)
-	}
-	if err != nil {
+	if err := records.Write(s.file(path), entry{Format, path, content}); err != nil {
 		return fail.Hint(fmt.Errorf("cannot keep a record of %s: %w", path, err),
 			"check that "+s.dir+" is writable and that its disk has room")
 	}

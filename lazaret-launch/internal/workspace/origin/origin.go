@@ -3,7 +3,6 @@
 package origin
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,8 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"lazaret/internal/atomicfile"
-	"lazaret/internal/fail"
+	"lazaret/internal/state/record"
 	"lazaret/lazaret-launch/internal/workspace/hostiledir"
 )
 
@@ -24,6 +22,8 @@ type Mark struct {
 	Around string `json:"around"` // the project or volume that the sandbox had
 }
 
+var marks = record.Kind[Mark]{Version: format}
+
 func file(stateDir, identity string) string {
 	return filepath.Join(stateDir, "made", strings.ReplaceAll(identity, " ", "-"))
 }
@@ -33,26 +33,16 @@ func Put(stateDir, identity, around string) error {
 	if identity == hostiledir.Absent {
 		return nil
 	}
-	data, err := json.Marshal(Mark{format, around})
-	if err != nil {
-		return err
-	}
-	if err := os.MkdirAll(filepath.Dir(file(stateDir, identity)), 0o700); err != nil {
-		return err
-	}
-	return atomicfile.Write(file(stateDir, identity), data, 0o600)
+	return marks.Write(file(stateDir, identity), Mark{format, around})
 }
 
 // Get returns the mark of a git directory or .git file. A damaged mark still counts.
 func Get(stateDir, path string) (mark Mark, found bool, err error) {
-	data, err := os.ReadFile(file(stateDir, hostiledir.Identity(path)))
+	mark, err = marks.Read(file(stateDir, hostiledir.Identity(path)))
 	if errors.Is(err, fs.ErrNotExist) {
 		return mark, false, nil
-	} else if err != nil {
+	} else if err != nil && !errors.Is(err, record.ErrDamaged) {
 		return mark, false, fmt.Errorf("cannot tell whether a sandbox made %s: %w", path, err)
-	}
-	if json.Unmarshal(data, &mark) == nil && mark.Format > format {
-		return mark, false, fail.New("the record of "+path+" was written by a newer Lazaret", "upgrade Lazaret")
 	}
 	return mark, true, nil
 }

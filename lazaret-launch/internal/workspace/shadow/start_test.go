@@ -102,7 +102,7 @@ func TestAStoreHasOneHolderAndAKnownFormat(t *testing.T) {
 		t.Fatal(err)
 	}
 	s.end()
-	for record, complaint := range map[string]string{`{"format":2}`: "newer Lazaret", `{"works":{"branch":{}}}`: "incomplete"} {
+	for record, complaint := range map[string]string{`{"format":2}`: "newer Lazaret", `{"format":1,"works":{"branch":{}}}`: "incomplete"} {
 		must(t, os.WriteFile(s.Store.recordFile(), []byte(record), 0o600))
 		_, err := Peek(u.DataRoot, u.Project, "a")
 		says(t, []string{err.Error()}, complaint)

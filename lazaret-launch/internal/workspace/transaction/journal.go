@@ -1,18 +1,16 @@
 package transaction
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
-	"encoding/gob"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 
-	"lazaret/internal/atomicfile"
 	"lazaret/internal/filelock"
+	versioned "lazaret/internal/state/record"
 	"lazaret/lazaret-launch/internal/workspace/filetree"
 )
 
@@ -87,17 +85,9 @@ func lockJournal(ctx context.Context, dir string) (*journal, error) {
 
 func (j *journal) file() string { return filepath.Join(j.dir, string(j.phase)) }
 
-func (j *journal) read() (record, error) {
-	var r record
-	data, err := os.ReadFile(j.file())
-	if err == nil {
-		err = gob.NewDecoder(bytes.NewReader(data)).Decode(&r)
-	}
-	if r.Format > format {
-		err = errors.New("a newer Lazaret wrote it")
-	}
-	return r, err
-}
+var records = versioned.Kind[record]{Version: format, Encoding: versioned.Gob}
+
+func (j *journal) read() (record, error) { return records.Read(j.file()) }
 
 // How a record is written.
 const (
@@ -106,15 +96,11 @@ const (
 )
 
 func (j *journal) write(r record, flush bool) error {
-	var data bytes.Buffer
-	if err := gob.NewEncoder(&data).Encode(r); err != nil {
-		return err
-	}
-	write := atomicfile.Write
+	write := records.Write
 	if flush {
-		write = atomicfile.WriteDurable
+		write = records.WriteDurable
 	}
-	if err := write(filepath.Join(j.dir, string(open)), data.Bytes(), 0o600); err != nil {
+	if err := write(filepath.Join(j.dir, string(open)), r); err != nil {
 		return fmt.Errorf("cannot write the journal: %w", err)
 	}
 	j.phase = open
