@@ -34,6 +34,7 @@ test: ## Set up and run the tests; PACKAGES=./tests/git runs some
 long: ## The night shift, three databases from apt, and more of three agents. Each takes five to ten minutes
 	@.ci/setup test
 	go test -tags=long -p=1 -count=1 -timeout=1h -run='NightShift|OwnDatabases|OtherAgents' $(TESTFLAGS) ./tests/agents ./tests/persist
+	go test -count=1 -timeout=1h ./lazaret-launch/internal/workverb/model -args -steps=10000
 
 unit: ## The tests that need no lab
 	@.ci/setup go
