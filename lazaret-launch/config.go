@@ -172,29 +172,38 @@ func (a *app) plan(profile string, flags config.Flags) (plan.Plan, error) {
 	if err != nil {
 		return plan.Plan{}, err
 	}
-	writable := []string{p.Project, p.ProfileDir}
-	for _, volume := range p.Volumes {
-		if !volume.ReadOnly {
-			writable = append(writable, volume.Source)
-		}
-	}
-	if err := a.distrust(writable...); err != nil {
-		return plan.Plan{}, err
-	}
-	if err := l.watchNamed(); err != nil {
-		return plan.Plan{}, err
-	}
-	if err := secretcommand.Run(p.Egress.Secrets); err != nil {
-		return plan.Plan{}, err
-	}
 	if l.project != nil {
 		if err := config.NoteApplied(a.dirs.State, p, l.project); err != nil {
 			return plan.Plan{}, err
 		}
 	}
 	a.mentionEnvironment(l)
+	err = a.commitTo(l, &p)
+	return p, err
+}
+
+// commitTo does what must come before a plan is launched.
+func (a *app) commitTo(l *layers, p *plan.Plan) error {
+	writable := []string{p.ProfileDir}
+	if p.Project != "" {
+		writable = append(writable, p.Project)
+	}
+	for _, volume := range p.Volumes {
+		if !volume.ReadOnly {
+			writable = append(writable, volume.Source)
+		}
+	}
+	if err := a.distrust(writable...); err != nil {
+		return err
+	}
+	if err := l.watchNamed(); err != nil {
+		return err
+	}
+	if err := secretcommand.Run(p.Egress.Secrets); err != nil {
+		return err
+	}
 	p.Warnings = append(l.warnings, p.Warnings...)
-	return p, config.MakeVolumes(p)
+	return config.MakeVolumes(*p)
 }
 
 // watchNamed reports a change to a --config file in a workspace. The file is read-only in the sandbox that uses it,

@@ -69,6 +69,9 @@ func completeEnv(p plan.Plan, img image.Image) []plan.Variable {
 		beneath := slices.DeleteFunc(devcontainer.Environment(p.Toolchain.Env, img.Env), func(v plan.Variable) bool {
 			return slices.ContainsFunc(p.Egress.Secrets, func(s plan.Secret) bool { return s.Name == v.Name })
 		})
+		for i := range beneath {
+			beneath[i].InProject = true
+		}
 		env = slices.Concat(beneath, env)
 	}
 	if !p.OwnsPath() {

@@ -123,7 +123,7 @@ terminal to answer.`
 		logsCommand(a), waitCommand(a), sendCommand(a),
 		diffCommand(a), mergeCommand(a), undoCommand(a), discardCommand(a), restoreCommand(a),
 		pushCommand(a), syncCommand(a),
-		checkCommand(a), trustCommand(a), initCommand(a), buildCommand(a), resetCommand(a), forgetCommand(a),
+		checkCommand(a), trustCommand(a), initCommand(a), buildCommand(a), editCommand(a), resetCommand(a), forgetCommand(a),
 		logCommand(a), doctorCommand(a), completionCommand(a),
 		probeCommand(a), deleteProfileCommand(), // hidden
 	)

@@ -18,6 +18,7 @@ import (
 	"lazaret/lazaret-launch/internal/config"
 	"lazaret/lazaret-launch/internal/journal"
 	"lazaret/lazaret-launch/internal/order"
+	"lazaret/lazaret-launch/internal/setup"
 	"lazaret/lazaret-launch/internal/task"
 	"lazaret/lazaret-launch/internal/terminal"
 )
@@ -31,6 +32,7 @@ func runCommand(a *app) *cobra.Command {
 type launchFlags struct {
 	name                       string
 	branch, detach, appendArgs bool
+	noSetup                    bool
 	publish                    []string
 	settings                   settingFlags
 	task                       string
@@ -58,6 +60,9 @@ func launchCommand(a *app, use string) *cobra.Command {
 				return err
 			}
 			p.Branch, p.Ports = p.Branch || flags.branch, withPorts(p.Ports, ports)
+			if flags.noSetup {
+				p.Setup = nil
+			}
 			if err := p.CheckPorts(); err != nil {
 				return usageError{err}
 			}
@@ -81,6 +86,7 @@ func launchCommand(a *app, use string) *cobra.Command {
 	cmd.Flags().StringVar(&flags.name, "name", "",
 		"the sandbox's `NAME` (default: the profile's, with -2, -3... while that one runs)")
 	cmd.Flags().BoolVar(&flags.branch, "branch", false, "work in a private checkout instead of your directory")
+	cmd.Flags().BoolVar(&flags.noSetup, "no-setup", false, "leave out the project's set-up")
 	cmd.Flags().BoolVarP(&flags.detach, "detach", "d", false, "print the sandbox's name and leave it running")
 	cmd.Flags().StringArrayVarP(&flags.publish, "publish", "p", nil, "publish `[HOSTPORT:]PORT` on the host's loopback")
 	cmd.Flags().BoolVar(&flags.appendArgs, "args", false,
@@ -168,6 +174,9 @@ func (a *app) launch(ctx context.Context, p plan.Plan, flags launchFlags) error 
 	if err := a.resolveImage(ctx, &o); err != nil {
 		return err
 	}
+	if flags.noSetup { // an image can bring commands of its own
+		o.Plan.Setup = nil
+	}
 	if o.Services, err = a.resolveServices(ctx, o); err != nil {
 		return err
 	}
@@ -179,6 +188,11 @@ func (a *app) launch(ctx context.Context, p plan.Plan, flags launchFlags) error 
 	}
 	o.Name, o.Command = flags.name, newCommand(o.Plan.Command, size)
 	o.Plan.Command, o.FromTask = nil, flags.hasTask
+	return setup.Launch(ctx, o, tell, func(o order.Order) error { return a.attend(ctx, o, detachKey) })
+}
+
+// attend has a keeper carry out the order, and relays the terminal.
+func (a *app) attend(ctx context.Context, o order.Order, detachKey *terminal.DetachKey) error {
 	process, err := a.startKeeper(ctx, o)
 	if err != nil {
 		return err
@@ -193,9 +207,10 @@ func (a *app) launch(ctx context.Context, p plan.Plan, flags launchFlags) error 
 	}
 	takeBack()
 	switch {
+	case errors.As(err, new(clientkeeper.SetupDue)):
 	case err != nil && s.Name() == "":
 		return a.explain(ctx, err)
-	case err == nil && flags.detach && s.Name() != "":
+	case err == nil && o.Task == order.Background && s.Name() != "":
 		_, err = fmt.Println(s.Name())
 	}
 	return asExit(status, err)

@@ -20,7 +20,7 @@ func (s *settingFlags) addTo(cmd *cobra.Command) {
 	flags.StringVar(&s.memory, "memory", "", "limit the sandbox's memory to `SIZE`, such as 8G")
 	flags.StringVar(&s.cpus, "cpus", "", "limit the sandbox to `N` CPUs")
 	flags.BoolVar(&s.sharedState, "shared-state", false,
-		"see the conversations and databases that the profile holds, in place of the sandbox's own")
+		"work in the profile's own layer, which all its sandboxes see, and not in the sandbox's")
 }
 
 func (s *settingFlags) parse(cmd *cobra.Command, home string) (parsed config.Flags, err error) {

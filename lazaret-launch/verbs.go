@@ -22,8 +22,8 @@ var verbGroups = []struct {
 }{
 	{"Sandbox Commands:", []string{"run", "attach", "exec", "cp", "port", "stop", "resume"}},
 	{"Task Commands:", []string{"ps", "show", "logs", "wait", "send", "test"}},
-	{"Review Commands:", []string{"diff", "merge", "sync", "push", "undo", "discard"}},
-	{"Setup Commands:", []string{"init", "check", "trust", "build", "reset", "completion"}},
+	{"Review Commands:", []string{"diff", "merge", "sync", "push", "undo", "discard", "restore"}},
+	{"Setup Commands:", []string{"init", "check", "trust", "build", "edit", "reset", "completion"}},
 	{"Oversight Commands:", []string{"log", "forget", "doctor"}},
 }
 

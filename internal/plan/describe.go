@@ -132,6 +132,9 @@ func (v Variable) describe() string {
 }
 
 func (p Plan) describeStorage() string {
+	if p.Scope == ScopeSandbox {
+		return "kept for one project and name, above what edit has saved in " + p.ProfileDir
+	}
 	if p.Scope == ScopeProject {
 		return "kept in " + p.ProfileDir + ", for this project alone"
 	}

@@ -35,9 +35,9 @@ const HostImage = "host"
 // Plan describes one sandbox. Host paths are absolute and hold no symlinks.
 type Plan struct {
 	Profile    string     `json:"profile"`
-	Project    string     `json:"project"`
-	Subdir     string     `json:"subdir"` // where the command starts, relative to the project; "" at its top
-	Branch     bool       `json:"branch"` // a private checkout instead of the user's directory
+	Project    string     `json:"project"` // "": the sandbox has none
+	Subdir     string     `json:"subdir"`  // where the command starts, relative to the project; "" at its top
+	Branch     bool       `json:"branch"`  // a private checkout instead of the user's directory
 	Image      string     `json:"image"`
 	Build      *Build     `json:"build,omitempty"` // how Image is made, if Lazaret makes it
 	Command    []string   `json:"command"`         // empty: the image's own, else a shell
@@ -55,15 +55,14 @@ type Plan struct {
 
 	Login string `json:"login,omitempty"` // the agent whose login the host keeps
 
-	TaskArgs     []string `json:"task_args"`            // added to Command by --task; they still hold TaskToken
-	FollowUpArgs []string `json:"follow_up_args"`       // the same, for a task that goes on
-	SandboxDirs  []string `json:"sandbox_dirs"`         // absolute, inside; those of the project lie beneath Workspace
-	AgentDirs    []string `json:"agent_dirs,omitempty"` // those of SandboxDirs that a built-in profile brings
+	TaskArgs     []string `json:"task_args"`      // added to Command by --task; they still hold TaskToken
+	FollowUpArgs []string `json:"follow_up_args"` // the same, for a task that goes on
+	SandboxDirs  []string `json:"sandbox_dirs"`   // absolute, inside; those of the project lie beneath Workspace
 	SandboxFiles []string `json:"sandbox_files"`
 	SharedState  bool     `json:"shared_state"`  // nothing outside the workspace is the sandbox's own
 	ProjectImage bool     `json:"project_image"` // the project's file set Image
 	Hostname     string   `json:"hostname"`      // "": the sandbox's name
-	Scope        string   `json:"scope"`         // who shares Persistent: ScopeProfile or ScopeProject
+	Scope        string   `json:"scope"`         // who shares what is written to Persistent
 	Hide         []string `json:"hide"`          // lines as in a .gitignore at the top of the project
 	Reveal       []string `json:"reveal"`        // the same, for likely secrets that the sandbox may read
 	Copy         []string `json:"copy"`          // clean paths: relative to the project, or starting with "~/"
@@ -84,6 +83,7 @@ const TaskToken = "{task}"
 
 // The values of Plan.Scope.
 const (
+	ScopeSandbox = "sandbox"
 	ScopeProfile = "profile"
 	ScopeProject = "project"
 )
@@ -108,6 +108,8 @@ type Variable struct {
 	Name  string `json:"name"`
 	Value string `json:"value"`
 	From  string `json:"from,omitempty"` // the host variable that supplied the value, which is then never printed
+
+	InProject bool `json:"in_project,omitempty"` // the value stands in one of the project's own files
 }
 
 // Mount puts a host path, or a mask, at Target inside the sandbox.

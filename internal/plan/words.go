@@ -32,7 +32,11 @@ func NumberedName(profile string, n int) string {
 	if n == 1 {
 		return profile
 	}
-	suffix := fmt.Sprint("-", n)
+	return SuffixedName(profile, fmt.Sprint("-", n))
+}
+
+// SuffixedName is a valid name of a sandbox, however long the profile's is.
+func SuffixedName(profile, suffix string) string {
 	return profile[:min(len(profile), maxName-len(suffix))] + suffix
 }
 

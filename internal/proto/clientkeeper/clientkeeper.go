@@ -6,6 +6,7 @@ package clientkeeper
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"time"
@@ -92,7 +93,8 @@ type Reply struct {
 	Notes   []string `json:"notes,omitempty"` // lines for the user
 	Exit    *int     `json:"exit,omitempty"`
 
-	Push *Push `json:"push,omitempty"`
+	Push *Push     `json:"push,omitempty"`
+	Due  *SetupDue `json:"due,omitempty"` // comes with its Error
 }
 
 // Failure is the Reply for err, which may be nil.
@@ -100,13 +102,20 @@ func Failure(err error) Reply {
 	if err == nil {
 		return Reply{}
 	}
-	return Reply{Error: err.Error(), Hint: fail.HintOf(err)}
+	reply := Reply{Error: err.Error(), Hint: fail.HintOf(err)}
+	if due, isDue := errors.AsType[SetupDue](err); isDue {
+		reply.Due = &due
+	}
+	return reply
 }
 
 // Err is the inverse of Failure.
 func (r Reply) Err() error {
 	if r.Error == "" {
 		return nil
+	}
+	if r.Due != nil {
+		return *r.Due
 	}
 	return fail.New(r.Error, r.Hint)
 }

@@ -14,4 +14,11 @@ import (
 	"lazaret/lazaret-launch/internal/workserver"
 )
 
-func main() { helper.Main(keeperwork.Program, workserver.Main) }
+func main() {
+	helper.Main(keeperwork.Program, func(args []string) error {
+		if len(args) > 0 && args[0] == keeperwork.AncestorsMode {
+			return workserver.AnswerDescent()
+		}
+		return workserver.Main(args)
+	})
+}

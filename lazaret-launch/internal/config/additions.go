@@ -19,7 +19,7 @@ import (
 // withKeys adds the keys that a profile and [project] have in common to valid.
 func (a *additions) withKeys(valid keys) keys {
 	maps.Copy(valid, keys{
-		"env":           func(v value) { a.env = readEnv(v, a.env) },
+		"env":           a.setEnv,
 		"path":          func(v value) { a.path = union(list(v, a.path, parseSearchDir)) },
 		"ports":         func(v value) { a.ports = readPorts(v, a.ports) },
 		"host_ports":    func(v value) { a.hostPorts = readHostPorts(v, a.hostPorts) },
@@ -32,6 +32,23 @@ func (a *additions) withKeys(valid keys) keys {
 	return valid
 }
 
+func (a *additions) setEnv(table value) {
+	a.env = readEnv(table, a.env)
+	files := map[string]string{}
+	names, _ := table.raw.(map[string]any)
+	for name := range names {
+		files[name] = table.doc.path
+	}
+	a.envFiles = over(a.envFiles, files)
+}
+
+func over(beneath, above map[string]string) map[string]string {
+	both := map[string]string{}
+	maps.Copy(both, beneath)
+	maps.Copy(both, above)
+	return both
+}
+
 // with returns a copy of p with the project's additions. Where the two disagree, the project's hold.
 func (p *profile) with(project additions) *profile {
 	p = p.clone()
@@ -39,6 +56,7 @@ func (p *profile) with(project additions) *profile {
 		p.env[name] = text
 		delete(p.secrets, name)
 	}
+	p.envFiles = over(p.envFiles, project.envFiles)
 	p.path = union(project.path, p.path)
 	p.ports = overPorts(p.ports, project.ports)
 	p.hostPorts = union(p.hostPorts, project.hostPorts)

@@ -46,9 +46,6 @@ func Builtin(d dirs.Dirs) *Config {
 	if err != nil {
 		panic(err) // the files are part of the program, and every test loads them
 	}
-	for _, name := range c.Profiles() {
-		c.agentDirs = union(c.agentDirs, c.profiles[name].sandboxDirs)
-	}
 	return c
 }
 

@@ -27,6 +27,7 @@ const (
 	reachesHost     = "lets the sandbox reach servers on this machine"
 	copiesFiles     = "gives the sandbox copies of your files, which may hold secrets"
 	showsFiles      = "shows the sandbox files that were hidden"
+	sharesInProject = "lets each sandbox change the tools and settings of the project's others"
 	sharesLayers    = "shares installed tools and logins with your other projects"
 	changesLimits   = "changes how much of this machine a sandbox may use"
 	runsOwnCode     = "runs the project's own programs in a sandbox"
@@ -122,7 +123,7 @@ func (l *factList) addProfile(at keyPath, p *profile) {
 	l.addTaskArgs(at.key("task_args"), p.taskArgs)
 	l.addTaskArgs(at.key("follow_up_args"), p.followUpArgs)
 	l.addChoice(at.key("workspace"), p.workspace, "branch", writesFiles)
-	l.addChoice(at.key("scope"), p.scope, plan.ScopeProject, sharesLayers)
+	l.addScope(at.key("scope"), p.scope)
 	l.add(at.key("persistent_dirs"), "", p.persistent...)
 	l.add(at.key("sandbox_files"), "", p.sandboxFiles...)
 	if p.hostname != "" {
@@ -176,6 +177,11 @@ func (l *factList) addChoice(key keyPath, chosen, strict, effect string) {
 		f.lost = effect
 	}
 	*l = append(*l, f)
+}
+
+func (l *factList) addScope(key keyPath, scope string) {
+	effects := map[string]string{plan.ScopeProfile: sharesLayers, plan.ScopeProject: sharesInProject}
+	*l = append(*l, fact{key: key, value: escape.Quote(scope), gained: effects[scope]})
 }
 
 func (l *factList) addLimits(at keyPath, limits plan.Limits) {

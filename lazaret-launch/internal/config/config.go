@@ -40,7 +40,6 @@ type Config struct {
 	tasks        plan.Tasks
 	project      projectSection
 	leftOut      *Config             // see KeepRestrictions
-	agentDirs    []string            // the sandbox_dirs of the built-in profiles
 	tables       map[string][]value  // what each layer says about each profile, lowest first
 	profiles     map[string]*profile // worked out from tables; a profile is replaced, never changed
 }
@@ -54,6 +53,7 @@ type setting struct {
 // additions are the keys that a profile and [project] have in common.
 type additions struct {
 	env         map[string]string
+	envFiles    map[string]string // the layer that set each variable; it is replaced, never changed
 	path        []string
 	ports       []plan.Port
 	hostPorts   []plan.Port
@@ -103,7 +103,7 @@ func newProfile() *profile {
 	return &profile{
 		additions: additions{env: map[string]string{}},
 		taskArgs:  []string{plan.TaskToken}, followUpArgs: []string{plan.TaskToken},
-		workspace: "in-place", scope: plan.ScopeProfile, egress: "default",
+		workspace: "in-place", scope: plan.ScopeSandbox, egress: "default",
 		secrets: map[string]secret{}, files: map[string]string{},
 	}
 }

@@ -15,6 +15,10 @@ import (
 // ShareState reads --shared-state.
 func (f *Flags) ShareState() { f.sharedState = true }
 
+func parseScope(text string) (string, error) {
+	return choice(plan.ScopeSandbox, plan.ScopeProfile, plan.ScopeProject)(text)
+}
+
 func parseSandboxFile(text string) (string, error) {
 	file, err := parseSandboxDir(text)
 	if err == nil && protect.Within(file, plan.Workspace) {
@@ -33,6 +37,9 @@ func parseHostname(text string) (string, error) {
 // chooseOwn completes what the sandbox of a plan keeps to itself.
 func chooseOwn(p *plan.Plan, flags Flags) {
 	if p.SharedState = flags.sharedState; p.SharedState {
+		if p.Scope == plan.ScopeSandbox {
+			p.Scope = plan.ScopeProfile
+		}
 		p.SandboxFiles = nil
 		p.SandboxDirs = slices.DeleteFunc(p.SandboxDirs, func(dir string) bool {
 			return !protect.Within(dir, plan.Workspace)
@@ -53,9 +60,9 @@ func chooseOwn(p *plan.Plan, flags Flags) {
 	p.Env = slices.DeleteFunc(p.Env, func(v plan.Variable) bool {
 		return strings.HasPrefix(v.Value, "/") && protect.Within(v.Value, plan.OwnDir)
 	})
-	if len(p.Env) < before && !p.SharedState && p.Build != nil {
+	if len(p.Env) < before && !p.SharedState && p.Build != nil && p.Scope != plan.ScopeSandbox {
 		p.Warnings = append(p.Warnings, "profiles."+p.Profile+".sandbox_dirs replaces the built-in list, so its "+
-			`sandboxes share conversations and can damage them; add "..." to that array`)
+			`sandboxes share databases and can damage them; add "..." to that array`)
 	}
 }
 

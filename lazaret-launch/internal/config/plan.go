@@ -99,11 +99,6 @@ func (c *Config) Plan(h Host, name string) (plan.Plan, error) {
 		return plan.Plan{}, err
 	}
 	chooseOwn(&out, h.Flags)
-	for _, dir := range out.SandboxDirs {
-		if slices.Contains(c.agentDirs, dir) {
-			out.AgentDirs = append(out.AgentDirs, dir)
-		}
-	}
 	out.Guarded, err = g.guarded()
 	return out, err
 }
@@ -120,7 +115,7 @@ func (c *Config) settings(h Host, p *profile, e expander) plan.Plan {
 		Command:      mapped(p.command, e.text),
 		TaskArgs:     mapped(p.taskArgs, e.text),
 		FollowUpArgs: mapped(p.followUpArgs, e.text),
-		Env:          slices.Concat(variables(p.env, h, e), h.Flags.variables(h)),
+		Env:          slices.Concat(p.variables(h, e), h.Flags.variables(h)),
 		Path:         mapped(p.path, e.text),
 		ProfileDir:   e.profileDir,
 		Persistent:   mapped(p.persistent, e.text),
@@ -174,6 +169,14 @@ func checkHostImage(p plan.Plan) error {
 		}
 	}
 	return nil
+}
+
+func (p *profile) variables(h Host, e expander) []plan.Variable {
+	env := variables(p.env, h, e)
+	for i, v := range env {
+		env[i].InProject = v.From == "" && protect.Within(p.envFiles[v.Name], h.Project.Root)
+	}
+	return env
 }
 
 func variables(configured map[string]string, h Host, e expander) []plan.Variable {

@@ -24,7 +24,7 @@ func (p *profile) apply(v value) bool {
 		"follow_up_args":  func(v value) { p.followUpArgs = readTaskArgs(v, p.followUpArgs) },
 		"workspace":       func(v value) { p.workspace = one(v, choice("in-place", "branch")) },
 		"persistent_dirs": func(v value) { p.persistent = union(list(v, p.persistent, parsePersistent)) },
-		"scope":           func(v value) { p.scope = one(v, choice(plan.ScopeProfile, plan.ScopeProject)) },
+		"scope":           func(v value) { p.scope = one(v, parseScope) },
 		"limits":          p.applyLimits,
 		"egress":          func(v value) { p.egress = one(v, choice(egress.Modes()...)) },
 		"allow_egress":    func(v value) { p.allow = list(v, p.allow, egress.ParseAddressRule) },

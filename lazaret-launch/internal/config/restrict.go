@@ -100,7 +100,7 @@ func (p *profile) restrict(other *profile) {
 	p.sandboxFiles = union(p.sandboxFiles, other.sandboxFiles)
 	p.persistent = common(p.persistent, other.persistent)
 	p.workspace = strictest(p.workspace, other.workspace, "branch")
-	p.scope = strictest(p.scope, other.scope, "sandbox", plan.ScopeProject)
+	p.scope = strictest(p.scope, other.scope, plan.ScopeSandbox, plan.ScopeProject)
 	p.egress = strictest(p.egress, other.egress, egress.None, egress.Listed, egress.Ask)
 	p.domains = common(p.domains, other.domains)
 	p.allow = common(p.allow, other.allow)

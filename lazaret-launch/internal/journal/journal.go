@@ -37,6 +37,7 @@ type Record struct {
 	SocketDir  string    `json:"socket_dir"`
 	Dirs       dirs.Dirs `json:"dirs"`
 
+	Scratch    string   `json:"scratch,omitempty"` // a directory to delete
 	Containers []string `json:"containers"`
 	Steps      []Step   `json:"steps"`
 }
@@ -50,6 +51,9 @@ const (
 	Workspace Step = "workspace"
 	Socket    Step = "socket"
 )
+
+// Scratch is all that a throw-away sandbox has stored.
+const Scratch Step = "scratch"
 
 // Build is the processes and the directory of an image's build.
 const Build Step = "build"

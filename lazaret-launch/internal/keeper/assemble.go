@@ -22,30 +22,31 @@ func assemble(box *sandbox, life *lifecycle) (parts, error) {
 	layers := &layersPart{launch: l, stage: stage, journal: box.journal, note: note, abort: life.abort}
 	box.beforeBoot = layers.expectMounts
 	workspace := newWorkspace(l, stage, life)
-	setup := &setupPart{launch: l, note: note}
+	setup := &setupPart{launch: l, stage: stage, console: life.console, layers: layers, workspace: workspace}
 	services := &servicesPart{launch: l, stage: stage, journal: box.journal, listing: life.listing, note: note}
 	box.services = services
 
 	// A port that is taken refuses the launch before anything is stored.
 	first := []part{ports}
-	// A set-up's own sandbox may need this one's checkout and directories.
-	setUp := []part{setup}
 	// The workspace's exit scan would otherwise share the processors with the router's removal.
 	scan := []part{workspace}
 	all := parts{
 		{name: "ports", part: ports},
 		{name: "limits", part: newLimits(box, life)},
-		{name: "setup", part: setup, after: after{prepareStep: first}},
+		{
+			name: "setup", part: setup, undo: journal.Scratch,
+			after: after{prepareStep: first, readyStep: {workspace}, reportStep: {layers, services, workspace}},
+		},
 		{name: "network", part: network, after: after{prepareStep: first, reportStep: scan}, complains: true},
 		{name: "escalation", part: escalation, after: after{prepareStep: first}, undo: journal.Socket},
-		{name: "layers", part: layers, after: after{prepareStep: setUp, reportStep: scan}, undo: journal.Layers},
+		{name: "layers", part: layers, after: after{prepareStep: first, reportStep: scan}, undo: journal.Layers},
 		// Nothing of a service's image runs until the rules are in place.
-		{name: "services", part: services, after: after{prepareStep: setUp, readyStep: {network}}},
+		{name: "services", part: services, after: after{prepareStep: first, readyStep: {network}}},
 		// Its closing lines come last, since they name the next command.
 		{
 			name: "workspace", part: workspace, undo: journal.Workspace,
 			// It may run the image's git before the command, so the network's rules must be in.
-			after: after{prepareStep: setUp, readyStep: {network, layers}},
+			after: after{prepareStep: first, readyStep: {network, layers}},
 		},
 	}
 	life.revive = box.revive
@@ -71,6 +72,7 @@ func teardown(d dirs.Dirs, tools runtime.Tools) journal.Teardown {
 			journal.Layers:    func(r journal.Record) error { return undoLayers(r, tools) },
 			journal.Workspace: func(r journal.Record) error { return undoWorkspace(d, r) },
 			journal.Build:     undoBuild,
+			journal.Scratch:   undoScratch,
 			journal.Socket:    undoSocket,
 		},
 	}

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"lazaret/lazaret-launch/internal/order"
-	"lazaret/lazaret-launch/internal/proto/keeperwork"
 
 	"golang.org/x/sys/unix"
 
@@ -37,8 +36,15 @@ func keep(o order.Order, launcher *clientkeeper.Server) {
 	}
 	box := newSandbox(o, name.name, trace)
 	listed := box.firstManifest()
-	if box.purpose = o.Purpose; o.Purpose != keeperwork.ForAgent {
+	box.purpose = o.Purpose
+	if isNameless(o) {
 		box.name = o.Name
+	}
+	if err := box.findStores(o.Setup); err != nil {
+		name.leave()
+		name.release()
+		user.End(fail.ExitLazaret, err)
+		return
 	}
 	defer box.tearDown()
 	life := &lifecycle{
@@ -54,6 +60,7 @@ func keep(o order.Order, launcher *clientkeeper.Server) {
 		life.busy = busyMeter(box.effort, time.Now)
 	}
 	status, err := life.run(func() (parts, error) { return assemble(box, life) })
+	box.passScratchOn(status, err)
 	if lines, heard := user.End(status, err); !heard && user.Main() != nil {
 		keepUnread(box.launch, o, status, err, lines)
 	}
@@ -65,8 +72,8 @@ func takeName(ctx context.Context, o order.Order, note func(string)) (*claim, er
 	if err := teardown(o.Dirs, o.Tools).Reap(o.Dirs); err != nil {
 		note("warning: " + err.Error())
 	}
-	if o.Purpose != keeperwork.ForAgent { // the launch that waits for it holds the name
-		return claimName(ctx, o.Dirs.Run, "", "setup")
+	if isNameless(o) {
+		return claimName(ctx, o.Dirs.Run, "", o.Name)
 	}
 	profile := o.Plan.Profile
 	c, err := claimName(ctx, o.Dirs.Run, o.Name, profile)
@@ -75,6 +82,9 @@ func takeName(ctx context.Context, o order.Order, note func(string)) (*claim, er
 	}
 	return c, err
 }
+
+// isNameless is true of a sandbox that works on a project and keeps nothing. Many may run under one Name.
+func isNameless(o order.Order) bool { return o.Scratch != "" && o.Plan.Project != "" }
 
 // causeOf prefers the reason why ctx ended to the failure that followed from it.
 func causeOf(ctx context.Context, err error) error {

@@ -3,10 +3,13 @@ package keeper
 import (
 	"cmp"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
+	"lazaret/lazaret-launch/internal/persist/own"
 	"lazaret/lazaret-launch/internal/proto/keeperwork"
+	"lazaret/lazaret-launch/internal/setup/prepared"
 
 	"lazaret/internal/plan"
 	"lazaret/internal/state/dirs"
@@ -31,6 +34,15 @@ type launch struct {
 	serviceSpecs []services.Spec
 
 	purpose keeperwork.Purpose
+
+	// These are as in order.Order.
+	commit, scratch string
+	began           time.Time
+
+	// findStores sets these, before any part is made.
+	projectKey string // "" if there is no project
+	own        own.Store
+	setup      *prepared.Sandbox
 }
 
 func (l launch) hostname() string {
@@ -51,11 +63,13 @@ func (l launch) firstRecord() journal.Record {
 	return journal.Record{
 		ID: l.id, Name: l.name, Profile: l.plan.Profile, Project: l.plan.Project, Branch: l.plan.Branch,
 		DataRoot: l.plan.DataRoot, ProfileDir: l.plan.ProfileDir, SocketDir: l.plan.Escalation.SocketDir, Dirs: l.dirs,
+		Scratch: l.scratch,
 	}
 }
 
 func (l launch) firstManifest() manifest.Manifest {
 	writable := append([]string{l.plan.Project, l.plan.DataRoot}, writableVolumes(l.plan)...)
+	writable = slices.DeleteFunc(writable, func(path string) bool { return path == "" })
 	return manifest.Manifest{
 		Format: manifest.Format, Version: version.Version, ID: l.id, Name: l.name, Profile: l.plan.Profile,
 		State: manifest.Starting, Project: l.plan.Project, Private: l.plan.Branch, Image: l.plan.Image,

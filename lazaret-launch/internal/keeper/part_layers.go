@@ -8,10 +8,8 @@ import (
 	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/journal"
 	"lazaret/lazaret-launch/internal/persist"
-	"lazaret/lazaret-launch/internal/persist/own"
 	"lazaret/lazaret-launch/internal/runtime"
 	"lazaret/lazaret-launch/internal/runtime/stage"
-	"lazaret/lazaret-launch/internal/workspace/identity"
 )
 
 // layersPart gives the sandbox its profile's persistent directories, and its own.
@@ -30,19 +28,12 @@ func storage(r journal.Record, tools runtime.Tools) persist.Profile {
 	return persist.Profile{DataRoot: r.DataRoot, Name: r.Profile, Dir: r.ProfileDir, Tools: tools}
 }
 
-func (p *layersPart) request() (persist.Request, error) {
-	r := persist.Request{
-		ID: p.id, Name: p.name, Dirs: p.plan.Persistent, Image: p.image, Volumes: p.plan.Volumes,
-		OwnDirs: p.plan.SandboxDirs, OwnFiles: p.plan.SandboxFiles, Shared: p.plan.SharedState,
-		ProjectScope: p.plan.Scope == plan.ScopeProject,
-		ProjectImage: p.plan.ProjectImage || p.plan.Toolchain != nil,
-		Detach:       p.tools.Limits.Detach,
-	}
-	project, err := identity.Of(p.plan.DataRoot, p.plan.Project)
-	if err != nil {
-		return r, err
-	}
-	r.ProjectKey, r.Own = project.Key, own.Of(p.plan.DataRoot, project.Key, p.name)
+func (p *layersPart) request() (r persist.Request, err error) {
+	r = persist.RequestFor(p.plan, p.image, p.projectKey)
+	r.ID, r.Name, r.Own, r.Stage, r.Detach = p.id, p.name, p.own, p.stage, p.tools.Limits.Detach
+	r.Private = r.Private || p.scratch != "" && p.plan.Project != "" // whatever the scope, it leaves nothing
+	r.Kept, r.Whole = p.setup.Kept(), p.runsSetup()
+	r.Result, r.ResultFits = p.setup.Beneath()
 	r.Driver, err = persist.Wish()
 	return r, err
 }
@@ -52,8 +43,10 @@ func (p *layersPart) prepare(context.Context) error {
 	if err != nil {
 		return err
 	}
+	profile := storage(p.journal.Record(), p.tools)
+	profile.Merger = persist.Confined(p.dirs)
 	// Not the sandbox's context: Podman does not clean up after being killed.
-	p.lease, err = storage(p.journal.Record(), p.tools).Acquire(context.Background(), request)
+	p.lease, err = profile.Acquire(context.Background(), request)
 	if err != nil {
 		return err
 	}

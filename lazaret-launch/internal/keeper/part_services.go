@@ -8,11 +8,9 @@ import (
 	"lazaret/internal/fail"
 	"lazaret/internal/state/manifest"
 	"lazaret/lazaret-launch/internal/journal"
-	"lazaret/lazaret-launch/internal/persist/own"
 	"lazaret/lazaret-launch/internal/runtime"
 	"lazaret/lazaret-launch/internal/runtime/stage"
 	"lazaret/lazaret-launch/internal/services"
-	"lazaret/lazaret-launch/internal/workspace/identity"
 	"lazaret/policy/egress"
 )
 
@@ -32,10 +30,6 @@ func (p *servicesPart) prepare(ctx context.Context) error {
 	if len(p.serviceSpecs) == 0 {
 		return nil
 	}
-	project, err := identity.Of(p.plan.DataRoot, p.plan.Project)
-	if err != nil {
-		return err
-	}
 	var containers []string
 	for _, spec := range p.serviceSpecs {
 		containers = append(containers, runtime.ServiceName(p.id, spec.Name))
@@ -45,7 +39,7 @@ func (p *servicesPart) prepare(ctx context.Context) error {
 	}
 	p.group = services.Boot(ctx, services.Config{
 		Specs: p.serviceSpecs, SandboxID: p.id, Sandbox: p.name, DataRoot: p.plan.DataRoot,
-		Store: own.Of(p.plan.DataRoot, project.Key, p.name), Tools: p.tools, Stage: p.stage,
+		Store: p.own, Tools: p.tools, Stage: p.stage,
 		AddBasics: p.addBasics, Note: p.note, Ended: p.ended,
 	})
 	return nil

@@ -1,141 +1,113 @@
 package keeper
 
 import (
-	"bufio"
-	"bytes"
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"os"
-	"strings"
-	"sync"
-	"time"
+	"path"
+	"path/filepath"
+	"slices"
 
-	"lazaret/lazaret-launch/internal/order"
-	"lazaret/lazaret-launch/internal/proto/keeperwork"
-
-	"lazaret/internal/escape"
-	"lazaret/internal/fail"
+	"lazaret/internal/plan"
 	"lazaret/internal/proto/clientkeeper"
-	"lazaret/internal/proto/wire"
-	"lazaret/lazaret-launch/internal/setup"
+	"lazaret/lazaret-launch/internal/console"
+	"lazaret/lazaret-launch/internal/proto/keeperwork"
+	"lazaret/lazaret-launch/internal/runtime/stage"
+	"lazaret/lazaret-launch/internal/setup/prepared"
 )
 
-// setupPart runs the project's set-up command, or brings its result, before anything else is mounted.
+// setupPart lets no command start on a stale set-up. In a set-up's own sandbox it keeps what the command wrote.
 type setupPart struct {
 	noSteps
 	launch
-	note  func(line string)
-	setup *setup.Setup // nil if the project has none
+	stage     *stage.Stage
+	console   *console.Console
+	layers    *layersPart
+	workspace *workspacePart
+
+	succeeded bool
 }
 
-func (p *setupPart) prepare(ctx context.Context) error {
-	if p.plan.Setup == nil {
+func (l launch) runsSetup() bool {
+	return l.purpose == keeperwork.ForSetup || l.purpose == keeperwork.ForCache
+}
+
+// admit completes the plan with the directories that a set-up has given the sandbox.
+func (l *launch) admit(hasCheckout bool) (err error) {
+	l.setup.Load()
+	switch l.purpose {
+	case keeperwork.ForSetup:
+		err = l.setup.Begin()
+	case keeperwork.ForAgent, keeperwork.ForTrial:
+		err = l.due(l.setup.Admit(hasCheckout))
+	case keeperwork.ForCache, keeperwork.ForProfile:
+	}
+	l.plan.SandboxDirs = l.setup.Dirs()
+	return err
+}
+
+// due puts what package prepared asks for into the launcher's terms.
+func (l launch) due(err error) error {
+	if errors.Is(err, prepared.ErrNew) || errors.Is(err, prepared.ErrStale) {
+		return clientkeeper.SetupDue{Name: l.name, IsNew: errors.Is(err, prepared.ErrNew)}
+	}
+	return err
+}
+
+func (p *setupPart) arrivals() string { return filepath.Join(p.own.Root(), "arrivals") }
+
+func (p *setupPart) prepare(context.Context) error {
+	if !p.runsSetup() {
 		return nil
 	}
-	imageID := p.image.ID
-	if packages, err := os.Stat("/var/lib/dpkg/status"); imageID == "" && err == nil { // the host is the image
-		imageID = packages.ModTime().UTC().String()
+	if err := errors.Join(p.own.Open(), os.RemoveAll(p.arrivals()), os.Mkdir(p.arrivals(), 0o700)); err != nil {
+		return err
 	}
-	p.setup = &setup.Setup{Dirs: p.dirs, Plan: p.plan, Name: p.name, ImageID: imageID, Run: p.run, Note: p.note}
-	return p.setup.Start(ctx)
+	return p.stage.Add(plan.Mount{Source: p.arrivals(), Target: prepared.Arrivals})
 }
 
+func (p *setupPart) places() prepared.Places {
+	sourceOf := func(target string) string {
+		mounts := p.workspace.mounts
+		at := slices.IndexFunc(mounts, func(m plan.Mount) bool { return m.Target == target && !m.ReadOnly })
+		if at < 0 {
+			return ""
+		}
+		return mounts[at].Source
+	}
+	return prepared.Places{Workspace: sourceOf(plan.Workspace), Git: sourceOf(path.Join(plan.Workspace, ".git"))}
+}
+
+// ready comes after the workspace's, which may move a private checkout.
 func (p *setupPart) ready(context.Context) error {
-	if p.setup == nil {
+	switch p.purpose {
+	case keeperwork.ForCache:
+		return p.setup.Survey(p.places())
+	case keeperwork.ForSetup:
+		return p.setup.CopyModules(p.places())
+	default:
+		return p.due(p.setup.Complete(p.places()))
+	}
+}
+
+func (p *setupPart) finish(context.Context) {
+	p.succeeded = p.runsSetup() && p.console.Main().Status() == 0
+}
+
+// report comes after those of the parts that hold what the command wrote.
+func (p *setupPart) report() []string {
+	if !p.succeeded {
 		return nil
 	}
-	return p.setup.Wait()
-}
-
-// report keeps the name until a copy that was cut off has stopped writing.
-func (p *setupPart) report() []string {
-	_ = p.ready(context.Background())
+	lease := p.layers.lease
+	kept, err := lease.KeepNew(p.arrivals())
+	if err == nil && p.purpose == keeperwork.ForCache {
+		err = p.setup.Harvest(p.places(), p.scratch, p.commit, kept, lease.MoveTo)
+	} else if err == nil {
+		err = p.setup.Finish(p.places(), kept)
+	}
+	if err != nil {
+		return []string{"cannot keep what the set-up wrote: " + err.Error()}
+	}
 	return nil
-}
-
-// run is the launcher of the job's own keeper, which ends its sandbox if this one dies.
-func (p *setupPart) run(ctx context.Context, job setup.Job) (time.Time, error) {
-	process, err := order.SpawnWithin(p.dirs, p.tools)
-	if err != nil {
-		return time.Time{}, err
-	}
-	defer func() { _ = process.Close() }()
-	defer context.AfterFunc(ctx, func() { _ = process.CloseWrite() })()
-	o := order.Order{
-		Task: order.Foreground, Dirs: p.dirs, Tools: p.tools, Plan: job.Plan, Image: p.image, Name: job.Name,
-		Purpose: job.Purpose,
-	}
-	for _, word := range job.Plan.Command {
-		o.Command.Argv = append(o.Command.Argv, []byte(word))
-	}
-	if err := process.Order(o); err != nil {
-		return time.Time{}, err
-	}
-	started, last, err := p.follow(process)
-	if err != nil {
-		return started, fmt.Errorf("the set-up's keeper ended unexpectedly%s", process.LastWords())
-	}
-	if job.Purpose == keeperwork.ForCache { // its storage is about to go, so its teardown must be over
-		_, _ = io.Copy(io.Discard, process.UnixConn)
-	}
-	switch {
-	case last.Err() != nil:
-		return started, fmt.Errorf("the set-up: %w", last.Err())
-	case *last.Exit != 0:
-		return started, fail.New(fmt.Sprintf("the set-up failed with status %d, so nothing was launched", *last.Exit),
-			"its output is above; it has the image and the project, but no secret, login or service\n"+
-				"to launch without it: --no-project-config")
-	}
-	return started, ctx.Err()
-}
-
-// follow shows the job's output, and returns its keeper's last reply.
-func (p *setupPart) follow(process *order.Process) (started time.Time, last clientkeeper.Reply, err error) {
-	var relays sync.WaitGroup
-	defer relays.Wait()
-	for last.Exit == nil {
-		var streams []*os.File
-		if last, streams, err = process.RecvFiles(); err != nil {
-			return started, last, errors.Join(err, process.Close())
-		}
-		if len(streams) == 3 {
-			started = time.Now().Add(-startSlack)
-			wire.CloseAll(streams[0])
-			relays.Go(func() { relayLines(streams[1], p.note) })
-			relays.Go(func() { relayLines(streams[2], p.note) })
-		}
-		for _, line := range last.Notes {
-			p.note(line)
-		}
-	}
-	return started, last, nil
-}
-
-// startSlack is how much earlier than its report a command may have started.
-const startSlack = 50 * time.Millisecond
-
-// relayLines passes a command's output on as escaped lines. Of a flood, it passes the start and the end.
-func relayLines(stream *os.File, note func(string)) {
-	const maxLine, maxLines, maxTail = 2 << 10, 2000, 100
-	defer wire.CloseAll(stream)
-	var tail []string
-	reader := bufio.NewReaderSize(stream, maxLine)
-	for count := 0; ; count++ {
-		line, _, err := reader.ReadLine()
-		if err != nil {
-			break
-		}
-		// A progress bar draws over itself.
-		text := "| " + escape.Text(strings.ReplaceAll(string(line[bytes.LastIndexByte(line, '\r')+1:]), "\t", "    "))
-		if count < maxLines {
-			note(text)
-		} else {
-			tail = append(tail[max(0, len(tail)-maxTail):], text)
-		}
-	}
-	if len(tail) > 0 {
-		note("| ...\n" + strings.Join(tail, "\n"))
-	}
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"time"
 
 	"lazaret/internal/plan"
 	"lazaret/internal/state/dirs"
@@ -25,19 +24,31 @@ type workspacePart struct {
 	life   *lifecycle
 	usable chan struct{} // closed once the worker may run git inside, which is before the command starts
 
-	worker *worker // nil unless prepare has run
+	worker *worker      // nil unless prepare has run and there is a project
+	mounts []plan.Mount // what the worker answered to Prepare
 }
 
 func newWorkspace(l launch, s *stage.Stage, life *lifecycle) *workspacePart {
 	p := l.plan
 	p.Env, p.Egress, p.Services = nil, plan.Egress{}, nil // any of them may hold a secret
-	return &workspacePart{
-		launch: keeperwork.Launch{Dirs: l.dirs, Plan: p, ID: l.id, Name: l.name, Purpose: l.purpose, Began: time.Now()},
-		stage:  s, life: life, usable: make(chan struct{}),
+	p.DataRoot = l.storage()
+	work := keeperwork.Launch{
+		Dirs: l.dirs, Plan: p, ID: l.id, Name: l.name, Purpose: l.purpose, Began: l.began, Commit: l.commit,
+		IsAgents: l.scratch != "" && l.purpose != keeperwork.ForCache,
 	}
+	if l.scratch != "" {
+		work.Purpose = keeperwork.ForCache
+	}
+	if p.Branch {
+		work.Made = l.setup.Made()
+	}
+	return &workspacePart{launch: work, stage: s, life: life, usable: make(chan struct{})}
 }
 
 func (w *workspacePart) prepare(ctx context.Context) (err error) {
+	if w.launch.Plan.Project == "" {
+		return nil
+	}
 	if w.worker, err = startWorker(w.launch.Dirs); err != nil {
 		return err
 	}
@@ -55,6 +66,7 @@ func (w *workspacePart) prepare(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	w.mounts = layout.Mounts
 	project, _ := identity.Find(w.launch.Plan.DataRoot, w.launch.Plan.Project)
 	setBranch := func(m *manifest.Manifest) { m.Branch, m.ProjectKey = layout.Branch, project.Key }
 	return errors.Join(w.apply(layout), w.life.listing.update(setBranch))
@@ -83,12 +95,18 @@ func (w *workspacePart) apply(reply keeperwork.Reply) error {
 
 func (w *workspacePart) ready(ctx context.Context) error {
 	close(w.usable)
+	if w.worker == nil {
+		return nil
+	}
 	reply, err := w.worker.call(ctx, keeperwork.Call{Step: keeperwork.Ready})
 	return errors.Join(err, w.apply(reply))
 }
 
 // started waits for the first reply, so that finish cannot overtake the watch.
 func (w *workspacePart) started(ctx context.Context) {
+	if w.worker == nil {
+		return
+	}
 	watching, err := w.worker.begin(ctx, keeperwork.Call{Step: keeperwork.Watch})
 	if err != nil {
 		return // the worker's end stops the sandbox
@@ -102,6 +120,9 @@ func (w *workspacePart) started(ctx context.Context) {
 }
 
 func (w *workspacePart) finish(ctx context.Context) {
+	if w.worker == nil {
+		return
+	}
 	_, _ = w.worker.call(ctx, keeperwork.Call{Step: keeperwork.Finish}) // report says what did not arrive
 }
 

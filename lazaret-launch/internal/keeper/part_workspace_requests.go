@@ -2,6 +2,7 @@ package keeper
 
 import (
 	"context"
+	"errors"
 
 	"lazaret/internal/proto/clientkeeper"
 	"lazaret/lazaret-launch/internal/proto/keeperwork"
@@ -11,6 +12,9 @@ import (
 func concernsGit(r clientkeeper.Request) bool { return r.Sync || r.Refresh || r.Hold || r.Push != nil }
 
 func (w *workspacePart) serve(ctx context.Context, conn *clientkeeper.Server, request clientkeeper.Request) error {
+	if w.worker == nil {
+		return errors.New("this sandbox has no project")
+	}
 	call := keeperwork.Call{Step: keeperwork.Collect}
 	switch {
 	case request.Hold:

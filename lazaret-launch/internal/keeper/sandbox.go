@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 
 	"lazaret/lazaret-launch/internal/order"
+	"lazaret/lazaret-launch/internal/proto/keeperwork"
 
 	"lazaret/internal/plan"
 	"lazaret/internal/proto/clientkeeper"
@@ -55,7 +56,7 @@ type sandbox struct {
 func newSandbox(o order.Order, name string, trace func(string)) *sandbox {
 	id := name + "-" + strings.ToLower(rand.Text()[:8])
 	l := launch{id: id, name: name, plan: o.Plan, dirs: o.Dirs, tools: o.Tools, image: o.Image}
-	l.serviceSpecs = o.Services
+	l.serviceSpecs, l.commit, l.scratch, l.began = o.Services, o.Commit, o.Scratch, o.Began
 	return &sandbox{launch: l, trace: trace, env: &environment{profile: o.Plan.Env}}
 }
 
@@ -168,6 +169,9 @@ func (s *sandbox) complete(command *clientkeeper.Command) error {
 	}
 	command.Terminfo = nil
 	command.Env = s.env.with(command.Env)
+	if s.purpose == keeperwork.ForProfile {
+		command.Dir = cmp.Or(command.Dir, plan.Home)
+	}
 	command.Dir = cmp.Or(command.Dir, path.Join(plan.Workspace, s.plan.Subdir))
 	return nil
 }

@@ -2,7 +2,9 @@
 package order
 
 import (
+	"path/filepath"
 	"slices"
+	"time"
 
 	"lazaret/internal/plan"
 	"lazaret/internal/proto/clientkeeper"
@@ -11,6 +13,7 @@ import (
 	"lazaret/lazaret-launch/internal/proto/keeperwork"
 	"lazaret/lazaret-launch/internal/runtime"
 	"lazaret/lazaret-launch/internal/services"
+	"lazaret/lazaret-launch/internal/setup/prepared"
 	"lazaret/lazaret-launch/internal/trace"
 )
 
@@ -23,9 +26,16 @@ type Order struct {
 	Name    string               `json:"name"` // "": the first free one after the profile's
 	Image   image.Image          `json:"image"`
 	Command clientkeeper.Command `json:"command"`
-	// Purpose is not the zero value for a sandbox that runs a project's set-up. Name then says whose stores it uses.
-	Purpose keeperwork.Purpose `json:"purpose,omitempty"`
-	Clock   trace.Clock        `json:"clock"`
+	Purpose keeperwork.Purpose   `json:"purpose,omitempty"`
+	Clock   trace.Clock          `json:"clock"`
+
+	// Commit is where a new private checkout starts, if not at the user's HEAD.
+	Commit string `json:"commit,omitempty"`
+
+	// Package setup sets these.
+	Began   time.Time     `json:"began"`
+	Setup   prepared.Wish `json:"setup"`
+	Scratch string        `json:"scratch,omitempty"` // if set, all that the sandbox stores goes here, and is thrown away
 
 	Services []services.Spec `json:"services"`
 
@@ -43,6 +53,9 @@ func (o Order) Running(argv []string) Order {
 	}
 	return o
 }
+
+// Scratches is where each Order.Scratch lies.
+func Scratches(dataRoot string) string { return filepath.Join(dataRoot, ".passing") }
 
 // Task is what an Order asks for.
 type Task string

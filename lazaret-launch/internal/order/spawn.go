@@ -54,15 +54,6 @@ func Spawn(d dirs.Dirs, tools runtime.Tools) (*Process, error) {
 	return spawn(tools.Command(context.Background(), append([]string{"unshare", "setsid", "--fork"}, argv...)...))
 }
 
-// SpawnWithin is Spawn for a process that is in Podman's user namespace already.
-func SpawnWithin(d dirs.Dirs, tools runtime.Tools) (*Process, error) {
-	path, err := d.Binary(Program)
-	if err != nil {
-		return nil, err
-	}
-	return spawn(tools.Direct(helper.Argv(path)...))
-}
-
 func spawn(cmd *exec.Cmd) (*Process, error) {
 	socket, theirs, err := wire.SocketPair()
 	if err != nil {

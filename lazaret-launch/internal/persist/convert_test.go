@@ -191,7 +191,7 @@ func TestTheKernelIsNotGivenAnImageThatItWouldMisread(t *testing.T) {
 
 func newProfile(t *testing.T) Profile {
 	data := t.TempDir()
-	p := Profile{DataRoot: data, Name: "box", Dir: data + "/box"}
+	p := Profile{DataRoot: data, Name: "box", Dir: data + "/box", Merger: mergeHere}
 	must(t, os.MkdirAll(p.record(""), 0o700))
 	return p
 }

@@ -54,23 +54,28 @@ func (y *layer) startDaemon(detach func(pid int) error) (*daemon, error) {
 	}
 	// By descriptor, since the option string has no quoting that every version reads alike.
 	var paths []string
-	for _, dir := range dirs {
+	pass := func(dir string) error {
 		f, err := os.OpenFile(dir, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
-		if err != nil {
+		if err == nil {
+			paths = append(paths, "/proc/self/fd/"+strconv.Itoa(lockFD+len(cmd.ExtraFiles)))
+			cmd.ExtraFiles = append(cmd.ExtraFiles, f)
+		}
+		return err
+	}
+	for _, dir := range dirs {
+		if err := pass(dir); err != nil {
 			return nil, err
 		}
-		paths = append(paths, "/proc/self/fd/"+strconv.Itoa(lockFD+len(cmd.ExtraFiles)))
-		cmd.ExtraFiles = append(cmd.ExtraFiles, f)
 	}
-	// The image's go by name, as in Podman's own mounts. Podman binds its storage onto itself and detaches that at any
+	// The image's go by name if they can, as in Podman's own mounts. Podman binds its storage onto itself and detaches that at any
 	// time, and then fuse-overlayfs cannot find the path of a descriptor.
 	for _, dir := range y.lower.dirs {
-		if strings.ContainsAny(dir, `,:\`) {
-			return nil, fail.New("fuse-overlayfs cannot use "+dir+", which has a comma, a colon or a backslash in it",
-				"set graphroot in ~/.config/containers/storage.conf to a path without one")
+		if !strings.ContainsAny(dir, `,:\`) {
+			paths = append(paths, dir)
+		} else if err := pass(dir); err != nil {
+			return nil, err
 		}
 	}
-	paths = append(paths, y.lower.dirs...)
 	// With the write-back cache, a killed daemon would lose data and a full disk would go unreported to the writer.
 	// With extended attributes, the kernel would ask the daemon for a file's capabilities before each write.
 	// Podman would pass nosuid on to gVisor. Only processes in Podman's own namespace can reach the mount.
@@ -80,6 +85,9 @@ func (y *layer) startDaemon(detach func(pid int) error) (*daemon, error) {
 	cmd.Dir = "/"
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH")}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if y.point != "" { // it serves one sandbox
+		cmd.SysProcAttr.Pdeathsig = syscall.SIGKILL
+	}
 	complaints, stderr, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -148,7 +156,7 @@ func (y *layer) awaitMount() error {
 		return nil
 	}
 	defer d.stderr.Close()
-	table, err := unix.Open("/proc/self/mounts", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	table, err := unix.Open("/proc/thread-self/mounts", unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return err
 	}

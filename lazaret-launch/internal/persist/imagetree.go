@@ -12,6 +12,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"lazaret/lazaret-launch/internal/persist/clone"
 )
 
 // How a layer says that something in the layers below it is gone. Which form is used depends on who wrote it.
@@ -22,7 +24,7 @@ const (
 	kernelOpaque   = "user.overlay.opaque"
 )
 
-var opaqueAttributes = []string{kernelOpaque, "trusted.overlay.opaque", "user.fuseoverlayfs.opaque"}
+var opaqueAttributes = clone.OpaqueAttributes
 
 // A node is a file of an image, as its layers show it together. No symlink in the image is ever followed.
 type node struct {
@@ -133,14 +135,17 @@ func isEmptyDir(dir string) bool {
 	return errors.Is(err, io.EOF)
 }
 
-func isSet(dir, attribute string) bool {
-	var value [1]byte
-	n, _ := unix.Lgetxattr(dir, attribute, value[:])
-	return n == 1 && value[0] == 'y'
+func isSet(dir string, attributes ...string) bool {
+	f, err := os.OpenFile(dir, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	return hasAttribute(f, attributes...)
 }
 
 func isOpaque(dir string) bool {
-	if slices.ContainsFunc(opaqueAttributes, func(attribute string) bool { return isSet(dir, attribute) }) {
+	if isSet(dir, opaqueAttributes...) {
 		return true
 	}
 	_, err := os.Lstat(filepath.Join(dir, opaqueName))

@@ -15,7 +15,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"lazaret/internal/atomicfile"
 	"lazaret/internal/filelock"
 	"lazaret/policy/layers"
 )
@@ -37,19 +36,19 @@ func checkDisk(dir string) error {
 	return nil
 }
 
-// kernelObstacle says why the kernel's overlay must not be tried.
-func (y *layer) kernelObstacle(imageID string) error {
-	if y.profile.Tools.Root {
+// kernelObstacle says why the kernel's overlay must not be tried for y, below which an image has these files.
+func (p Profile) kernelObstacle(y *layer, image node, imageID string) error {
+	if p.Tools.Root {
 		return ErrRoot
 	}
-	if err := errors.Join(checkDisk(y.changes()), checkDisk(y.lower.dirs[0])); err != nil {
+	if err := errors.Join(checkDisk(y.changes()), checkDisk(y.lower.dirs[len(y.lower.dirs)-1])); err != nil {
 		return err
 	}
-	record, _ := os.ReadFile(y.record(legibleSuffix))
-	answer, known := strings.CutPrefix(string(record), imageID+" ")
-	if !known {
-		answer = strconv.FormatBool(kernelCanRead(y.lower))
-		_ = atomicfile.Write(y.record(legibleSuffix), []byte(imageID+" "+answer), 0o600) // it only saves time
+	record := p.layer(imageID, y.dir).record(legibleSuffix)
+	answer, err := os.Readlink(record)
+	if err != nil {
+		answer = strconv.FormatBool(kernelCanRead(image))
+		_ = os.Symlink(answer, record) // it only saves time
 	}
 	if answer != "true" {
 		return errors.New("the image's deletions are stored in a form that only fuse-overlayfs reads")
@@ -77,8 +76,8 @@ func kernelCanRead(dir node) bool {
 	return true
 }
 
-// source names the layer's mount in every mount table.
-func (y *layer) source() string {
+// mountName names the layer's mount in every mount table.
+func (y *layer) mountName() string {
 	sum := sha256.Sum256([]byte(y.changes()))
 	return fmt.Sprintf("lazaret-%x", sum[:8])
 }
@@ -110,7 +109,7 @@ func mountOverlay(source string, lowers []string, upper, work, target string) er
 // endOverlay returns once the kernel has let go of the layer's files, in every mount namespace. Until then they must
 // not be changed, or mounted again.
 func (y *layer) endOverlay() error {
-	gone := func() bool { return awaitUnlisted(y.source()) }
+	gone := func() bool { return awaitUnlisted(y.mountName()) }
 	if y.mounted() {
 		if watch, err := watchUnmount(y.merged()); err == nil {
 			defer func() { go watch.Close() }() // closing takes some milliseconds

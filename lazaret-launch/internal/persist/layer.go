@@ -1,6 +1,7 @@
 package persist
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -21,12 +22,19 @@ var transient = []string{"/etc/resolv.conf", "/etc/hosts", "/etc/hostname", dpkg
 // ownerMark ends the owner's part of a layer's name. An encoded path never holds it.
 const ownerMark = "__"
 
+const hidingInProfile = "the image has changed, and files saved in this profile hide its newer %s"
+
 // A layer is the saved changes to one persistent directory.
 type layer struct {
 	profile Profile
 	dir     string // inside the sandbox
 	owner   string // "" for the whole profile
 	name    string
+
+	// These are set for a layer that lies elsewhere than among a profile's.
+	upper, scratch, point string
+
+	hiding, remedy string // the notice of files that hide newer ones, with a %s for them
 
 	lower  node
 	daemon *daemon // nil unless fuse-overlayfs serves it
@@ -39,6 +47,9 @@ func (p Profile) layer(owner, dir string) *layer {
 	if owner != "" {
 		y.name = owner + ownerMark + y.name
 	}
+	y.hiding = hidingInProfile
+	y.remedy = "to get the image's version, delete the saved one under " + y.changes() + " while the profile is not running; " +
+		"all are listed in " + y.hiddenList()
 	return y
 }
 
@@ -71,9 +82,13 @@ func isLayerDir(name string) bool {
 	})
 }
 
-func (y *layer) changes() string { return filepath.Join(y.profile.Dir, y.name+"_changes") }
-func (y *layer) work() string    { return filepath.Join(y.profile.Dir, y.name+"_work") }
-func (y *layer) merged() string  { return filepath.Join(y.profile.Dir, y.name+"_merged") }
+func (y *layer) path(suffix string) string { return filepath.Join(y.profile.Dir, y.name+suffix) }
+
+func (y *layer) changes() string { return cmp.Or(y.upper, y.path("_changes")) }
+func (y *layer) work() string    { return cmp.Or(y.scratch, y.path("_work")) }
+func (y *layer) merged() string  { return cmp.Or(y.point, y.path("_merged")) }
+
+func (y *layer) hiddenList() string { return y.path(hiddenSuffix) }
 
 func (y *layer) record(suffix string) string { return y.profile.record(y.name + suffix) }
 
@@ -103,20 +118,25 @@ func (y *layer) keptBy(parent *layer) bool {
 	if parent == nil || parent.owner != y.owner || y.exists() {
 		return false
 	}
-	return parent.with(y.dir, func(root *os.Root, name string) error {
-		_, err := root.Lstat(name)
-		return err
-	}) == nil
+	return parent.with(y.dir, exists) == nil
 }
 
-// prepare readies the directories of a layer that no sandbox uses.
-func (y *layer) prepare(root node) error {
+// findLower sets what lies below the layer.
+func (y *layer) findLower(root node) error {
 	if y.lower = root.find(y.dir); y.lower.exists() && !y.lower.info.IsDir() {
 		hint := "persistent_dirs takes directories"
 		if target, err := os.Readlink(y.lower.path); err == nil {
 			hint = "it is a symlink to " + target + "; list the real directory in persistent_dirs"
 		}
 		return fail.New("cannot persist "+y.dir+": in the image, "+y.lower.name+" is not a directory", hint)
+	}
+	return nil
+}
+
+// prepare readies the directories of a layer that no sandbox uses.
+func (y *layer) prepare(root node) error {
+	if err := y.findLower(root); err != nil {
+		return err
 	}
 	// Private, because a layer can hold setuid programs.
 	if err := errors.Join(os.MkdirAll(y.profile.Dir, 0o700), os.Chmod(y.profile.Dir, 0o700)); err != nil {
@@ -130,7 +150,7 @@ func (y *layer) prepare(root node) error {
 		info, err := os.Lstat(dir)
 		if errors.Is(err, fs.ErrNotExist) {
 			if err = os.Mkdir(dir, 0o700); err == nil && dir == y.changes() {
-				err = y.inherit()
+				err = inherit(dir, y.lower)
 			}
 		} else if err == nil && !info.IsDir() {
 			err = fail.New(dir+" is not a real directory", "a sandbox may have planted it; look at it, then remove it")
@@ -142,12 +162,12 @@ func (y *layer) prepare(root node) error {
 	return nil
 }
 
-// inherit gives a new layer's top the owner and mode that the image has there, since the layer's are what show.
-func (y *layer) inherit() error {
-	if y.lower.exists() {
-		return copyAccess(y.lower.info, y.changes())
+// inherit gives a layer's new directory the owner and mode of the one below, since the layer's are what show.
+func inherit(dir string, lower node) error {
+	if lower.exists() && lower.info.IsDir() {
+		return copyAccess(lower.info, dir)
 	}
-	return os.Chmod(y.changes(), usualMode(y.dir))
+	return os.Chmod(dir, usualMode(lower.name))
 }
 
 // usualMode is for a directory that the image lacks.
@@ -171,8 +191,8 @@ func (y *layer) checkAccounts() error {
 	for _, name := range []string{"passwd", "group"} {
 		info, err := os.Lstat(filepath.Join(y.merged(), name))
 		if err == nil && (!info.Mode().IsRegular() || info.Size() > maxAccounts) {
-			return fail.New("this profile's /etc/"+name+" is not a plain file of a usual size",
-				"while the profile is not running, delete "+filepath.Join(y.changes(), name)+
+			return fail.New("the saved /etc/"+name+" is not a plain file of a usual size",
+				"while no sandbox uses it, delete "+filepath.Join(y.changes(), name)+
 					"; if that is not there, take /etc off persistent_dirs")
 		}
 	}

@@ -1,7 +1,9 @@
-// Package persist keeps a profile's persistent directories: for each, a layer of changes over the image's files.
+// Package persist keeps what sandboxes write outside the workspace, as layers of changes over the image's files.
 //
-// Running sandboxes share those mounts. The first one in mounts a layer, and the last one out unmounts it.
-// Everything here runs as root of Podman's user namespace, and mounts in Podman's mount namespace.
+// Usually a sandbox writes a layer of its own, above a set-up's result and a frozen copy of the profile's layers.
+// That is mounted on its stage alone. Sandboxes that write the profile's layers share those mounts, in Podman's mount
+// namespace: the first one in mounts a layer, and the last one out unmounts it.
+// Everything here runs as root of Podman's user namespace.
 //
 // A layer is hostile, since a sandbox wrote it. It is changed directly only while unmounted, and read only through an
 // [os.Root] and with limits. Locks and records are kept apart, where no sandbox can write.
@@ -24,7 +26,9 @@ import (
 	"lazaret/lazaret-launch/internal/image"
 	"lazaret/lazaret-launch/internal/persist/own"
 	"lazaret/lazaret-launch/internal/runtime/limits"
+	"lazaret/lazaret-launch/internal/runtime/stage"
 	"lazaret/policy/layers"
+	"lazaret/policy/protect"
 )
 
 // Request is what one sandbox needs.
@@ -33,6 +37,16 @@ type Request struct {
 	Dirs     []string
 	Image    image.Image
 	Volumes  []plan.Mount
+
+	// Private has the sandbox write Dirs in a layer of its own, which needs Stage.
+	Private bool
+	Stage   *stage.Stage
+	// Result is a set-up's store, whose files lie beneath the sandbox's own. It may be the zero value.
+	Result own.Store
+	// ResultFits is false once what was beneath that set-up has changed, so that its system directories are left out.
+	ResultFits bool
+	Kept       []string // further directories for the own layer: those that a set-up has written
+	Whole      bool     // the own layer takes every directory of the image
 
 	Own      own.Store
 	OwnDirs  []string // absolute paths inside
@@ -49,6 +63,15 @@ type Request struct {
 	Detach func(pid int) error
 }
 
+// RequestFor returns what a plan says of a Request.
+func RequestFor(p plan.Plan, img image.Image, projectKey string) Request {
+	return Request{
+		Dirs: p.Persistent, Image: img, Volumes: p.Volumes, Private: p.Scope == plan.ScopeSandbox,
+		OwnDirs: p.SandboxDirs, OwnFiles: p.SandboxFiles, Shared: p.SharedState, ProjectKey: projectKey,
+		ProjectScope: p.Scope == plan.ScopeProject, ProjectImage: p.ProjectImage || p.Toolchain != nil,
+	}
+}
+
 // Lease is one sandbox's use of a profile.
 type Lease struct {
 	Mounts []plan.Mount
@@ -60,7 +83,9 @@ type Lease struct {
 	request  Request
 	image    node
 	presence filelock.Lock
-	layers   []*layer // sorted by directory
+	layers   []*layer // the shared ones, sorted by directory
+	frozen   frozen
+	stack    stack
 
 	databases []string // the directories of databaseDirs that are the sandbox's own
 	arrivals  *os.File // see watchTemplates
@@ -75,7 +100,11 @@ func (p Profile) Acquire(ctx context.Context, r Request) (*Lease, error) {
 		return nil, p.explain(err)
 	}
 	// Outside the profile's lock, since a first copy can take a while.
-	if err := lease.addOwn(); err != nil {
+	err = lease.stackOwn(ctx)
+	if err == nil {
+		err = lease.addOwn()
+	}
+	if err != nil {
 		lease.Release()
 		return nil, p.explain(err)
 	}
@@ -105,27 +134,42 @@ func (p Profile) acquire(ctx context.Context, r Request) (*Lease, error) {
 	others := p.users()
 	p.clearAfter(others)
 	lease := &Lease{profile: p, request: r}
-	if lease.presence, err = p.addUser(r.ID, r.Name); err == nil && len(r.Dirs)+len(r.OwnDirs) > 0 {
-		err = lease.mount(ctx, others)
-	}
-	if err != nil {
+	if err := lease.begin(ctx, others); err != nil {
 		lease.Release()
 		return nil, err
 	}
 	return lease, nil
 }
 
+func (l *Lease) begin(ctx context.Context, others users) (err error) {
+	p, r := l.profile, l.request
+	if l.presence, err = p.addUser(r.ID, r.Name); err != nil {
+		return err
+	}
+	if len(r.Dirs)+len(r.OwnDirs)+len(r.Kept) == 0 && !r.Whole {
+		return nil
+	}
+	if l.image, err = p.imageRoot(ctx, r.Image, others); err != nil {
+		return err
+	}
+	if !r.Private {
+		return l.mount(ctx, others)
+	}
+	if l.frozen, err = l.freeze(ctx, others); err != nil {
+		return err
+	}
+	return os.Symlink(nameTag(r.Image), p.record(r.ID+"."+l.frozen.key+frozenSuffix+usesSuffix))
+}
+
 // admit refuses what cannot be kept safely.
 func (p Profile) admit(r Request) error {
 	for _, dir := range r.Dirs {
-		top, _, _ := strings.Cut(dir[1:], "/")
-		fromHost := []string{"usr", "etc", "bin", "sbin", "lib", "lib32", "lib64", "libx32"}
-		if r.Image.ID == "" && slices.Contains(fromHost, top) {
+		if r.Image.ID == "" && isBorrowed(dir) {
 			return fail.New(fmt.Sprintf(`cannot persist %s: with image = "host" it is the host's own, read-only`, dir),
 				"install under "+plan.Home+"/.local, or give the profile an image")
 		}
 	}
-	if len(r.Dirs) > 0 && strings.Contains(p.Dir, ":") {
+	if (len(r.Dirs) > 0 || r.Whole) && strings.Contains(p.Dir, ":") {
 		return fail.New("fuse-overlayfs cannot use "+p.Dir+", which has a colon in it",
 			"set data_root to a path without one")
 	}
@@ -142,6 +186,11 @@ func (p Profile) admit(r Request) error {
 	return nil
 }
 
+// isBorrowed is true of what the host's image takes from the host, or generates.
+func isBorrowed(dir string) bool {
+	return within(dir, "/usr", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32")
+}
+
 // relative returns path as seen from dir, and whether it is dir or lies beneath it.
 func relative(path, dir string) (string, bool) {
 	if path == dir {
@@ -150,11 +199,10 @@ func relative(path, dir string) (string, bool) {
 	return strings.CutPrefix(path, strings.TrimSuffix(dir, "/")+"/")
 }
 
-func (l *Lease) mount(ctx context.Context, others users) (err error) {
+func within(path string, dirs ...string) bool { return protect.Within(path, dirs...) }
+
+func (l *Lease) mount(ctx context.Context, others users) error {
 	p, r := l.profile, l.request
-	if l.image, err = p.imageRoot(ctx, r.Image, others); err != nil {
-		return err
-	}
 	l.chooseLayers(others)
 	var unmounted []*layer
 	for _, y := range l.layers {
@@ -171,7 +219,10 @@ func (l *Lease) mount(ctx context.Context, others users) (err error) {
 			return err
 		}
 	}
-	notes, err := update(unmounted, l.image, imageID(r.Image))
+	if err := p.thaw(ctx, unmounted, others); err != nil {
+		return err
+	}
+	notes, err := update(p.Merger, unmounted, l.image, imageID(r.Image))
 	if err != nil {
 		return err
 	}
@@ -197,10 +248,14 @@ func (l *Lease) mount(ctx context.Context, others users) (err error) {
 
 // Closing returns what to tell the user when the command has ended.
 func (l *Lease) Closing() []string {
-	if len(l.layers) == 0 || !isFull(l.profile.Dir) {
+	dir := l.profile.Dir
+	if l.request.Private {
+		dir = l.profile.DataRoot
+	}
+	if len(l.request.Dirs) == 0 || !isFull(dir) {
 		return nil
 	}
-	return []string{"the disk that holds " + l.profile.Dir + " is full, so writes to persisted directories fail; " +
+	return []string{"the disk that holds " + dir + " is full, so writes to persisted directories fail; " +
 		"free some space there or inside the sandbox"}
 }
 
@@ -210,7 +265,7 @@ func isFull(dir string) bool { return limits.DiskIsFull(dir, lowSpace) }
 // It also hands the sandbox the first data of a database that another one installs meanwhile.
 func (l *Lease) Watch(lost func(error)) {
 	l.watchTemplates()
-	for _, y := range l.layers {
+	for _, y := range slices.Concat(l.layers, l.stack.overlays) {
 		if y.daemon == nil {
 			continue
 		}
@@ -227,10 +282,12 @@ func (l *Lease) Watch(lost func(error)) {
 // It is quick, and leaves the unmounting to [Profile.Reap].
 func (l *Lease) Release() {
 	l.stopWatchingTemplates()
+	l.stack.close()
 	for _, y := range l.layers {
 		if y.daemon != nil {
 			y.daemon.Close()
 		}
+		_ = y.touch() // without it, a set-up is taken for fresh a little longer
 	}
 	if l.presence.File != nil {
 		_ = os.Remove(l.presence.Name())

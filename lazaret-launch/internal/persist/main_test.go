@@ -1,3 +1,7 @@
+//go:debug containermaxprocs=0
+//go:debug updatemaxprocs=0
+//go:debug decoratemappings=0
+
 package persist
 
 import (
@@ -5,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"strings"
 	"syscall"
 	"testing"
 )
@@ -12,6 +17,9 @@ import (
 // TestMain runs the tests again in a user and a mount namespace of their own, as a keeper is. The images that they
 // mount layers over have nothing there, so every mount is a plain one and needs no program or device.
 func TestMain(m *testing.M) {
+	if mode, name, isChild := strings.Cut(os.Getenv(attemptVariable), " "); isChild {
+		attempt(mode, name)
+	}
 	const inside = "LAZARET_TEST_IN_NAMESPACE"
 	if os.Getenv(inside) != "" {
 		os.Exit(m.Run())

@@ -74,7 +74,7 @@ func (y *layer) join(r Request, others users) (joined bool, err error) {
 func (y *layer) mount(r Request) (err error) {
 	ground := layers.Ground{Wish: r.Driver, NothingBelow: y.lower.isEmpty()}
 	if !ground.NothingBelow && r.Driver != layers.Fuse {
-		err = y.kernelObstacle(imageID(r.Image))
+		err = y.profile.kernelObstacle(y, y.lower, imageID(r.Image))
 		ground.KernelCan = err == nil
 	}
 	for _, driver := range layers.Drivers(ground) {
@@ -104,7 +104,7 @@ func (y *layer) mountWith(driver layers.Driver, imageID string) error {
 	if driver == layers.Plain {
 		return os.NewSyscallError("mount", unix.Mount(y.changes(), y.merged(), "", unix.MS_BIND, ""))
 	}
-	return mountOverlay(y.source(), y.lower.dirs, y.changes(), y.work(), y.merged())
+	return mountOverlay(y.mountName(), y.lower.dirs, y.changes(), y.work(), y.merged())
 }
 
 // unmount leaves the layer at rest, whatever had it mounted.

@@ -32,7 +32,9 @@ func (l *Lease) addOwn() error {
 		if err != nil {
 			return fmt.Errorf("cannot make this sandbox's own %s: %w", target, err)
 		}
-		l.Mounts = append(l.Mounts, plan.Mount{Source: source, Target: target})
+		if err := l.mountOwnDir(source, target); err != nil {
+			return err
+		}
 		if l.newlyCovers(target) {
 			covering = append(covering, target)
 		}
@@ -58,6 +60,9 @@ func (l *Lease) makeOwn(target string, isDir bool) (string, error) {
 		return l.request.Own.MakeFile(target)
 	}
 	return l.request.Own.Make(target, func(dir string) error {
+		if info, err := os.Lstat(l.request.Result.Dir(target)); err == nil && l.request.Result.Exists() {
+			return copyAccess(info, dir)
+		}
 		if protect.Within(target, plan.Workspace) {
 			return nil
 		}
@@ -79,7 +84,7 @@ func (l *Lease) leftToVolume(target string) bool {
 // put the sandbox's files over anything, Lazaret's init included.
 func (l *Lease) checkMountPoint(target string, isDir bool) error {
 	var above plan.Mount
-	for _, m := range l.Mounts {
+	for _, m := range l.views() {
 		if protect.Within(path.Dir(target), m.Target) && len(m.Target) > len(above.Target) {
 			above = m
 		}
@@ -100,7 +105,9 @@ func (l *Lease) checkMountPoint(target string, isDir bool) error {
 	inside := path.Join(above.Target, wrong)
 	remove := fmt.Sprintf("lazaret-launch %s --shared-state -- rm -d %s", l.profile.Name, inside)
 	if slices.Contains(l.request.OwnDirs, above.Target) {
-		remove = "podman unshare rm -d " + path.Join(above.Source, wrong)
+		remove = "podman unshare rm -d " + path.Join(l.request.Own.Dir(above.Target), wrong)
+	} else if l.stack.all.with(inside, exists) == nil {
+		remove = "podman unshare rm -d " + path.Join(l.stack.all.changes(), inside)
 	}
 	return fail.New("cannot mount "+target+": a sandbox left a symlink or the wrong kind of file at "+inside,
 		"look at it, then remove it: "+remove)
@@ -153,6 +160,11 @@ func (l *Lease) newlyCovers(target string) bool {
 	}
 	_ = os.WriteFile(told, nil, 0o600) // at worst the user is told again
 	return true
+}
+
+func exists(root *os.Root, name string) error {
+	_, err := root.Lstat(name)
+	return err
 }
 
 var errEmpty = errors.New("it is empty")

@@ -43,11 +43,7 @@ func (m *move) mergePackages(y *layer) error {
 			}
 		}
 	}
-	if len(outcome.Unmet) > 0 {
-		m.notes = append(m.notes,
-			"the new image lacks what some of this profile's packages depend on: "+some(outcome.Unmet)+
-				"\nrun this inside: apt-get update && apt-get --fix-broken install")
-	}
+	m.Unmet = outcome.Unmet
 	return y.replace(imagemerge.StatusPath, outcome.Status)
 }
 

@@ -34,6 +34,7 @@ func (p Profile) mountPoints() map[mountPoint][]string {
 // ExpectMounts notes the mount points that the runtime is about to make in the layers for these targets. They are
 // removed when no running sandbox has a mount there.
 func (l *Lease) ExpectMounts(targets []string) error {
+	l.expectOwnMounts(targets)
 	targets = slices.DeleteFunc(slices.Clone(targets), func(target string) bool {
 		// The points of the sandbox's own directories stay: on a full disk they could not be made again.
 		stays := slices.Contains(l.request.OwnDirs, target) || slices.Contains(l.databases, target)
@@ -106,13 +107,58 @@ func (y *layer) removeIfEmpty(file string) bool {
 	} else if y.driver() != layers.Auto {
 		return false
 	}
-	_ = reach(file, func(root *os.Root, name string) error {
-		info, err := root.Lstat(name)
-		link, _ := root.Readlink(name)
-		if err == nil && (info.IsDir() || info.Mode().IsRegular() && info.Size() == 0 || link == plan.Workspace) {
-			err = root.Remove(name) // fails for a directory that holds something
-		}
-		return err
-	})
+	_ = reach(file, removePoint)
 	return true
+}
+
+func removePoint(root *os.Root, name string) error {
+	info, err := root.Lstat(name)
+	link, _ := root.Readlink(name)
+	if err == nil && info.IsDir() && onlyOpaque(root, name) {
+		return root.RemoveAll(name)
+	}
+	if err == nil && (info.IsDir() || info.Mode().IsRegular() && info.Size() == 0 || link == plan.Workspace) {
+		err = root.Remove(name) // fails for a directory that holds something
+	}
+	return err
+}
+
+// onlyOpaque is true of a directory that fuse-overlayfs has made, and that is empty to a sandbox.
+func onlyOpaque(root *os.Root, name string) bool {
+	entries, err := fs.ReadDir(root.FS(), name)
+	isOther := func(entry fs.DirEntry) bool { return entry.Name() != opaqueName && entry.Name() != opaqueWhiteout }
+	return err == nil && !slices.ContainsFunc(entries, isOther)
+}
+
+// expectOwnMounts is ExpectMounts for the sandbox's own layer.
+func (l *Lease) expectOwnMounts(targets []string) {
+	if l.stack.all == nil {
+		return
+	}
+	var points []string
+	for _, target := range targets {
+		if !within(target, l.stack.dirs...) || slices.Contains(l.request.OwnDirs, target) && !l.request.Whole {
+			continue
+		}
+		for file := target; !slices.Contains(l.stack.dirs, file); file = path.Dir(file) {
+			if l.stack.all.with(file, exists) != nil {
+				points = append(points, file)
+			}
+		}
+	}
+	slices.Sort(points)
+	// On a full disk, it is better to start and leave them behind.
+	_ = os.WriteFile(l.stack.all.record(pointSuffix), []byte(strings.Join(points, "\x00")), 0o600)
+}
+
+// removeOwnPoints is for when no sandbox has the layer.
+func (y *layer) removeOwnPoints() {
+	points, _ := os.ReadFile(y.record(pointSuffix)) // none, unless it has run
+	for _, point := range slices.Backward(strings.Split(string(points), "\x00")) {
+		if point != "" {
+			_ = y.with(point, removePoint)
+		}
+	}
+	y.dropTransient()
+	_ = os.Remove(y.record(pointSuffix))
 }

@@ -32,7 +32,10 @@ const (
 	driverSuffix   = ".driver"   // <layer>: leads to the name of any other driver that has it mounted
 	imageSuffix    = ".image"    // <layer>: the id of the image that it was last mounted over
 	snapshotSuffix = ".snapshot" // <layer>: what that image had there
-	legibleSuffix  = ".legible"  // <layer>: an image's id, and whether the kernel can read its deletions there
+	legibleSuffix  = ".legible"  // <image id>__<path>: leads to whether the kernel can read the deletions there
+	writtenSuffix  = ".written"  // <layer>: its time is when a sandbox last began or ended to write the layer
+	pouredSuffix   = ".poured"   // <layer>.<result>: it has been given what that set-up wrote
+	frozenSuffix   = ".frozen"   // <key>: see frozen
 	mountedSuffix  = ".mounted"  // <image id>: where Podman mounted it for us
 	toldSuffix     = ".told"     // <path>: the user knows that a sandbox's own directory covers saved files there
 )
@@ -41,9 +44,15 @@ const (
 type Profile struct {
 	DataRoot, Name, Dir string
 	Tools               runtime.Tools
+	Merger              Merger // only Acquire needs it
+
+	apart bool // Dir holds one layer of the whole root, with its records; see wholeLayer
 }
 
 func (p Profile) record(name string) string {
+	if p.apart {
+		return filepath.Join(p.Dir, "work", name)
+	}
 	return filepath.Join(p.DataRoot, ".layers", p.Name, name)
 }
 
@@ -73,6 +82,7 @@ var errDamagedFormat = errors.New("does not hold a format version")
 func (p Profile) checkFormat() error {
 	text, err := os.ReadFile(p.record(formatName))
 	if errors.Is(err, fs.ErrNotExist) {
+		p.markToldOfScope() // a new profile has never known another
 		return atomicfile.Write(p.record(formatName), fmt.Appendln(nil, format), 0o600)
 	} else if err != nil {
 		return err
@@ -118,6 +128,7 @@ func (p Profile) tidy(ctx context.Context, running users) error {
 		}
 	}
 	p.removeMountPoints(running) // of the layers that a crash had left out of reach
+	p.dropFrozen(running, frozen.isOutdated)
 	if len(running) == 0 {
 		for _, id := range p.records(mountedSuffix) {
 			_, _ = p.Tools.Output(ctx, "image", "unmount", id) // the image may be gone, or the machine rebooted

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io/fs"
+	"maps"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"lazaret/internal/atomicfile"
@@ -21,15 +23,51 @@ type snapshot struct {
 	Hidden map[string]bool   `json:"hidden"` // files that an update changed while the layer had its own
 }
 
-func takeSnapshot(dir node) (snapshot, error) {
-	s := snapshot{Files: map[string]string{}, Tables: map[string]string{}, Hidden: map[string]bool{}}
-	err := dir.walk(func(n node) {
-		s.Files[n.name] = mark(n)
-		if n.name == imagemerge.StatusPath || imagemerge.IsTable(n.name) {
-			s.Tables[n.name] = n.text()
+func newSnapshot() snapshot {
+	return snapshot{Files: map[string]string{}, Tables: map[string]string{}, Hidden: map[string]bool{}}
+}
+
+func (s snapshot) add(n node) {
+	s.Files[n.name] = mark(n)
+	if n.name == imagemerge.StatusPath || n.name == releaseFile || imagemerge.IsTable(n.name) {
+		s.Tables[n.name] = n.text()
+	}
+}
+
+// takeSnapshot reads all that lies below a shared layer, since others may write it later. For any other it reads only
+// what the layer covers now.
+func (y *layer) takeSnapshot() (snapshot, error) {
+	s := newSnapshot()
+	if y.dir == "/" {
+		return s, s.addCovered(y.lower, y.changes())
+	}
+	return s, y.lower.walk(s.add)
+}
+
+// addCovered adds what the directory upper, which is at rest, replaces or hides of lower.
+func (s snapshot) addCovered(lower node, upper string) error {
+	if isOpaque(upper) {
+		hidden, err := lower.children()
+		if err != nil {
+			return err
 		}
-	})
-	return s, err
+		for _, n := range hidden {
+			s.add(n)
+		}
+	}
+	entries, err := os.ReadDir(upper)
+	for _, entry := range entries {
+		name := strings.TrimPrefix(entry.Name(), whiteoutPrefix)
+		n := lower.child(name)
+		if err != nil || !isName(name) || !n.exists() {
+			continue
+		}
+		s.add(n)
+		if entry.IsDir() && n.info.IsDir() {
+			err = s.addCovered(n, filepath.Join(upper, entry.Name()))
+		}
+	}
+	return err
 }
 
 // mark goes by content where a rebuild rewrites files unchanged. Packages keep their files' times, and /usr is large.
@@ -65,4 +103,15 @@ func (y *layer) saveSnapshot(s snapshot, imageID string) error {
 		return err
 	}
 	return atomicfile.Write(y.record(imageSuffix), []byte(imageID), 0o600)
+}
+
+func (s snapshot) addMissing(other snapshot) {
+	for _, pair := range [][2]map[string]string{{s.Files, other.Files}, {s.Tables, other.Tables}} {
+		for name, value := range pair[1] {
+			if _, has := pair[0][name]; !has {
+				pair[0][name] = value
+			}
+		}
+	}
+	maps.Copy(s.Hidden, other.Hidden)
 }

@@ -7,7 +7,6 @@ import (
 	"hash"
 	"io"
 	"io/fs"
-	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -30,27 +29,59 @@ type move struct {
 	root          node
 	before, after map[*layer]snapshot
 	ahead         map[string]bool // saved files of packages that are newer than the image's
-	notes         []string
+	merged
+}
+
+func newMove(root node) *move {
+	return &move{root: root, before: map[*layer]snapshot{}, after: map[*layer]snapshot{}, ahead: map[string]bool{}}
+}
+
+func (m *move) add(y *layer, before, after snapshot) {
+	m.layers, m.before[y], m.after[y] = append(m.layers, y), before, after
+}
+
+// take takes each step for all the layers.
+func (m *move) take(steps ...func(*layer) error) error {
+	for _, step := range steps {
+		for _, y := range m.layers {
+			if err := step(y); err != nil {
+				return fmt.Errorf("cannot fit %s to the new image: %w", y.changes(), err)
+			}
+		}
+	}
+	return nil
 }
 
 // update fits the layers to the image, and returns what the user should know of it.
-func update(layers []*layer, root node, imageID string) ([]string, error) {
-	m := move{root: root, before: map[*layer]snapshot{}, after: map[*layer]snapshot{}, ahead: map[string]bool{}}
+func update(merger Merger, layers []*layer, root node, imageID string) (notes []string, err error) {
+	m := newMove(root)
 	for _, y := range layers {
 		if y.imageID() == imageID {
 			continue
 		}
-		after, err := takeSnapshot(y.lower)
+		after, err := y.takeSnapshot()
 		if err != nil {
 			return nil, fmt.Errorf("cannot read %s in the image: %w", y.dir, err)
 		}
-		m.layers, m.before[y], m.after[y] = append(m.layers, y), y.lastSnapshot(), after
+		m.add(y, y.lastSnapshot(), after)
 	}
-	for _, step := range []func(*layer) error{m.uncover, m.mergePackages, m.mergeTables, m.findHidden} {
-		for _, y := range m.layers {
-			if err := step(y); err != nil {
-				return nil, fmt.Errorf("cannot fit %s to the new image: %w", y.changes(), err)
-			}
+	if err := m.take(m.uncover); err != nil {
+		return nil, err
+	}
+	answer, err := m.merge(merger)
+	if err != nil {
+		return nil, err
+	}
+	if len(answer.Unmet) > 0 {
+		notes = append(notes, "the new image lacks what some of the installed packages depend on: "+some(answer.Unmet)+
+			"\nrun this inside: apt-get update && apt-get --fix-broken install")
+	}
+	for i, y := range m.layers {
+		if err := y.listHidden(answer.Hidden[i], m.after[y]); err != nil {
+			return nil, err
+		}
+		if len(answer.Hidden[i]) > 0 {
+			notes = append(notes, fmt.Sprintf(y.hiding, some(answer.Hidden[i]))+"\n"+y.remedy)
 		}
 	}
 	for _, y := range m.layers {
@@ -58,7 +89,19 @@ func update(layers []*layer, root node, imageID string) ([]string, error) {
 			return nil, err
 		}
 	}
-	return m.notes, nil
+	return notes, nil
+}
+
+func (y *layer) listHidden(files []string, after snapshot) error {
+	if len(files) == 0 {
+		return os.RemoveAll(y.hiddenList())
+	}
+	var list strings.Builder
+	for _, file := range files {
+		after.Hidden[file] = true
+		list.WriteString(escape.Text(file) + "\n")
+	}
+	return atomicfile.Write(y.hiddenList(), []byte(list.String()), 0o600)
 }
 
 // overlap visits the saved files that the new image has too, and their whiteouts. It enters only the directories that
@@ -164,29 +207,20 @@ func (m *move) mergeTables(y *layer) error {
 // findHidden reports the saved files that stand in front of one that the image has changed or added.
 func (m *move) findHidden(y *layer) error {
 	before, after := m.before[y], m.after[y]
+	var hidden []string
 	err := m.overlap(y, func(root *os.Root, name, file string, info fs.FileInfo) error {
 		switch {
 		case before.Files[file] == after.Files[file] && !before.Hidden[file]:
 		case hidesBelow(name, info), info.IsDir() && after.Files[file] == directoryMark:
 		case m.ahead[file], imagemerge.IsTable(file), imagemerge.Regenerated(file), slices.Contains(transient, file):
 		case !same(root, name, m.root.find(file)):
-			after.Hidden[file] = true
+			hidden = append(hidden, file)
 		}
 		return nil
 	})
-	list := filepath.Join(y.profile.Dir, y.name+hiddenSuffix)
-	if err != nil || len(after.Hidden) == 0 {
-		return errors.Join(err, os.RemoveAll(list))
-	}
-	var files []string
-	for _, file := range slices.Sorted(maps.Keys(after.Hidden)) {
-		files = append(files, escape.Text(file))
-	}
-	m.notes = append(m.notes, fmt.Sprintf("the image has changed, and files saved in this profile hide its newer %s\n"+
-		"to get the image's version, delete the saved one under %s while the profile is not running; "+
-		"all are listed in %s",
-		some(files), y.changes(), list))
-	return atomicfile.Write(list, []byte(strings.Join(files, "\n")+"\n"), 0o600)
+	slices.Sort(hidden)
+	m.Hidden = append(m.Hidden, hidden)
+	return err
 }
 
 // same reports whether a saved file and the image's are equal.

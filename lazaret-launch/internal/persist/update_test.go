@@ -44,7 +44,7 @@ func TestAnInterruptedUpdateIsFinishedByTheNext(t *testing.T) {
 		if err := y.prepare(root); err != nil {
 			t.Fatal(err)
 		}
-		return update([]*layer{y}, root, id)
+		return update(mergeHere, []*layer{y}, root, id)
 	}
 	if _, err := fit("one", "root:1\n"); err != nil {
 		t.Fatal(err)
@@ -73,7 +73,7 @@ func TestAnUpdateKeepsDeletionsAndYieldsOvertakenPackages(t *testing.T) {
 	fit := func(id string, files map[string]string) []string {
 		root := node{dirs: []string{tree(t, t.TempDir(), files)}}
 		must(t, usr.prepare(root), state.prepare(root))
-		notes, err := update([]*layer{usr, state}, root, id)
+		notes, err := update(mergeHere, []*layer{usr, state}, root, id)
 		must(t, err)
 		return notes
 	}

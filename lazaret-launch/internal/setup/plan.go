@@ -1,7 +1,6 @@
 package setup
 
 import (
-	"path/filepath"
 	"slices"
 
 	"lazaret/internal/plan"
@@ -16,40 +15,37 @@ func basePlan(p plan.Plan) plan.Plan {
 	base := plan.Plan{
 		Profile: p.Profile, Project: p.Project, Image: p.Image, Toolchain: p.Toolchain, ProjectImage: p.ProjectImage,
 		Guarded: p.Guarded, Hide: p.Hide, Path: p.Path, Limits: p.Limits, Scope: p.Scope, Egress: p.Egress,
-		Command: []string{"sh", "-c", p.Setup.Command}, SandboxDirs: resultDirs(p), Files: p.Files,
+		Reveal: p.Reveal, DataRoot: p.DataRoot, ProfileDir: p.ProfileDir, Setup: p.Setup, Services: p.Services,
+		Persistent: p.Persistent, SandboxDirs: slices.Clone(p.SandboxDirs), Files: p.Files,
 	}
 	base.Egress = base.Egress.ForSetup()
 	shown := p.Redacted().Env
 	for i, variable := range p.Env {
-		if variable.From == "" && shown[i].Value == variable.Value {
+		if variable.InProject || variable.From == "" && shown[i].Value == variable.Value {
 			base.Env = append(base.Env, variable)
 		}
 	}
 	return base
 }
 
-// resultDirs returns the sandbox_dirs that a set-up can fill. An agent's conversations are none of its business.
-func resultDirs(p plan.Plan) []string {
-	isAgents := func(dir string) bool { return slices.Contains(p.AgentDirs, dir) }
-	return slices.DeleteFunc(slices.Clone(p.SandboxDirs), isAgents)
-}
-
 // isHome reports whether a path inside is where logins are kept.
 func isHome(dir string) bool { return protect.Within(dir, plan.Home, "/home") }
 
-// ownPlan is for a run whose result only its own sandbox sees. It has the profile's installed tools.
+// ownPlan is for a run whose result only its own sandbox sees. It has that sandbox's layers.
 func ownPlan(p plan.Plan) plan.Plan {
 	job := basePlan(p)
-	job.Branch, job.DataRoot, job.ProfileDir = p.Branch, p.DataRoot, p.ProfileDir
-	job.Persistent = slices.DeleteFunc(slices.Clone(p.Persistent), isHome)
+	job.Branch, job.SharedState = p.Branch, p.SharedState
 	job.Volumes = slices.DeleteFunc(slices.Clone(p.Volumes), func(v plan.Mount) bool { return isHome(v.Target) })
 	return job
 }
 
 // sharedPlan is for a run that fills the cache. It has nothing that a sandbox could have written.
-func sharedPlan(p plan.Plan, d dirs.Dirs, storage string) plan.Plan {
+func sharedPlan(p plan.Plan, d dirs.Dirs) plan.Plan {
 	job := basePlan(p)
-	job.Branch, job.DataRoot, job.ProfileDir = true, storage, filepath.Join(storage, p.Profile)
+	job.Branch, job.Scope = true, plan.ScopeSandbox
+	if p.Scope != plan.ScopeSandbox {
+		job.Persistent = nil
+	}
 	writable := trust.Writable(d.State)
 	job.Volumes = slices.DeleteFunc(slices.Clone(p.Volumes), func(v plan.Mount) bool {
 		holdsWritable := protect.Within(p.Project, v.Source) || protect.Within(p.DataRoot, v.Source)

@@ -1,215 +1,173 @@
-// Package setup runs a project's set-up command before its agent, and as seldom as it can.
+// Package setup launches a sandbox after the project's set-up, which it runs as seldom as it can.
 //
-// A run on the user's own commit, in a sandbox that has nothing which another sandbox wrote, fills a cache. Each later
-// sandbox gets a copy. Wherever the inputs are not that commit's, the run is for one sandbox, and no other sees it.
+// The keeper says when the command is due, since only it sees a checkout after that has moved. A run on the user's own
+// commit, in a sandbox that has nothing which another sandbox wrote, makes a result that later ones start from (package
+// prepared). Wherever the inputs are not that commit's, the run is for one sandbox, and no other sees it.
 package setup
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/json"
-	"fmt"
-	"os"
+	"crypto/rand"
+	"errors"
 	"path/filepath"
-	"slices"
 	"strings"
-	"sync"
 	"time"
 
-	"lazaret/internal/atomicfile"
 	"lazaret/internal/escape"
-	"lazaret/internal/plan"
-	"lazaret/internal/state/dirs"
-	"lazaret/lazaret-launch/internal/persist/own"
-	"lazaret/lazaret-launch/internal/workspace"
-	"lazaret/lazaret-launch/internal/workspace/hostgit"
+	"lazaret/internal/fail"
+	"lazaret/internal/proto/clientkeeper"
+	"lazaret/lazaret-launch/internal/committed"
+	"lazaret/lazaret-launch/internal/helper/child"
+	"lazaret/lazaret-launch/internal/order"
+	"lazaret/lazaret-launch/internal/proto/keeperwork"
+	"lazaret/lazaret-launch/internal/setup/prepared"
 	"lazaret/lazaret-launch/internal/workspace/identity"
-	"lazaret/lazaret-launch/internal/workspace/shadow"
 )
 
-// format is the version of the cache's layout and of a stamp. It is part of every key.
-const format = 1
+// maxAttempts is enough for a shared run and then one of the sandbox's own, with one of each to spare.
+const maxAttempts = 5
 
-// Job is one run of the command, in a sandbox of its own.
-type Job struct {
-	Plan    plan.Plan
-	Name    string // whose checkout and directories it gets
-	Purpose workspace.Purpose
+// launch is one sandbox on its way.
+type launch struct {
+	order order.Order
+	note  func(line string)
+	cache prepared.Cache
 }
 
-// Setup is the set-up of one launch.
-type Setup struct {
-	Dirs    dirs.Dirs
-	Plan    plan.Plan
-	Name    string
-	ImageID string
-	// Run returns when the job's sandbox is gone, with the time at which its command started.
-	Run  func(context.Context, Job) (time.Time, error)
-	Note func(line string)
-
-	owner   identity.Project
-	own     own.Store
-	copying sync.WaitGroup
-	copyErr error
-}
-
-// Start returns when the sandbox's directories may be mounted. They may still be filling, until Wait.
-func (s *Setup) Start(ctx context.Context) (err error) {
-	if s.owner, err = identity.Of(s.Plan.DataRoot, s.Plan.Project); err != nil {
+// Launch is the way to every sandbox that runs a command. attend has a keeper carry out an order, and returns the Err
+// of its last reply. It is called again after each run of the set-up.
+func Launch(ctx context.Context, o order.Order, note func(string), attend func(order.Order) error) error {
+	o.Began = time.Now()
+	if o.Purpose == keeperwork.ForTrial {
+		o.Plan.Branch, o.Name = true, string(keeperwork.ForTrial)
+	}
+	if o.Plan.Project == "" {
+		o.Purpose = keeperwork.ForProfile
+	}
+	if o.Purpose != keeperwork.ForAgent {
+		o.Scratch = newScratch(o.Plan.DataRoot)
+	}
+	l := &launch{order: o, note: note}
+	if err := l.wish(); err != nil {
 		return err
 	}
-	s.own = own.Of(s.Plan.DataRoot, s.owner.Key, s.Name)
-	if err := s.dropHalfCopy(); err != nil {
-		return err
-	}
-	key := "" // of the inputs as the sandbox will see them
-	if files := s.files(); files != "" {
-		if key, err = s.keyOf(files); err != nil || key == s.stamp() {
+	for range maxAttempts {
+		err := attend(l.order)
+		due, isDue := errors.AsType[clientkeeper.SetupDue](err)
+		if !isDue {
+			return err
+		}
+		if err := l.satisfy(ctx, due); err != nil {
 			return err
 		}
 	}
-	if len(resultDirs(s.Plan)) == 0 {
-		return s.runAlone(ctx)
-	}
-	head, committed, err := s.committedKey(ctx)
-	isCommitted := head != "" && (key == "" || key == committed)
-	switch {
-	case err != nil || isCommitted && committed == s.stamp(): // an earlier launch got as far as the copy
-		return err
-	case isCommitted && s.canTakeCopy():
-		return s.startCopy(ctx, committed, head)
-	}
-	return s.runAlone(ctx)
+	return fail.New("the set-up has run, but its inputs keep changing or its result cannot be kept",
+		"see the lines above; to launch without it: --no-setup")
 }
 
-// Wait returns when the sandbox's directories are complete.
-func (s *Setup) Wait() error {
-	s.copying.Wait()
-	return s.copyErr
+func newScratch(dataRoot string) string {
+	return filepath.Join(order.Scratches(dataRoot), strings.ToLower(rand.Text()[:12]))
 }
 
-// files returns the directory that will be the workspace, or "" for a checkout that is still to be made.
-func (s *Setup) files() string {
-	if !s.Plan.Branch {
-		return s.Plan.Project
-	}
-	if store, err := shadow.PeekOf(s.owner, s.Name); err == nil && store.Works[shadow.Checkout] != nil {
-		return store.Tree()
-	}
-	return ""
-}
-
-func (s *Setup) key(inputs digests) string {
-	shared := sharedPlan(s.Plan, s.Dirs, "")
-	facts, _ := json.Marshal(struct {
-		Format           int
-		Image, Inputs    string
-		Setup            *plan.Setup
-		Env              []plan.Variable
-		Dirs, Hide, Path []string
-		Volumes          []plan.Mount
-	}{
-		format, s.ImageID, inputs.String(), s.Plan.Setup,
-		shared.Env, shared.SandboxDirs, shared.Hide, shared.Path, shared.Volumes,
-	})
-	sum := sha256.Sum256(facts)
-	return fmt.Sprintf("%x", sum[:16])
-}
-
-func (s *Setup) keyOf(files string) (string, error) {
-	var covered []string
-	for _, dir := range s.Plan.SandboxDirs {
-		if name, ok := strings.CutPrefix(dir, plan.Workspace+"/"); ok {
-			covered = append(covered, name)
-		}
-	}
-	inputs, err := readFiles(files, s.Plan.Setup.Inputs, covered)
-	return s.key(inputs), err
-}
-
-func (s *Setup) repository(ctx context.Context) (*hostgit.Repo, error) {
-	hosts, err := workspace.Hosts(ctx, s.Dirs, s.Plan.Project)
-	if len(hosts) == 0 {
-		return &hostgit.Repo{}, err
-	}
-	return hosts[0], err
-}
-
-// committedKey returns the user's last commit, or "", and the key of its inputs.
-func (s *Setup) committedKey(ctx context.Context) (head, key string, err error) {
-	repo, err := s.repository(ctx)
-	if err != nil || repo.Head == "" {
-		return "", "", err
-	}
-	inputs, err := readCommit(ctx, repo, s.Plan.Setup.Inputs)
-	return repo.Head, s.key(inputs), err
-}
-
-// stampFile says what the sandbox's directories were set up for. No sandbox can write it.
-func (s *Setup) stampFile() string { return filepath.Join(s.own.Root(), "setup") }
-
-// copyingStamp stands for a copy that has begun.
-const copyingStamp = "copying"
-
-func (s *Setup) stamp() string {
-	text, _ := os.ReadFile(s.stampFile()) // without one, the command runs
-	mode, key, _ := strings.Cut(string(text), " ")
-	if mode != s.mode() && key != copyingStamp {
-		return ""
-	}
-	return key
-}
-
-// mode is part of a stamp, since one name has a workspace in each mode and the command may write there.
-func (s *Setup) mode() string {
-	if s.Plan.Branch {
-		return "branch"
-	}
-	return "in-place"
-}
-
-func (s *Setup) writeStamp(key string) error {
-	if err := os.MkdirAll(s.own.Root(), 0o700); err != nil {
-		return err
-	}
-	return atomicfile.Write(s.stampFile(), []byte(s.mode()+" "+key), 0o600)
-}
-
-// dropHalfCopy clears away a copy that was cut off. No command has run on it.
-func (s *Setup) dropHalfCopy() error {
-	if s.stamp() != copyingStamp {
+// wish completes the order's part on the set-up.
+func (l *launch) wish() error {
+	p := l.order.Plan
+	if p.Project == "" {
 		return nil
 	}
-	for _, dir := range resultDirs(s.Plan) {
-		if err := os.RemoveAll(s.own.Dir(dir)); err != nil {
-			return err
-		}
-	}
-	return os.Remove(s.stampFile())
-}
-
-// canTakeCopy reports whether a copy would replace nothing of the sandbox's.
-func (s *Setup) canTakeCopy() bool {
-	return !slices.ContainsFunc(resultDirs(s.Plan), func(dir string) bool {
-		entries, err := os.ReadDir(s.own.Dir(dir))
-		return len(entries) > 0 || err != nil && !os.IsNotExist(err)
-	})
-}
-
-// runAlone runs the command on this sandbox's own workspace and directories.
-func (s *Setup) runAlone(ctx context.Context) error {
-	if err := s.writeStamp(""); err != nil { // a run that fails leaves the directories fit for no inputs
-		return err
-	}
-	s.Note("setting up " + s.Name + ": " + firstLine(s.Plan.Setup.Command))
-	if _, err := s.Run(ctx, Job{Plan: ownPlan(s.Plan), Name: s.Name, Purpose: workspace.ForSetup}); err != nil {
-		return err
-	}
-	key, err := s.keyOf(s.files()) // the command may have rewritten a lock file
+	project, err := identity.Of(p.DataRoot, p.Project)
 	if err != nil {
 		return err
 	}
-	return s.writeStamp(key)
+	l.cache = prepared.CacheOf(p.DataRoot, project.Key)
+	l.order.Setup.Base = baseOf(l.order, project.Key)
+	if p.Setup == nil {
+		return nil
+	}
+	l.order.Setup.Facts = factsOf(l.order)
+	if len(l.cache.With(l.order.Setup.Facts)) > 0 {
+		_, err = l.find()
+	}
+	return err
+}
+
+// find picks the result for the commit that the sandbox starts from, if there is one, and returns that commit.
+func (l *launch) find() (commit string, err error) {
+	o := &l.order
+	results := l.cache.With(o.Setup.Facts)
+	question := keeperwork.Descent{Dirs: o.Dirs, Project: o.Plan.Project, Commit: o.Commit}
+	for _, result := range results {
+		question.Earlier = append(question.Earlier, result.Commit)
+	}
+	answer, err := child.Ask[keeperwork.Ancestors](
+		o.Dirs, keeperwork.Program, keeperwork.MaxFrame, question, keeperwork.AncestorsMode)
+	if answer.Error != "" {
+		err = fail.New(answer.Error, answer.Hint)
+	}
+	o.Setup.Result = ""
+	for _, result := range results {
+		changed, isAncestor := answer.Changed[result.Commit]
+		if isAncestor && result.Survives(changed, o.Plan.Setup.Inputs) {
+			o.Setup.Result = result.Name
+			break
+		}
+	}
+	return answer.Commit, err
+}
+
+func (l *launch) satisfy(ctx context.Context, due clientkeeper.SetupDue) error {
+	if due.IsNew && l.order.Purpose != keeperwork.ForTrial { // whose commit is not the user's
+		if isShared, err := l.share(ctx); isShared || err != nil {
+			return err
+		}
+	}
+	l.order.Name = due.Name
+	l.note("setting up " + due.Name + ": " + firstLine(l.order.Plan.Setup.Command))
+	job := l.job(ownPlan(l.order.Plan), keeperwork.ForSetup)
+	return run(ctx, job, l.note)
+}
+
+// share sees to a result for the user's commit, unless the sandbox could not use that.
+func (l *launch) share(ctx context.Context) (bool, error) {
+	waiting := func() { l.note("waiting for another sandbox's set-up of this project") }
+	turn, err := l.cache.Turn(ctx, l.order.Setup.Facts, waiting)
+	if err != nil {
+		return false, err
+	}
+	defer turn.Release()
+	commit, err := l.find()
+	if err != nil || l.order.Setup.Result != "" {
+		return true, err
+	}
+	if commit == "" || !l.order.Plan.Branch && !l.inputsAreCommitted(ctx) {
+		return false, nil
+	}
+	l.note("setting up the project, for this sandbox and later ones: " + firstLine(l.order.Plan.Setup.Command))
+	job := l.job(sharedPlan(l.order.Plan, l.order.Dirs), keeperwork.ForCache)
+	job.Name, job.Commit, job.Scratch = "setup", commit, newScratch(job.Plan.DataRoot)
+	if err := run(ctx, job, l.note); err != nil {
+		return true, err
+	}
+	if _, err = l.find(); err == nil && l.order.Setup.Result == "" && len(l.cache.With(job.Setup.Facts)) == 0 {
+		err = fail.New("the result of the set-up could not be kept", "to launch without it: --no-setup")
+	}
+	return true, err
+}
+
+// inputsAreCommitted reports whether the inputs in the user's directory are those of their last commit.
+func (l *launch) inputsAreCommitted(ctx context.Context) bool {
+	p := l.order.Plan
+	tree, err := committed.Open(ctx, l.order.Dirs, p.Project)
+	if err != nil {
+		return false
+	}
+	defer tree.Close()
+	theirs, err := prepared.Digest(tree, p.Setup.Inputs, nil)
+	if err != nil {
+		return false
+	}
+	ours, err := prepared.DigestFiles(p.Project, p.Setup.Inputs, prepared.InWorkspace(p.SandboxDirs))
+	return err == nil && ours == theirs
 }
 
 func firstLine(command string) string {

@@ -103,6 +103,7 @@ func (s *server) prepare(ctx context.Context, c call) (reply, error) {
 	s.inside = helper.InsideArgv(l.Dirs, l.ID)
 	s.workspace = &workspace.Workspace{Launch: workspace.Launch{
 		Dirs: l.Dirs, Plan: l.Plan, ID: l.ID, Name: l.Name, Purpose: l.Purpose, Began: l.Began,
+		Commit: l.Commit, IsAgents: l.IsAgents, Made: l.Made,
 	}}
 	layout, err := s.workspace.Prepare(ctx)
 	if err != nil {

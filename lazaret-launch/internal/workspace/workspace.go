@@ -3,17 +3,20 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"lazaret/lazaret-launch/internal/proto/keeperwork"
+	"lazaret/policy/gitconfig"
 
 	"golang.org/x/sync/errgroup"
 
@@ -36,6 +39,11 @@ type Launch struct {
 	ID, Name string
 	Purpose  Purpose
 	Began    time.Time
+
+	// These are as in keeperwork.Launch.
+	Commit   string
+	IsAgents bool
+	Made     []string
 }
 
 // Purpose says what a sandbox runs.
@@ -123,8 +131,13 @@ func (w *Workspace) Prepare(ctx context.Context) (Layout, error) {
 		}
 	}
 	if w.shadow != nil {
-		if layout.Layout, err = w.shadow.Layout(protection.Fixed); err != nil {
+		if layout.Layout, err = w.shadow.Layout(slices.Concat(protection.Fixed, w.Made)); err != nil {
 			return layout, err
+		}
+		if w.Purpose != ForAgent {
+			if err := w.shadow.UnlinkConfig(); err != nil {
+				return layout, err
+			}
 		}
 		if err := w.addWorktrees(ctx, protection.Worktrees, &layout); err != nil {
 			return layout, err
@@ -162,6 +175,9 @@ func (w *Workspace) startShadow(ctx context.Context, hosts []*hostgit.Repo) (err
 		mode = shadow.Checkout
 	}
 	earlier := w.store.Works[mode]
+	if earlier == nil && w.Plan.Branch {
+		w.aimAtCommit(hosts)
+	}
 	if w.shadow, err = shadow.Start(ctx, w.store, mode, w.Plan.Profile, hosts); err != nil {
 		return err
 	}
@@ -172,6 +188,16 @@ func (w *Workspace) startShadow(ctx context.Context, hosts []*hostgit.Repo) (err
 	}
 	w.watcher, err = w.shadow.Watch()
 	return err
+}
+
+// aimAtCommit has a new checkout start from the commit that was asked for.
+func (w *Workspace) aimAtCommit(hosts []*hostgit.Repo) {
+	hosts[0].Head = cmp.Or(w.Commit, hosts[0].Head)
+	for _, host := range hosts {
+		if w.IsAgents { // its attributes would choose what runs on the host
+			host.Git = host.WithoutFilters(gitconfig.FilterNames(host.Config))
+		}
+	}
 }
 
 // prepareCheckout makes in a private checkout the directory where the command starts, which may hold no tracked file.

@@ -3,11 +3,14 @@
 //
 //	<data_root>/.own/<project key>/<name>/
 //	    format           the version of this layout
+//	    root/            its own layer: what it has changed in persistent_dirs, laid out as inside
+//	    work/            the overlays' scratch space, and the layer's records
+//	    setup.json       what its set-up was run for, beside a link that keeps the set-up's result
 //	    dirs/<path>      a directory of sandbox_dirs, named by [Encode]
 //	    files/<path>     a file of sandbox_files
 //	    services/<name>  the data of a service
 //
-// A sandbox writes everything in the last three, so that is hostile.
+// A sandbox writes everything in root and in the last three, so that is hostile.
 package own
 
 import (
@@ -31,7 +34,7 @@ import (
 )
 
 const (
-	format     = 1
+	format     = 2 // in format 1, the built-in profiles listed directories and files for it
 	formatName = "format"
 
 	draftSuffix   = "%draft" // Encode never puts these letters after a percent sign
@@ -45,6 +48,9 @@ type Store struct{ root string }
 func Of(dataRoot, projectKey, name string) Store {
 	return Store{root: filepath.Join(dataRoot, ".own", projectKey, name)}
 }
+
+// At returns the store in a directory that is no sandbox's, such as the result of a set-up.
+func At(dir string) Store { return Store{root: dir} }
 
 // Names lists the sandboxes of a project that have a store.
 func Names(dataRoot, projectKey string) []string {
@@ -91,7 +97,7 @@ func (s Store) Make(target string, fill func(dir string) error) (string, error) 
 // MakeFile returns where the file at target lies on the host, and makes an empty one if it is missing.
 func (s Store) MakeFile(target string) (string, error) {
 	file := filepath.Join(s.root, "files", Encode(target))
-	if err := s.open(); err != nil {
+	if err := s.Open(); err != nil {
 		return "", err
 	}
 	if _, err := os.Lstat(file); err == nil {
@@ -131,7 +137,7 @@ func (s Store) MakeService(name string, fill func(dir string) error) (string, er
 }
 
 func (s Store) make(dir string, fill func(dir string) error) error {
-	if err := s.open(); err != nil {
+	if err := s.Open(); err != nil {
 		return err
 	}
 	if _, err := os.Lstat(dir); !errors.Is(err, fs.ErrNotExist) {
@@ -162,8 +168,8 @@ func makeDraft(draft string, fill func(dir string) error) error {
 	return nil
 }
 
-// open makes the store, or checks the format of the one that is there.
-func (s Store) open() error {
+// Open makes the store, or checks the format of the one that is there.
+func (s Store) Open() error {
 	file := filepath.Join(s.root, formatName)
 	text, err := os.ReadFile(file)
 	if errors.Is(err, fs.ErrNotExist) {

@@ -62,6 +62,10 @@ type Launch struct {
 	Name    string    `json:"name"`
 	Purpose Purpose   `json:"purpose,omitempty"`
 	Began   time.Time `json:"began"`
+
+	Commit   string   `json:"commit,omitempty"`    // where a new private checkout starts, if not at the user's HEAD
+	IsAgents bool     `json:"is_agents,omitempty"` // an agent wrote that commit
+	Made     []string `json:"made,omitempty"`      // what the set-up puts into a private checkout
 }
 
 // Reply has the fields that belong to its Call. Paths, files and lines travel quoted, as they need not be UTF-8.

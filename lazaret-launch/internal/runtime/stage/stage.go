@@ -22,6 +22,7 @@ type Stage struct {
 	dir     string      // the tmpfs, as processes in the namespace see it; empty to all others
 	root    *os.Root    // the same, for every thread
 	work    chan func() // run by the one thread that is in the mount namespace
+	handle  *os.File    // root, once MountOn has needed a path to it
 	netns   *os.File
 	netPath string // see NetNS
 	mountns *os.File

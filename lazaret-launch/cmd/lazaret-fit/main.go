@@ -1,0 +1,17 @@
+// Lazaret-fit merges dpkg's database and the account files of a layer with those that have come to lie beneath it.
+//
+// It trusts its keeper, and nothing in the layers: sandboxes wrote them. It holds no secret. Before it reads them it
+// gives up the network, other programs and every file but those layers, of which it can write only the topmost. Its
+// loss would cost what the sandbox that wrote that layer could do anyway.
+//
+//go:debug containermaxprocs=0
+//go:debug updatemaxprocs=0
+//go:debug decoratemappings=0
+package main
+
+import (
+	"lazaret/lazaret-launch/internal/helper"
+	"lazaret/lazaret-launch/internal/persist"
+)
+
+func main() { helper.Main(persist.FitProgram, func([]string) error { return persist.ServeMerge() }) }

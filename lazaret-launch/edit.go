@@ -1,0 +1,75 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"lazaret/internal/fail"
+	"lazaret/internal/plan"
+	"lazaret/internal/state/remembered"
+	"lazaret/lazaret-launch/internal/config"
+)
+
+func editCommand(a *app) *cobra.Command {
+	var settings settingFlags
+	cmd := &cobra.Command{
+		Use:   "edit [flags] <profile> [-- command...]",
+		Short: "Install tools or change settings for all of a profile's sandboxes",
+		Long: "Open a shell, or run a command, in a sandbox that has no project. What it changes in the profile's\n" +
+			"persistent_dirs is there in every project, from each sandbox's next launch.",
+		Args:              oneNameThenCommand("profile", "shell"),
+		ValidArgsFunction: a.completeProfile,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			flags, err := settings.parse(cmd, a.dirs.Home)
+			if err != nil {
+				return usageError{err}
+			}
+			flags.ShareState()
+			p, err := a.planAlone(args[0], flags)
+			if err != nil {
+				return err
+			}
+			if err := checkEditable(p); err != nil {
+				return err
+			}
+			p.Command = []string{"sh", "-c", "command -v bash >/dev/null && exec bash; exec sh"}
+			if err := p.SetCommand(args[1:], false); err != nil {
+				return usageError{err}
+			}
+			return a.launch(cmd.Context(), p, launchFlags{name: plan.SuffixedName(p.Profile, "-edit")})
+		},
+	}
+	settings.addTo(cmd)
+	_ = cmd.Flags().MarkHidden("shared-state") // it is always so
+	return cmd
+}
+
+func checkEditable(p plan.Plan) error {
+	switch {
+	case len(p.Persistent) == 0:
+		return fail.New("the profile "+p.Profile+" has no persistent_dirs, so nothing would be kept",
+			`list some under [profiles.`+p.Profile+`], such as persistent_dirs = ["/root"]`)
+	case p.Scope == plan.ScopeProject:
+		return fail.New(`the profile `+p.Profile+` has scope = "project", so it has no layer that projects share`,
+			"launch it in the project, and make the change there")
+	}
+	return nil
+}
+
+// planAlone is the plan of a sandbox that has no project. No project's file is read for it.
+func (a *app) planAlone(profile string, flags config.Flags) (plan.Plan, error) {
+	a.ignoreProjectFile = true
+	l, err := a.load(useLastTrusted)
+	if err != nil {
+		return plan.Plan{}, err
+	}
+	l.host.Flags = flags
+	p, err := l.PlanAlone(l.host, profile)
+	if err != nil {
+		return p, err
+	}
+	if p.Egress.Remembered, err = remembered.List(a.dirs.State, profile); err != nil {
+		return p, err
+	}
+	err = a.commitTo(l, &p)
+	return p, err
+}

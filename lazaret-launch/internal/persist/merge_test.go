@@ -1,0 +1,67 @@
+package persist
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"lazaret/internal/confine"
+)
+
+const attemptVariable = "LAZARET_TEST_ATTEMPT"
+
+// attempts are made in a directory that has the folders home, below and upper, and the socket listener.
+var attempts = map[string]func() error{
+	"write the layer":     func() error { return os.WriteFile("upper/file", nil, 0o600) },
+	"read what is below":  func() error { _, err := os.ReadFile("below/file"); return err },
+	"write what is below": func() error { return os.WriteFile("below/file", nil, 0o600) },
+	"read the home":       func() error { _, err := os.ReadFile("home/file"); return err },
+	"execute":             func() error { return unix.Exec("/bin/echo", []string{"echo", "<nil>"}, nil) },
+	"connect": func() error {
+		fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM, 0)
+		if err != nil {
+			return err
+		}
+		return unix.Connect(fd, &unix.SockaddrUnix{Name: "listener"})
+	},
+}
+
+// attempt is the whole life of a child of TestTheMergeIsConfinedToItsLayers.
+func attempt(mode, name string) {
+	job := mergeJob{Below: []string{"below"}, Layers: []mergeLayer{{Upper: "upper"}}}
+	if mode == "confined" {
+		if err := confine.Self(job.policy()); err != nil {
+			fmt.Println(err)
+			os.Exit(1)
+		}
+	}
+	fmt.Println(attempts[name]())
+	os.Exit(0)
+}
+
+func TestTheMergeIsConfinedToItsLayers(t *testing.T) {
+	dir := tree(t, t.TempDir(), map[string]string{"home/file": "", "below/file": "", "upper/file": ""})
+	t.Chdir(dir)
+	listener, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	must(t, err, unix.Bind(listener, &unix.SockaddrUnix{Name: "listener"}), unix.Listen(listener, 8))
+	defer unix.Close(listener)
+	outcome := func(mode, name string) string {
+		cmd := exec.Command("/proc/self/exe")
+		cmd.Env = append(os.Environ(), attemptVariable+"="+mode+" "+name)
+		said, _ := cmd.Output()
+		return strings.TrimSpace(string(said))
+	}
+	// Under the race detector it must refuse to do anything.
+	refuses := strings.Contains(outcome("confined", "write the layer"), "built with cgo")
+	for name := range attempts {
+		isItsWork := name == "write the layer" || name == "read what is below"
+		free, confined := outcome("free", name) == "<nil>", outcome("confined", name) == "<nil>"
+		if !free || confined != (isItsWork && !refuses) {
+			t.Errorf("can it %s? unconfined %v, confined %v", name, free, confined)
+		}
+	}
+}

@@ -1,0 +1,50 @@
+package setup
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"os"
+	"slices"
+
+	"lazaret/internal/plan"
+	"lazaret/lazaret-launch/internal/order"
+	"lazaret/lazaret-launch/internal/persist"
+	"lazaret/lazaret-launch/internal/services"
+	"lazaret/lazaret-launch/internal/setup/prepared"
+	"lazaret/policy/protect"
+)
+
+// baseOf identifies what a shared run of the set-up would lie on.
+func baseOf(o order.Order, projectKey string) string {
+	p, base := o.Plan, o.Image.ID
+	if packages, err := os.Stat("/var/lib/dpkg/status"); base == "" && err == nil { // the host is the image
+		base = packages.ModTime().UTC().String()
+	}
+	if p.Scope != plan.ScopeSandbox {
+		return base
+	}
+	profile := persist.Profile{DataRoot: p.DataRoot, Name: p.Profile, Dir: p.ProfileDir}
+	return base + profile.Edition(persist.RequestFor(p, o.Image, projectKey))
+}
+
+// factsOf identifies all that the result depends on, but for the project's files.
+func factsOf(o order.Order) string {
+	shared := sharedPlan(o.Plan, o.Dirs)
+	isPager := func(v plan.Variable) bool { return v.Name == "PAGER" || v.Name == "GIT_PAGER" } // a task sets these
+	inWorkspace := func(dir string) bool { return protect.Within(dir, plan.Workspace) }
+	facts, _ := json.Marshal(struct { // plain data
+		Format           int
+		Base             string
+		Setup            *plan.Setup
+		Env              []plan.Variable
+		Dirs, Hide, Path []string
+		Volumes          []plan.Mount
+		Services         []services.Spec
+	}{
+		prepared.Format, o.Setup.Base, shared.Setup, slices.DeleteFunc(shared.Env, isPager),
+		slices.DeleteFunc(shared.SandboxDirs, inWorkspace), shared.Hide, shared.Path, shared.Volumes, o.Services,
+	})
+	sum := sha256.Sum256(facts)
+	return fmt.Sprintf("%x", sum[:16])
+}

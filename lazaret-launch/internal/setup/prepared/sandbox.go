@@ -1,0 +1,249 @@
+package prepared
+
+import (
+	"encoding/json"
+	"errors"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"lazaret/internal/atomicfile"
+	"lazaret/internal/plan"
+	"lazaret/lazaret-launch/internal/persist/own"
+)
+
+// Wish is what a launcher has worked out about its set-up.
+type Wish struct {
+	Base   string `json:"base"`   // identifies the image and the profile's layer
+	Facts  string `json:"facts"`  // identifies those, and all else that the result depends on but the inputs
+	Result string `json:"result"` // the one that a new sandbox starts from, if there is one
+}
+
+// Arrivals is where a set-up's sandbox puts the directories that it has made at the top of its root.
+const Arrivals = "/run/lazaret-new"
+
+// These say that the command must run before the sandbox can.
+var (
+	ErrNew   = errors.New("there is no result of the set-up to start from")
+	ErrStale = errors.New("the sandbox is not set up for the files that it has")
+)
+
+// A stamp says what a sandbox has been set up for. No sandbox can write it.
+type stamp struct {
+	Format int    `json:"format"`
+	Result string `json:"result"` // what lies beneath it, if anything
+	Facts  string `json:"facts"`
+	Branch bool   `json:"branch"` // one name has a workspace in each mode
+	Inputs string `json:"inputs"` // "" until the sandbox is complete
+
+	Dirs []string `json:"dirs"` // of the workspace: its own, besides sandbox_dirs
+	Kept []string `json:"kept"` // as in a Result
+}
+
+// Sandbox is the set-up's side of one sandbox.
+type Sandbox struct {
+	Plan  plan.Plan
+	Wish  Wish
+	Store own.Store
+	Cache Cache
+
+	stamp   stamp
+	result  Result // the zero value if none lies beneath it
+	adopted bool   // it starts from the result now
+	before  before
+}
+
+func (s *Sandbox) stampFile() string { return filepath.Join(s.Store.Root(), "setup.json") }
+
+func (s *Sandbox) save() error {
+	s.stamp.Format = Format
+	text, err := json.Marshal(s.stamp)
+	if err = errors.Join(err, s.Store.Open()); err != nil {
+		return err
+	}
+	return atomicfile.Write(s.stampFile(), text, 0o600)
+}
+
+// Load reads what the sandbox has been set up for. With a stamp that cannot be read, the command runs again.
+func (s *Sandbox) Load() {
+	text, _ := os.ReadFile(s.stampFile())
+	if json.Unmarshal(text, &s.stamp) != nil || s.stamp.Format != Format {
+		s.stamp = stamp{}
+	}
+	if s.stamp.Result == "" {
+		return
+	}
+	var err error
+	if s.result, err = s.Cache.read(s.stamp.Result); err != nil { // the user has deleted it
+		s.stamp.Result, s.stamp.Inputs = "", ""
+	}
+}
+
+// Admit comes before a sandbox that is not itself a set-up boots. It may return ErrNew or ErrStale.
+func (s *Sandbox) Admit(hasCheckout bool) error {
+	if s.Plan.Setup == nil {
+		return nil
+	}
+	if s.stamp.Format == 0 && !(s.Plan.Branch && hasCheckout) && s.isEmpty() {
+		if err := s.adopt(); err != nil {
+			return err
+		}
+	}
+	isComplete := s.stamp.Inputs != "" || s.adopted
+	if !isComplete || s.stamp.Facts != s.Wish.Facts || s.stamp.Branch != s.Plan.Branch {
+		return ErrStale
+	}
+	if s.Plan.Branch {
+		return nil // its checkout may still move
+	}
+	// Only a sandbox may write the user's files, so the command has to make those again.
+	r := s.result
+	if s.adopted && len(r.Added)+len(r.Changed)+len(r.Removed)+len(r.Mounted)+len(r.Small) > len(s.stamp.Dirs) {
+		return ErrStale
+	}
+	return s.judge(s.Plan.Project)
+}
+
+// isEmpty reports whether a result would replace nothing of the sandbox's.
+func (s *Sandbox) isEmpty() bool {
+	dirs := []string{filepath.Join(s.Store.Root(), servicesName)}
+	for _, name := range InWorkspace(s.Plan.SandboxDirs) {
+		dirs = append(dirs, s.Store.Dir(path.Join(plan.Workspace, name)))
+	}
+	return !slices.ContainsFunc(dirs, func(dir string) bool {
+		entries, err := os.ReadDir(dir)
+		return len(entries) > 0 || err != nil && !os.IsNotExist(err)
+	})
+}
+
+func (s *Sandbox) adopt() error {
+	result, err := s.Cache.read(s.Wish.Result)
+	if err != nil {
+		return ErrNew
+	}
+	if err := s.Store.Open(); err != nil {
+		return err
+	}
+	if err := s.Cache.pin(result.Name, filepath.Join(s.Store.Root(), "setup.pin")); os.IsNotExist(err) {
+		return ErrNew
+	} else if err != nil {
+		return err
+	}
+	s.result, s.adopted = result, true
+	s.stamp = stamp{Result: result.Name, Facts: result.Facts, Branch: s.Plan.Branch, Kept: result.Kept}
+	s.addDirs(result.Mounted)
+	if !s.Plan.Branch {
+		s.addDirs(result.Small)
+	}
+	return errors.Join(s.save(), s.copyServices())
+}
+
+func (s *Sandbox) addDirs(names []string) {
+	for _, name := range names {
+		if len(s.stamp.Dirs) < maxMounts && !slices.Contains(s.stamp.Dirs, name) {
+			s.stamp.Dirs = append(s.stamp.Dirs, name)
+		}
+	}
+}
+
+// judge compares the inputs in the workspace with those that the sandbox was set up for.
+func (s *Sandbox) judge(workspace string) error {
+	want := s.stamp.Inputs
+	if s.adopted {
+		want = s.result.Inputs
+	}
+	have, err := s.digest(workspace)
+	if err == nil && have != want {
+		return ErrStale
+	}
+	return err
+}
+
+func (s *Sandbox) digest(workspace string) (string, error) {
+	return DigestFiles(workspace, s.Plan.Setup.Inputs, InWorkspace(s.Dirs()))
+}
+
+// Complete comes when the sandbox's files are what its command will see. It may return ErrStale.
+func (s *Sandbox) Complete(places Places) error {
+	if err := s.CopyModules(places); err != nil || s.Plan.Setup == nil {
+		return err
+	}
+	if s.Plan.Branch {
+		if err := s.judge(places.Workspace); err != nil {
+			return err
+		}
+	}
+	if !s.adopted {
+		return nil
+	}
+	if s.Plan.Branch {
+		if err := s.deliver(places.Workspace); err != nil {
+			return err
+		}
+	}
+	return s.Finish(places, nil)
+}
+
+// Begin comes before a sandbox boots that runs the command for itself.
+func (s *Sandbox) Begin() error {
+	s.stamp.Inputs = "" // a run that fails leaves it fit for no inputs
+	if !s.Plan.Branch && s.result.Name != "" {
+		s.addDirs(slices.Concat(s.result.Mounted, s.result.Small))
+	} else if !s.Plan.Branch {
+		s.addDirs(hostsOwn(s.Plan.Project))
+	}
+	return s.save()
+}
+
+// Finish records that the sandbox is set up, for its inputs as they are now. kept is as in a Result.
+func (s *Sandbox) Finish(places Places, kept []string) (err error) {
+	s.stamp.Facts, s.stamp.Branch = s.Wish.Facts, s.Plan.Branch
+	s.stamp.Kept = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.stamp.Kept, kept))))
+	if s.stamp.Inputs, err = s.digest(places.Workspace); err != nil {
+		return err
+	}
+	return s.save()
+}
+
+// Dirs is the plan's SandboxDirs, with those that the set-up has made.
+func (s *Sandbox) Dirs() []string {
+	dirs := slices.Clone(s.Plan.SandboxDirs)
+	for _, name := range s.stamp.Dirs {
+		dir := path.Join(plan.Workspace, name)
+		isVolume := slices.ContainsFunc(s.Plan.Volumes, func(m plan.Mount) bool { return m.Target == dir })
+		if !isVolume && !slices.Contains(dirs, dir) {
+			dirs = append(dirs, dir)
+		}
+	}
+	return dirs
+}
+
+// Kept lists the top directories that the set-up has written.
+func (s *Sandbox) Kept() []string { return s.stamp.Kept }
+
+// Made lists what a private checkout has been given copies of.
+func (s *Sandbox) Made() []string {
+	made := slices.Concat(s.result.Small, s.result.Added)
+	return made[:min(len(made), maxExcluded)]
+}
+
+// Beneath returns the result that lies beneath the sandbox, or the zero value. It fits while the base is the same.
+func (s *Sandbox) Beneath() (result own.Store, fits bool) {
+	if s.result.Name == "" {
+		return own.Store{}, false
+	}
+	return s.Cache.store(s.result.Name), s.result.Base == s.Wish.Base
+}
+
+// InWorkspace returns those of some paths inside a sandbox that lie in the workspace, relative to it.
+func InWorkspace(targets []string) []string {
+	var names []string
+	for _, target := range targets {
+		if name, ok := strings.CutPrefix(target, plan.Workspace+"/"); ok {
+			names = append(names, name)
+		}
+	}
+	return names
+}
