@@ -17,6 +17,7 @@ import (
 	"lazaret/internal/proto/clientkeeper"
 	"lazaret/internal/proto/keeperinit"
 	"lazaret/internal/proto/wire"
+	"lazaret/internal/systemstore"
 	"lazaret/internal/version"
 )
 
@@ -54,6 +55,7 @@ func Main(args []string) error {
 	_ = os.Symlink(plan.ClientPath, "/usr/local/bin/lazaret-escalate")
 	linkHostPath()
 	configurePnpm()
+	addCertificates := sync.OnceFunc(systemstore.Add)
 	placeLogins()
 	for {
 		order, files, err := s.keeper.RecvFiles()
@@ -61,6 +63,9 @@ func Main(args []string) error {
 			return nil
 		} else if err != nil {
 			return err
+		}
+		if order.Start != nil { // by then the router has made the CA
+			addCertificates()
 		}
 		s.obey(order, files)
 	}

@@ -1,6 +1,6 @@
 // Package trust makes the programs in a sandbox trust what the host does, and the sandbox's own CA if it has one.
 //
-// Nothing in the image is changed. The files lie in a read-only directory, and variables name them.
+// The files lie in a read-only directory, and variables name them. Package systemstore serves programs that read none.
 package trust
 
 import (
@@ -12,13 +12,14 @@ import (
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
 	"lazaret/internal/proto/keeperinit"
+	"lazaret/internal/systemstore"
 )
 
 // Names under plan.RunDir.
 const (
-	caFile     = "tls/ca.pem"
-	bundleFile = "tls/bundle.pem" // the host's trust store and the CA
-	javaFile   = "tls/bundle.jks" // the same for Java
+	caFile     = systemstore.CAFile
+	bundleFile = systemstore.BundleFile
+	javaFile   = "tls/bundle.jks" // the bundle for Java
 	aptFile    = "tls/apt.conf"
 	wgetFile   = "tls/wgetrc"
 )
@@ -62,11 +63,7 @@ func Files(roots, ca []byte) map[string][]byte {
 	return files
 }
 
-// systemStores are where distributions keep their bundle.
-var systemStores = []string{
-	"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
-	"/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem",
-}
+var systemStores = systemstore.Paths()
 
 // HostRoots returns the certificates that the host trusts, in PEM, from where OpenSSL would take them.
 func HostRoots(getenv func(string) string) ([]byte, error) {
