@@ -83,9 +83,6 @@ func runStep(owner string, words []string) (int, error) {
 	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = dir, os.Stdin, os.Stdout, os.Stderr
 	cmd.Env = append(os.Environ(), "HOME="+cmp.Or(os.Getenv("HOME"), homeOf(user.UID)))
 	cmd.SysProcAttr = as(user)
-	if step.Offline {
-		cmd.SysProcAttr.Cloneflags = unix.CLONE_NEWNET
-	}
 	ended, err := children.start(cmd)
 	if err != nil {
 		return 0, fmt.Errorf("failed to load %s: %w", command[0], err)

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -99,39 +100,54 @@ func (p setuidPrograms) serve(children *children, user buildstep.User) error {
 	return err
 }
 
-// answer takes the caller's three streams and a setuidCall, and sends the status back as one byte.
+// answer takes the caller's three streams and a setuidCall. It sends back the status as one byte, or why there is none.
 func (p setuidPrograms) answer(caller *os.File, children *children, user buildstep.User) {
 	defer func() { _ = caller.Close() }()
-	control := make([]byte, unix.CmsgSpace(3*4))
-	_, length, _, _, _ := unix.Recvmsg(int(caller.Fd()), make([]byte, 1), control, unix.MSG_CMSG_CLOEXEC)
-	messages, _ := unix.ParseSocketControlMessage(control[:length])
-	var streams []*os.File
-	for _, message := range messages {
-		fds, _ := unix.ParseUnixRights(&message)
-		for _, fd := range fds {
-			streams = append(streams, os.NewFile(uintptr(fd), "stream"))
-		}
+	ended, err := p.start(caller, children, user)
+	if err != nil {
+		_, _ = fmt.Fprint(caller, err)
+		return
 	}
+	_, _ = caller.Write([]byte{byte(<-ended)}) //nolint:gosec // a status is a byte
+}
+
+func (p setuidPrograms) start(caller *os.File, children *children, user buildstep.User) (<-chan int, error) {
+	streams, err := receiveStreams(int(caller.Fd()))
 	defer func() {
 		for _, stream := range streams {
 			_ = stream.Close()
 		}
 	}()
 	var call setuidCall
-	if len(streams) != 3 || json.NewDecoder(caller).Decode(&call) != nil {
-		return
+	text, readErr := io.ReadAll(caller)
+	if err := errors.Join(err, readErr, json.Unmarshal(text, &call)); err != nil {
+		return nil, err
 	}
-	var known bool
-	if user.UID, known = p[call.Path]; !known {
-		return
+	owner, known := p[call.Path]
+	if !known || len(streams) != 3 {
+		return nil, errors.New("it was not a setuid program when the step began")
 	}
-	ended, err := children.start(&exec.Cmd{
+	user.UID = owner
+	return children.start(&exec.Cmd{
 		Path: aside(call.Path), Args: call.Args, Env: call.Env, Dir: call.Dir, SysProcAttr: as(user),
 		Stdin: streams[0], Stdout: streams[1], Stderr: streams[2],
 	})
-	if err == nil {
-		_, _ = caller.Write([]byte{byte(<-ended)}) //nolint:gosec // a status is a byte
+}
+
+func receiveStreams(socket int) (streams []*os.File, err error) {
+	control := make([]byte, unix.CmsgSpace(3*4))
+	_, length, _, _, err := unix.Recvmsg(socket, make([]byte, 1), control, unix.MSG_CMSG_CLOEXEC)
+	if errors.Is(err, unix.EINTR) {
+		return receiveStreams(socket)
 	}
+	messages, _ := unix.ParseSocketControlMessage(control[:length])
+	for _, message := range messages {
+		fds, _ := unix.ParseUnixRights(&message)
+		for _, fd := range fds {
+			streams = append(streams, os.NewFile(uintptr(fd), "stream"))
+		}
+	}
+	return streams, err
 }
 
 // callSetuid gets the path by which the script was started, and its arguments.
@@ -149,9 +165,12 @@ func callSetuid(args []string) (int, error) {
 	err = errors.Join(unix.Connect(fd, &unix.SockaddrUnix{Name: setuidSocket}),
 		unix.Sendmsg(fd, []byte{0}, unix.UnixRights(0, 1, 2), nil, 0))
 	server := os.NewFile(uintptr(fd), setuidSocket)
-	status := make([]byte, 1)
-	if err = errors.Join(err, json.NewEncoder(server).Encode(call)); err == nil {
-		_, err = server.Read(status)
+	var status []byte
+	if err = errors.Join(err, json.NewEncoder(server).Encode(call), unix.Shutdown(fd, unix.SHUT_WR)); err == nil {
+		status, err = io.ReadAll(server)
+	}
+	if err == nil && len(status) != 1 {
+		err = errors.New(string(status))
 	}
 	if err != nil {
 		return 0, fmt.Errorf("cannot run %s as its owner: %w", args[0], err)

@@ -109,8 +109,12 @@ func startStep(rulesPath, bundle, pidFile string) error {
 	if err != nil {
 		return err
 	}
+	network := "host" // as for a sandbox
+	if step.Offline {
+		network = "none"
+	}
 	cmd := exec.Command(rules.Runsc, "--root="+rules.State,
-		"--ignore-cgroups", "--network=host", // as for a sandbox
+		"--ignore-cgroups", "--network="+network,
 		"--overlay2=none", // or the step's changes would be thrown away
 		"run", "--bundle", bundle, filepath.Base(bundle))
 	cmd.Stdout = os.Stdout
@@ -147,7 +151,7 @@ func (r stepRules) confine(spec ociSpec, step buildstep.Step) ociSpec {
 	for _, name := range capabilities {
 		all = append(all, "CAP_"+name)
 	}
-	if len(step.Mounts) > 0 || step.Offline {
+	if len(step.Mounts) > 0 {
 		all = append(all, "CAP_SYS_ADMIN") // within gVisor; the command does not get it
 	}
 	spec.Process.Capabilities = map[string][]string{"bounding": all, "permitted": all, "effective": all}
