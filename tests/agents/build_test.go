@@ -39,6 +39,7 @@ func TestBuild(t *testing.T) {
 	// As an agent that updates itself would, put a copy into the persisted /usr.
 	u.Inside("toy", `
 		for tool in git git-lfs jq rg ssh make pip; do command -v $tool; done
+		echo 'int main() {}' | g++ -include Python.h $(pkg-config --cflags python3) -x c++ -o /tmp/native -
 		test ! -e /run/secrets/npmrc
 		echo logged-in >/root/.toy-login
 		printf '#!/bin/sh\necho stale copy\n' >/usr/local/bin/toy; chmod +x /usr/local/bin/toy`).Expect(0)
