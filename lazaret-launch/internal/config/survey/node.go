@@ -94,7 +94,11 @@ func chooseManager(f folder, field string) (m nodeManager, lock string) {
 		return nodeManager{"pnpm", "pnpm@" + cmp.Or(version, byLock, "10"),
 			"pnpm install --frozen-lockfile", "pnpm install --no-lockfile", "pnpm test", "pnpm --recursive test"}, lock
 	case name == "yarn" && isLaterYarn:
-		return nodeManager{"yarn", "@yarnpkg/cli-dist@" + cmp.Or(version, "4"),
+		source := "@yarnpkg/cli-dist@" + cmp.Or(version, "4")
+		if f.find(".yarnrc.yml", `(?m)^(yarnPath):`) != "" {
+			source = "yarn@1" // which hands over to the project's own
+		}
+		return nodeManager{"yarn", source,
 			"yarn install --immutable", "yarn install", "yarn test", "yarn workspaces foreach --all run test"}, lock
 	case name == "yarn":
 		return nodeManager{"yarn", "yarn@1", "yarn install --frozen-lockfile", "yarn install --no-lockfile",
