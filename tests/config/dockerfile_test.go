@@ -71,9 +71,9 @@ func TestAPrivateCheckoutsImageIsMadeOfTheCommit(t *testing.T) {
 	t.Parallel()
 	u := lab.New(t, lab.Podman4)
 	for name, content := range map[string]string{
-		".gitignore":                                ".env\n.npmrc\nbuilt\n",
-		"Dockerfile":                                from + "COPY . /app\nRUN --mount=source=install.sh,target=/install.sh sh /install.sh\n",
-		"install.sh":                                "echo committed >/installed\n",
+		".gitignore": ".env\n.npmrc\nbuilt\n",
+		"Dockerfile": from + "COPY . /app\nRUN --mount=source=install.sh,target=/install.sh sh /install.sh\n",
+		"install.sh": "echo committed >/installed\n",
 		".devcontainer/f/devcontainer-feature.json": `{"id": "f"}`,
 		".devcontainer/f/install.sh":                "#!/bin/sh\ncp -r . /feature\n",
 		".devcontainer/devcontainer.json":           `{"build": {"dockerfile": "../Dockerfile", "context": ".."}, "features": {"./f": {}}}`,
