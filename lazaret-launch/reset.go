@@ -26,7 +26,7 @@ func resetCommand(a *app) *cobra.Command {
 		Use:   "reset <profile>",
 		Short: "Delete what a profile has saved: tools, logins and settings",
 		Long: "Delete a profile's directory: its persisted changes and the volumes under {profile_dir}.\n" +
-			"Projects, branches, the image, the configuration and each sandbox's own directories stay.",
+			"Projects, branches, the image and the configuration stay. So does each sandbox's own layer, until discard.",
 		Args:              operands(1, 1),
 		ValidArgsFunction: a.completeProfile,
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -111,7 +111,7 @@ func TestAKeyTypedIntoGeminiServesAnotherName(t *testing.T) {
 
 	screen := u.Terminal("")
 	screen.Resize(120, 50)
-	screen.Enter("lazaret-launch gemini --name typist -e LAZARET_GEMINI_AUTH=gemini-api-key -- gemini")
+	screen.Enter("lazaret-launch edit gemini -e LAZARET_GEMINI_AUTH=gemini-api-key -- gemini")
 	screen.WaitFor("Enter Gemini API Key")
 	screen.Paste(key)
 	screen.WaitFor(key)
@@ -119,7 +119,7 @@ func TestAKeyTypedIntoGeminiServesAnotherName(t *testing.T) {
 		screen.Keys("Enter")
 		return strings.Contains(screen.Screen(), "Type your message")
 	})
-	u.Launch("stop", "typist").Expect(0)
+	u.Launch("stop", "gemini-edit").Expect(0)
 	u.Launch("gemini", "--name", "other", "-e", "LAZARET_GEMINI_AUTH=gemini-api-key", "--", "gemini", "-p", "Hello").
 		Expect(0, "Untitled")
 }

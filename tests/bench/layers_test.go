@@ -10,7 +10,7 @@ import (
 	"lazaret/tests/lab"
 )
 
-// agent has the layers and own directories of a built-in agent, on the lab's image.
+// agent has the layers of a built-in agent, on the lab's image.
 const agent = `[profiles.agent]
 extends = "claude"
 image = "` + lab.BaseImage + `"

@@ -98,7 +98,11 @@ func newWorld(t *testing.T, variant lab.Variant, overlay string) *world {
 [profiles.debian]
 image = "` + lab.BaseImage + `"
 persistent_dirs = ["/root", "/var"]
+scope = "profile"
 sandbox_dirs = ["/own"]
+[profiles.private]
+extends = "debian"
+scope = "sandbox"
 [profiles.open]
 image = "host"
 allow_egress = ["` + lab.LAN + `"]`)
@@ -117,7 +121,8 @@ func (w *world) round(number int, f fault) bool {
 		w.approver = w.Terminal("lazaret-approve")
 		w.approver.WaitFor("Lazaret approver")
 	}
-	launch := [][]string{{"debian", "--name", "here"}, {"debian", "--name", "apart", "--branch"}}[w.random.IntN(2)]
+	launch := [][]string{{"debian", "--name", "here"}, {"debian", "--name", "apart", "--branch"},
+		{"private", "--name", "alone", "--branch"}}[w.random.IntN(3)]
 	moment := w.random.IntN(3)
 	cue, spread := []string{"", "working", "finishing"}[moment], []int{500, 300, 120}[moment]
 	delay := time.Duration(w.random.IntN(spread)) * time.Millisecond
@@ -135,7 +140,9 @@ func (w *world) round(number int, f fault) bool {
 	_ = w.filler.Close()
 	for _, promise := range regexp.MustCompile(`(saved|committed) ([\w-]+)\.`).FindAllStringSubmatch(output, -1) {
 		if promise[1] == "saved" {
-			w.saved = append(w.saved, promise[2])
+			if launch[0] == "debian" {
+				w.saved = append(w.saved, promise[2])
+			}
 			w.own[launch[2]] = append(w.own[launch[2]], promise[2])
 		} else {
 			w.commits = append(w.commits, promise[2])
@@ -153,7 +160,11 @@ for id; do holds /root; holds /var/opt; done
 for id in $OWN; do holds /own; done
 git commit -q --allow-empty -m again`
 	launch = append(launch, "--env", "OWN="+strings.Join(w.own[launch[2]], " "))
-	w.Launch(slices.Concat(launch, []string{"--", "sh", "-ec", again, "sh"}, w.saved)...).Expect(0)
+	saved := w.saved
+	if launch[0] == "private" {
+		saved = w.own[launch[2]]
+	}
+	w.Launch(slices.Concat(launch, []string{"--", "sh", "-ec", again, "sh"}, saved)...).Expect(0)
 	w.NothingLeft()
 
 	reachable := w.Sh("git fsck --strict --no-dangling >&2 && git rev-list --all")

@@ -29,7 +29,7 @@ func TestSetupRunsOnceAndNoTaskPoisonsAnother(t *testing.T) {
 	d.as("login", inPlace).inside("echo made-up >~/login")
 	d.withSetup(`test "$FROM_HOST$API$PLAIN" = yes && test ! -e ~/login && ` + stamp + " && touch stray")
 	d.host("echo dirty >lock; touch x.local")
-	const use = `grep -q K=1 .env; test -e ~/login; cat deps/stamp; echo poison >deps/stamp`
+	const use = `grep -q K=1 .env; test ! -e ~/login; test -e stray; cat deps/stamp; echo poison >deps/stamp`
 
 	var together []*lab.Process
 	for _, suffix := range []string{"a", "b", "c"} {
@@ -42,7 +42,7 @@ func TestSetupRunsOnceAndNoTaskPoisonsAnother(t *testing.T) {
 		stamps[result.Stdout] = true
 		said += result.Stderr
 	}
-	if len(stamps) != 1 || strings.Count(said, "setting up") != 1 || !strings.Contains(said, "also wrote stray") {
+	if len(stamps) != 1 || strings.Count(said, "setting up") != 1 {
 		t.Fatalf("stamps: %v\n%s", stamps, said)
 	}
 	d.host("test -z \"$(git for-each-ref | grep setup-)\"")
@@ -76,7 +76,7 @@ func TestAnInterruptedSetupLeavesNothing(t *testing.T) {
 	launch.Signal(syscall.SIGINT)
 	launch.Wait()
 	lab.Eventually(t, "the set-up's end", func() bool {
-		return d.host(`ls ~/.local/share/lazaret/.setup/* ~/.local/state/lazaret/live | grep -v 'lock$\|:$' || true`) == ""
+		return d.host(`ls ~/.local/share/lazaret/.setup/* ~/.local/share/lazaret/.passing ~/.local/state/lazaret/live | grep -v 'lock$\|:$' || true`) == ""
 	})
 }
 

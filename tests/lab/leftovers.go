@@ -83,11 +83,14 @@ func (u *User) files() []string {
 			case err != nil || !strings.Contains(path, "lazaret"):
 			case strings.HasSuffix(path, "_changes") || strings.HasSuffix(path, "_merged") || entry.Name() == ".work":
 				return filepath.SkipDir // what a sandbox saved there is meant to stay
+			case entry.IsDir() && (entry.Name() == "root" || entry.Name() == "homes") && strings.Contains(path, "lazaret/."):
+				return filepath.SkipDir // the same, for its own layer and those beneath it
 			case entry.Type() == fs.ModeSocket:
 				left = append(left, "socket "+path)
 			case slices.Contains([]string{".pem", ".crt", ".key"}, filepath.Ext(path)):
 				left = append(left, "certificate "+path)
-			case filepath.Base(filepath.Dir(path)) == ".scratch", entry.IsDir() && filepath.Dir(path) == u.Runtime+"/lazaret" && holdsFiles(path):
+			case slices.Contains([]string{".scratch", ".passing"}, filepath.Base(filepath.Dir(path))),
+				entry.IsDir() && filepath.Dir(path) == u.Runtime+"/lazaret" && holdsFiles(path):
 				left = append(left, "directory "+path)
 			}
 			return nil

@@ -19,7 +19,7 @@ func TestSharedMemoryAndDebuggers(t *testing.T) {
 
 func TestTheHostsPathLeadsToTheWorkspace(t *testing.T) {
 	u := repository(lab.New(t, lab.Podman4))
-	u.Config(profile("box", lab.BaseImage, "/root") + profile("kept", lab.BaseImage, filepath.Dir(u.Dir)))
+	u.Config(plainProfile("box", lab.BaseImage, "/root") + profile("kept", lab.BaseImage, filepath.Dir(u.Dir)))
 	u.WriteFile("sub/file", "pasted\n")
 	for _, profile := range []string{"shell", "box", "kept"} {
 		exactly(t, u.Inside(profile, "cat "+u.Project+"/sub/file; pwd"), "pasted\n/workspace")
@@ -68,7 +68,7 @@ func TestPnpmAndUvLeaveTheProjectAlone(t *testing.T) {
 	const describe = "cat .venv/pyvenv.cfg web*/node_modules/.modules.yaml; find . -name '.pnpm-store'"
 	before := u.Sh(describe)
 
-	u.Config(profile("box", lab.BaseImage, "/root") + "sandbox_dirs = ['web10/node_modules', 'web12/node_modules']\n" +
+	u.Config(plainProfile("box", lab.BaseImage, "/root") + "sandbox_dirs = ['web10/node_modules', 'web12/node_modules']\n" +
 		"volumes = [{ host = '" + lab.Cache + "', container = '" + lab.Cache + "', mode = 'ro' }]\n")
 	u.Inside("box", work+"; test -z \"$(find . -name .pnpm-store)\"").Expect(0, "in /workspace/.venv", ".venv was made for the host")
 	if after := u.Sh(describe); after != before {

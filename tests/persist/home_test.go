@@ -16,6 +16,14 @@ func TestMain(m *testing.M) { lab.Main(m) }
 
 const store = "~/.local/share/lazaret/"
 
+// sharedShell has the sandboxes of the built-in profile write one layer, as those of profile's do.
+const sharedShell = "[profiles.shell]\nscope = 'profile'\n"
+
+func sharing(u *lab.User) *lab.User {
+	u.Config(sharedShell)
+	return u
+}
+
 // detach starts a sandbox that idles, and returns its name.
 func detach(u *lab.User, profile, name string) string {
 	u.T.Helper()
@@ -49,7 +57,7 @@ func kill(t *testing.T, processes []lab.Proc) {
 func TestHomeSurvivesARestart(t *testing.T) {
 	for _, variant := range []lab.Variant{lab.Podman4, lab.Podman5, lab.Root} {
 		t.Run(string(variant), func(t *testing.T) {
-			u := lab.New(t, variant)
+			u := sharing(lab.New(t, variant))
 			u.Inside("shell", "echo token > ~/.login; echo gone > /var/tmp/scratch; stat -c %a ~").Expect(0, "700")
 			u.In("../elsewhere").Inside("shell", "cat ~/.login; test ! -e /var/tmp/scratch").Expect(0, "token")
 			u.NothingLeft()
@@ -63,7 +71,7 @@ func TestHomeSurvivesARestart(t *testing.T) {
 
 func TestSandboxesShareOneDaemonAndTheLastEndsIt(t *testing.T) {
 	lab.Each(t, func(t *testing.T, u *lab.User) {
-		onFuse(u).Config("[profiles.other]\nimage = 'host'\n")
+		onFuse(u).Config(sharedShell + "[profiles.other]\nimage = 'host'\n")
 		detach(u, "shell", "first")
 		detach(u.In("../second"), "shell", "second")
 		detach(u.In("../third"), "other", "bystander") // its mount namespace holds a copy of the mount
@@ -88,7 +96,7 @@ func TestSandboxesShareOneDaemonAndTheLastEndsIt(t *testing.T) {
 }
 
 func TestAKilledDaemonEndsItsSandboxesAndLosesNothing(t *testing.T) {
-	u := onFuse(lab.New(t, lab.Podman4))
+	u := sharing(onFuse(lab.New(t, lab.Podman4)))
 	var sandboxes []*lab.Process
 	for _, name := range []string{"starter", "joiner"} {
 		// The file stays open, so nothing has flushed it.
@@ -105,7 +113,7 @@ func TestAKilledDaemonEndsItsSandboxesAndLosesNothing(t *testing.T) {
 }
 
 func TestAKilledKeepersDaemonIsReaped(t *testing.T) {
-	u := onFuse(lab.New(t, lab.Podman4))
+	u := sharing(onFuse(lab.New(t, lab.Podman4)))
 	detach(u, "shell", "doomed")
 	exec(u, "doomed", "echo kept > ~/file").Expect(0)
 	kill(t, lab.Processes("lazaret-keeper"))
@@ -131,7 +139,7 @@ func TestAFullDisk(t *testing.T) {
 }
 
 func TestRefusals(t *testing.T) {
-	u := lab.New(t, lab.Podman4)
+	u := sharing(lab.New(t, lab.Podman4))
 	u.Inside("shell", "echo kept > ~/file").Expect(0)
 	u.NothingLeft()
 
@@ -156,7 +164,7 @@ func TestRefusals(t *testing.T) {
 	u.Config("[profiles.shell]\nvolumes = [{ host = '{profile_dir}', container = '/data' }]\n")
 	u.Inside("shell", "true").Expect(125, "hint")
 
-	u.Config("")
+	sharing(u)
 	u.WriteFile("~/broken/fuse-overlayfs", "#!/bin/sh\necho 'fuse: device not found' >&2; exit 1\n")
 	broken := onFuse(u.With(t))
 	broken.PrependPath("~/broken")
@@ -168,7 +176,7 @@ func TestRefusals(t *testing.T) {
 
 func TestReset(t *testing.T) {
 	lab.Each(t, func(t *testing.T, u *lab.User) {
-		u.Launch("reset", "shell").Expect(0, "has saved nothing")
+		sharing(u).Launch("reset", "shell").Expect(0, "has saved nothing")
 		u.Launch("reset", "../..", "--yes").Expect(125)
 		outside := u.WriteFile("~/outside/file", "the host's")
 		detach(u, "shell", "busy")
@@ -199,7 +207,7 @@ func TestReset(t *testing.T) {
 
 func TestSixteenSandboxesOverTwoProfiles(t *testing.T) {
 	u := onFuse(lab.New(t, lab.Podman4))
-	u.Config(profile("full", lab.BaseImage, "/root", "/usr", "/var", "/etc"))
+	u.Config(sharedShell + profile("full", lab.BaseImage, "/root", "/usr", "/var", "/etc"))
 	// Each waits until it sees the marks of all eight of its profile, so they really run together.
 	const script = `mkdir -p ~/marks; cp id ~/marks/$(cat id)
 		until [ $(cat ~/marks/* | wc -l) -ge 8 ]; do sleep 0.5; done; echo seen $(cat ~/marks/*); read -r _ || true`
@@ -224,6 +232,11 @@ func TestSixteenSandboxesOverTwoProfiles(t *testing.T) {
 	u.NothingLeft()
 }
 
+// profile is one whose sandboxes share its layers.
 func profile(name, image string, dirs ...string) string {
+	return plainProfile(name, image, dirs...) + "scope = 'profile'\n"
+}
+
+func plainProfile(name, image string, dirs ...string) string {
 	return fmt.Sprintf("[profiles.%s]\nimage = %q\npersistent_dirs = ['%s']\n", name, image, strings.Join(dirs, "', '"))
 }

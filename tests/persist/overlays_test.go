@@ -40,7 +40,7 @@ func TestLayersMoveBetweenTheTwoOverlays(t *testing.T) {
 
 func TestSandboxesShareOneOverlayAndTheLastEndsIt(t *testing.T) {
 	lab.Each(t, func(t *testing.T, u *lab.User) {
-		u.Config(profile("dev", lab.BaseImage, "/usr"))
+		u.Config(sharedShell + profile("dev", lab.BaseImage, "/usr"))
 		detach(onKernel(u), "dev", "first")
 		detach(u, "dev", "second")
 		detach(u, "shell", "bystander") // its mount namespace holds a copy of the mount

@@ -79,7 +79,7 @@ func TestProjectScope(t *testing.T) {
 	u.Inside("box", plant).Expect(0)
 	exactly(t, other.Inside("box", look), "2") // the control
 
-	u.Config(profile("box", lab.BaseImage, "/root", "/usr") + "scope = 'project'\n")
+	u.Config(plainProfile("box", lab.BaseImage, "/root", "/usr") + "scope = 'project'\n")
 	exactly(t, u.Inside("box", look+"; "+plant), "0")
 	exactly(t, u.Inside("box", look), "2")
 	exactly(t, other.Inside("box", look+"; "+plant), "0")

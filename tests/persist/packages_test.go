@@ -237,7 +237,7 @@ func TestAnotherStorageDriver(t *testing.T) {
 	u.Sh(`echo 'int main(int n, char **v) { extern int puts(const char *), access(const char *, int), creat(const char *, int);
 		if (!access("/data/in-image", 0)) puts("image"); if (!access("/data/saved", 0)) puts("saved"); creat("/data/saved", 0600); }' |
 		gcc -static -xc -o main -; mkdir data; touch data/in-image; tar c main data | podman import --quiet - ` + image)
-	u.Config(profile("dev", image, "/data"))
+	u.Config(plainProfile("dev", image, "/data"))
 	u.Launch("dev", "--", "/main").Expect(0, "image\n")
 	u.Launch("dev", "--", "/main").Expect(0, "image\nsaved\n")
 	u.NothingLeft()

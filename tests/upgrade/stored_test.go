@@ -16,7 +16,16 @@ persistent_dirs = ["/root", "/usr", "/var", "/etc"]
 `
 
 func TestLayers(t *testing.T) {
-	then, now := login(t)
+	for _, release := range []string{firstRelease, secondRelease} {
+		t.Run(release, func(t *testing.T) { testLayers(t, release) })
+	}
+}
+
+func testLayers(t *testing.T, release string) {
+	then, now := loginTo(t, release)
+	if release == secondRelease {
+		then.Setenv("LAZARET_OVERLAY", "kernel") // the first had only the other
+	}
 	now.Config(box)
 	then.Inside("box", `echo kept > /root/file; ln -s file /root/link; chmod 640 /root/file; rm /root/.bashrc
 		mkdir -p /root/deep/er; echo owned > /root/deep/er/file; chown 1234:1234 /root/deep/er/file
@@ -33,9 +42,13 @@ func TestLayers(t *testing.T) {
 		find root etc -name '.wh.*'`
 	before := then.Inside("box", describe).Expect(0, "my tool", "1234", "no usr/bin/less", "no root/.bashrc").Stdout
 	then.NothingLeft()
-	for _, launch := range []string{"first", "second"} {
-		if after := now.Inside("box", describe).Expect(0).Stdout; after != before {
-			t.Errorf("the %s launch sees\n%s\nwhere the release saw\n%s", launch, after, before)
+	for _, project := range []string{"first", "second"} {
+		after := now.In("../"+project).Inside("box", describe).Expect(0)
+		if after.Stdout != before {
+			t.Errorf("the %s launch sees\n%s\nwhere the release saw\n%s", project, after.Stdout, before)
+		}
+		if told := strings.Contains(after.Stderr, "lazaret-launch edit box"); told != (project == "first") {
+			t.Errorf("only the first launch should tell of the new scope: %v", after)
 		}
 		now.NothingLeft()
 	}

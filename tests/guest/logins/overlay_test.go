@@ -19,7 +19,7 @@ const makeImage = `podman image exists localhost/tiny && exit
 
 func TestBothKindsOfOverlay(t *testing.T) {
 	guest.Dev.Expect(t, 0, makeImage)
-	p := guest.NewProject(t, guest.Dev, `profiles.tiny = { image = "localhost/tiny", persistent_dirs = ["/usr"] }`)
+	p := guest.NewProject(t, guest.Dev, `profiles.tiny = { image = "localhost/tiny", persistent_dirs = ["/usr"], scope = "profile" }`)
 	const mounted = `podman unshare grep -F "$(dirname $PWD)/data" /proc/self/mounts | cut -d' ' -f3`
 
 	// The hog is the sandbox that starts the daemon, and its neighbour must outlive it.

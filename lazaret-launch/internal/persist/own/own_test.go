@@ -67,7 +67,7 @@ func TestAFailedFillLeavesNothing(t *testing.T) {
 func TestANewerFormatIsRefused(t *testing.T) {
 	s := Of(t.TempDir(), "p", "a")
 	must(t, s.Open())
-	must(t, os.WriteFile(filepath.Join(s.Root(), formatName), []byte("2\n"), 0o600))
+	must(t, os.WriteFile(filepath.Join(s.Root(), formatName), []byte("3\n"), 0o600))
 	if _, err := s.Make("/data", nil); err == nil || !strings.Contains(err.Error(), "newer Lazaret") {
 		t.Errorf("got %v", err)
 	}
