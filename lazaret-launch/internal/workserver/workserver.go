@@ -10,14 +10,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"lazaret/internal/escape"
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
 	"lazaret/internal/proto/wire"
 	"lazaret/lazaret-launch/internal/helper"
 	"lazaret/lazaret-launch/internal/proto/keeperwork"
 	"lazaret/lazaret-launch/internal/workspace"
-	"lazaret/lazaret-launch/internal/workspace/guard"
 )
 
 type reply = keeperwork.Reply
@@ -33,8 +31,8 @@ func (c call) send(r reply) error { return c.conn.Send(r.Quoted()) }
 type server struct {
 	watched   atomic.Pointer[workspace.Workspace] // set once it imports by itself
 	workspace *workspace.Workspace
-	inside    []string     // see helper.InsideArgv
-	hidden    *guard.Watch // nil unless files are hidden in place
+	inside    []string // see helper.InsideArgv
+
 }
 
 var steps = map[keeperwork.Step]func(*server, context.Context, call) (reply, error){
@@ -109,11 +107,6 @@ func (s *server) prepare(ctx context.Context, c call) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
-	if names := s.workspace.HiddenInPlace(); len(names) > 0 {
-		if s.hidden, err = guard.NewWatch(l.Plan.Project, names); err != nil {
-			return reply{}, fail.New("cannot watch the hidden files: "+err.Error(), "raise the limits under sysctl fs.inotify")
-		}
-	}
 	r := reply{Mounts: layout.Mounts, Share: layout.Files, Branch: layout.Branch}
 	for target, content := range layout.Generated {
 		r.Generated = append(r.Generated, plan.File{Name: target, Content: content})
@@ -137,18 +130,8 @@ func (s *server) watch(ctx context.Context, c call) (reply, error) {
 	})
 	s.watched.Store(s.workspace)
 	time.AfterFunc(time.Second, debug.FreeOSMemory)
-	if s.hidden != nil {
-		go s.watchHidden(ctx, c)
-	}
+	s.workspace.RaiseAlarms(func(why string) { _ = c.send(reply{Suspend: why}) }) // a keeper that is gone has ended it
 	return reply{}, nil
-}
-
-func (s *server) watchHidden(ctx context.Context, c call) {
-	defer s.hidden.Close()
-	for name := s.hidden.Next(ctx); name != ""; name = s.hidden.Next(ctx) {
-		why := escape.Text(name) + " was replaced on your machine, and only a new launch hides the new file"
-		_ = c.send(reply{Suspend: why})
-	}
 }
 
 func (s *server) finish(ctx context.Context, _ call) (reply, error) {

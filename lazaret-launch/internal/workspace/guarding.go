@@ -222,11 +222,3 @@ func Recover(d dirs.Dirs, id, project string) ([]string, error) {
 func ResumeScans(d dirs.Dirs) ([]string, error) {
 	return guard.Resume(d.State, func(id, top string) *guard.Guard { return newGuard(d, id, top) })
 }
-
-// HiddenInPlace lists the hidden files that the user's own programs can replace.
-func (w *Workspace) HiddenInPlace() []string {
-	if w.Plan.Branch {
-		return nil
-	}
-	return w.protection.Hidden
-}
