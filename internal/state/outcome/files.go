@@ -1,19 +1,13 @@
 package outcome
 
 import (
-	"encoding/json"
-	"errors"
-	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
 
 	"lazaret/internal/atomicfile"
 	"lazaret/internal/fail"
 	"lazaret/internal/state/dirs"
+	"lazaret/internal/state/record"
 )
-
-var errNewer = errors.New("a newer Lazaret wrote")
 
 func (f Folder) make() error {
 	if err := dirs.MakePrivate(filepath.Dir(f.dir)); err != nil {
@@ -22,28 +16,15 @@ func (f Folder) make() error {
 	return dirs.MakePrivate(f.dir)
 }
 
-// readFile reads one of the folder's records into a pointer. A missing one gives fs.ErrNotExist.
-func (f Folder) readFile(name string, into any) error {
-	path := filepath.Join(f.dir, name)
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return err
-	}
-	if len(data) == 0 { // the power failed before it reached the disk
-		return fs.ErrNotExist
-	}
-	var stored struct{ Format int }
-	if json.Unmarshal(data, &stored) == nil && stored.Format > Format {
-		return fail.Hint(fmt.Errorf("%w %s", errNewer, path), "use that release")
-	}
-	if err := json.Unmarshal(data, into); err != nil {
-		return fail.Hint(fmt.Errorf("%s is damaged: %w", path, err), "remove "+f.dir)
-	}
-	return nil
+// readFile reads one of a folder's records.
+func readFile[T any](f Folder, name string) (T, error) {
+	kind := record.Kind[T]{Version: Format, Remedy: "discard the sandbox, or remove that file; its work is kept"}
+	return kind.Read(filepath.Join(f.dir, name))
 }
 
-func (f Folder) writeFile(name string, record any) error {
-	data, err := json.Marshal(record)
+// writeFile does not bring back a folder that has been discarded.
+func writeFile[T any](f Folder, name string, value T) error {
+	data, err := record.Kind[T]{}.Encode(value)
 	if err == nil {
 		err = atomicfile.WriteDurable(filepath.Join(f.dir, name), data, 0o600)
 	}

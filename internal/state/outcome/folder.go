@@ -17,6 +17,7 @@ import (
 	"lazaret/internal/fail"
 	"lazaret/internal/filelock"
 	"lazaret/internal/state/dirs"
+	"lazaret/internal/state/record"
 	"lazaret/policy/ending"
 )
 
@@ -123,6 +124,7 @@ func (f Folder) write(r Record) error {
 }
 
 func overwrite(path string, r Record) error {
+	r.Format = Format
 	file, err := os.OpenFile(path, os.O_WRONLY, 0)
 	if err != nil {
 		return err
@@ -143,11 +145,14 @@ func overwrite(path string, r Record) error {
 	return errors.Join(err, file.Sync())
 }
 
-// Remove calls first, and then deletes the record and the log. It does neither while their sandbox is running.
-func (f Folder) Remove(first func() error) error {
+// Dir is the folder's path.
+func (f Folder) Dir() string { return f.dir }
+
+// WhileEnded calls do, which may move the folder away, unless its sandbox is running.
+func (f Folder) WhileEnded(do func() error) error {
 	lock, err := f.open()
 	if errors.Is(err, fs.ErrNotExist) {
-		return first()
+		return do()
 	} else if err != nil {
 		return err
 	}
@@ -158,10 +163,7 @@ func (f Folder) Remove(first func() error) error {
 	if f.hasRunner() {
 		return errors.New("its task is still going on")
 	}
-	if err := first(); err != nil {
-		return err
-	}
-	return os.RemoveAll(f.dir)
+	return do()
 }
 
 // Names lists the names that have a folder in one project, whether or not its record can be read.
@@ -202,7 +204,7 @@ func (f Folder) Hold(ctx context.Context) (*Held, error) {
 			continue
 		}
 		previous, err := f.loadUnheld()
-		if errors.Is(err, errNewer) {
+		if errors.Is(err, record.ErrNewer) {
 			lock.Release()
 			return nil, err
 		}

@@ -116,15 +116,15 @@ func (f Folder) changeJob(change func(*Job) error) error {
 		return err
 	}
 	defer lock.Release()
-	var job Job
-	if err := f.readFile(jobFile, &job); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	job, err := readFile[Job](f, jobFile)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	if err := change(&job); err != nil {
 		return err
 	}
 	job.Format = Format
-	return f.writeFile(jobFile, job)
+	return writeFile(f, jobFile, job)
 }
 
 // ErrOver says that no runner is there to take a follow-up.
@@ -224,8 +224,8 @@ func (d *Duty) End() {
 // withJob completes the result of reading a record. While its runner is on duty, a task has not ended.
 func (f Folder) withJob(r Record, readErr error) (Record, error) {
 	isRunning := f.hasRunner() // first, since a runner writes its last before it lets go
-	job := &Job{}
-	if err := f.readFile(jobFile, job); errors.Is(err, fs.ErrNotExist) {
+	job, err := readFile[Job](f, jobFile)
+	if errors.Is(err, fs.ErrNotExist) {
 		return r, readErr
 	} else if err != nil {
 		return r, err
@@ -245,6 +245,6 @@ func (f Folder) withJob(r Record, readErr error) (Record, error) {
 	default:
 		job.Phase = ""
 	}
-	r.Job = job
+	r.Job = &job
 	return r, readErr
 }

@@ -83,12 +83,7 @@ func Read(stateDir, project, name string) (Record, error) {
 	return Record{}, errors.Join(fs.ErrNotExist, err)
 }
 
-func (f Folder) load() (r Record, err error) {
-	if err := f.readFile(recordFile, &r); err != nil {
-		return Record{}, err
-	}
-	return r, nil
-}
+func (f Folder) load() (Record, error) { return readFile[Record](f, recordFile) }
 
 // List returns the records of every project, oldest first, and an error for those that it cannot read.
 func List(stateDir string) ([]Record, error) { return list(stateDir, "") }

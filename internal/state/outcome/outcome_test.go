@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"lazaret/internal/state/record"
 	"lazaret/policy/ending"
 )
 
@@ -36,7 +37,7 @@ func TestARecordEndsWhenItsKeeperSaysSo(t *testing.T) {
 	if running, err := Read(state, "/p", "a"); err != nil || running.HasEnded() {
 		t.Fatalf("while it runs: %+v, %v", running, err)
 	}
-	if held.Remove(func() error { return nil }) == nil {
+	if held.WhileEnded(func() error { return nil }) == nil {
 		t.Error("the record of a running sandbox was removed")
 	}
 	awaited := make(chan Record)
@@ -55,7 +56,7 @@ func TestARecordEndsWhenItsKeeperSaysSo(t *testing.T) {
 	} else {
 		next.Release()
 	}
-	must(t, held.Remove(func() error { return nil }))
+	must(t, held.WhileEnded(func() error { return os.RemoveAll(held.Dir()) }))
 	if _, err := Read(state, "/p", "a"); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("after its removal: %v", err)
 	}
@@ -103,10 +104,10 @@ func TestOneBadRecordHidesNoOther(t *testing.T) {
 		must(t, os.WriteFile(filepath.Join(dir, recordFile), []byte(content), 0o600))
 	}
 	all, err := List(state)
-	if len(all) != 1 || !errors.Is(err, errNewer) || !strings.Contains(err.Error(), "damaged") {
+	if len(all) != 1 || !errors.Is(err, record.ErrNewer) || strings.Count(err.Error(), "is damaged") != 2 {
 		t.Errorf("got %+v, %v", all, err)
 	}
-	if _, err := Of(state, "p-1", "newer").Hold(t.Context()); !errors.Is(err, errNewer) {
+	if _, err := Of(state, "p-1", "newer").Hold(t.Context()); !errors.Is(err, record.ErrNewer) {
 		t.Errorf("a newer record was taken over: %v", err)
 	}
 }

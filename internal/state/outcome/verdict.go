@@ -50,8 +50,8 @@ func (v Verdict) Word() string {
 
 // Verdict returns the latest one, or nil. One that cannot be read counts as none, so the tests run again.
 func (f Folder) Verdict() *Verdict {
-	var v Verdict
-	if f.readFile(verdictFile, &v) != nil {
+	v, err := readFile[Verdict](f, verdictFile)
+	if err != nil {
 		return nil
 	}
 	return &v
@@ -68,7 +68,7 @@ func (f Folder) VerdictOn(r Record) *Verdict {
 // KeepVerdict is for the holder of BeginTesting.
 func (f Folder) KeepVerdict(v Verdict) error {
 	v.Format = Format
-	return f.writeFile(verdictFile, v)
+	return writeFile(f, verdictFile, v)
 }
 
 // BeginTesting waits for any other run of this name's tests.
