@@ -83,6 +83,8 @@ func (a *approver) attach(ctx context.Context, m manifest.Manifest) {
 	}
 	s := newSandbox(ctx, a, m)
 	s.keeper = keeper
+	s.folder, files = takeFolder(reply, files)
+	defer s.folder.Close()
 	a.setAttached(m.ID, s)
 	a.board.add(m)
 	// The keeper's only further messages bring the channel of a broker or a router that it has restarted.

@@ -31,6 +31,8 @@ func (r *request) runCommand(ctx context.Context) brokerapprover.Result {
 	c, err := r.resolve(r.subject, writable)
 	if errors.Is(err, hostexec.ErrNotFound) {
 		return r.refuse(agentbroker.NotFound, err)
+	} else if errors.Is(err, errMoved) {
+		return r.refuse(agentbroker.Unavailable, err)
 	} else if err != nil {
 		return r.refuse(agentbroker.Invalid, err)
 	}
@@ -76,6 +78,8 @@ func (r *request) runCommand(ctx context.Context) brokerapprover.Result {
 		return *refusal
 	}
 	switch {
+	case !r.isProject(c.Dir()), key == edit.Key && !r.isProject(edited.Dir()): // while the prompt was open
+		return r.refuse(agentbroker.Unavailable, errMoved)
 	case key == edit.Key && !slices.Equal(edited.Argv(), c.Argv()):
 		return r.execute(ctx, edited, event.Event{Action: event.Edited, Subject: command.Join(edited.Argv())})
 	case key == edit.Key:
@@ -89,7 +93,11 @@ func (r *request) resolve(untrusted string, writable hostexec.Writable) (hostexe
 	if err != nil {
 		return hostexec.Command{}, err
 	}
-	c, err := hostexec.Resolve(argv, r.manifest.Project, writable)
+	dir, err := r.projectDir()
+	if err != nil {
+		return hostexec.Command{}, err
+	}
+	c, err := hostexec.Resolve(argv, dir, writable)
 	if err != nil {
 		hint := "check the name; it is looked up on the PATH of lazaret-approve"
 		if strings.HasPrefix(argv[0], plan.Workspace+"/") {

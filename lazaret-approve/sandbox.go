@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"sync"
 	"time"
 
@@ -34,6 +35,7 @@ type sandbox struct {
 	manifest manifest.Manifest
 	rules    []command.Rule
 	attached context.Context
+	folder   *os.File // the project, wherever it moves; nil if the sandbox has none
 
 	counting sync.Mutex // guards the next two
 	keeper   *clientkeeper.Client

@@ -95,7 +95,8 @@ func (c *control) sendChannels(conn *clientkeeper.Server) error {
 	}
 	broker, err := c.escalation.approverChannel()
 	if err == nil {
-		files := slices.DeleteFunc([]*os.File{broker, router}, func(file *os.File) bool { return file == nil })
+		files := []*os.File{broker, router, c.escalation.project} // the project's directory follows the channels
+		files = slices.DeleteFunc(files, func(file *os.File) bool { return file == nil })
 		reply := clientkeeper.Reply{Broker: broker != nil, Router: router != nil}
 		for _, secret := range c.network.plan.Egress.Secrets {
 			reply.Secrets = append(reply.Secrets, []byte(secret.Value))

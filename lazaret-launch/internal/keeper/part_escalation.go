@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
 	"lazaret/internal/proto/clientkeeper"
@@ -32,6 +34,8 @@ type escalationPart struct {
 	health *health
 
 	broker *escalation.Service // nil when escalation is off
+	// project tells the approver where the project is, wherever it has been moved. It is nil too if there is none.
+	project *os.File
 
 	meet sync.Once
 	met  chan struct{} // closed when the first approver has been introduced
@@ -53,6 +57,11 @@ func (p *escalationPart) prepare(context.Context) error {
 	}
 	if err := makeSocketDir(p.plan.Escalation.SocketDir); err != nil {
 		return err
+	}
+	if p.plan.Project != "" {
+		if p.project, err = os.OpenFile(p.plan.Project, unix.O_PATH|unix.O_DIRECTORY, 0); err != nil {
+			return err
+		}
 	}
 	socket := escalationSocket(p.plan.Escalation.SocketDir, p.id)
 	p.broker, err = escalation.Serve(escalation.Config{

@@ -31,7 +31,10 @@ import (
 )
 
 func (s scene) cp(ctx context.Context, operands []string, _ launchreview.Flags) error {
-	source, target := operands[0], operands[1]
+	return clearingUp(ctx, func(ctx context.Context) error { return s.copyFiles(ctx, operands[0], operands[1]) })
+}
+
+func (s scene) copyFiles(ctx context.Context, source, target string) error {
 	from, to := transfer.ParseSide(source), transfer.ParseSide(target)
 	if (from.Sandbox == "") == (to.Sandbox == "") || source == "" || target == "" {
 		return cli.UsageError{Err: fail.New("exactly one side must be NAME:PATH",
