@@ -18,6 +18,9 @@ func assemble(box *sandbox, life *lifecycle) (parts, error) {
 		origin: l.origin(), logFile: l.dirs.AuditLog(), listing: life.listing, note: note, alert: life.console.Alert,
 	}
 	network := &networkPart{launch: l, stage: stage, env: box.env, health: health}
+	if len(l.serviceSpecs) > 0 {
+		network.fromSandbox = box.connects
+	}
 	escalation := newEscalation(l, stage, note, health)
 	layers := &layersPart{launch: l, stage: stage, journal: box.journal, note: note, abort: life.abort}
 	box.beforeBoot = layers.expectMounts

@@ -2,6 +2,7 @@ package keeper
 
 import (
 	"context"
+	"net/netip"
 	"os"
 
 	"lazaret/internal/proto/clientkeeper"
@@ -18,6 +19,8 @@ type networkPart struct {
 	stage  *stage.Stage
 	env    *environment
 	health *health
+	// fromSandbox tells the connections of the sandbox from those of its services, which share its addresses.
+	fromSandbox func(client, server netip.AddrPort) bool
 
 	sidecar *network.Sidecar // nil unless prepare succeeded
 }
@@ -25,7 +28,7 @@ type networkPart struct {
 func (n *networkPart) prepare(context.Context) (err error) {
 	n.sidecar, err = network.Start(network.Config{
 		Egress: n.plan.Egress, Dirs: n.dirs, Tools: n.tools, Stage: n.stage, Setenv: n.env.set,
-		Origin: n.origin(), Changed: n.changed,
+		Origin: n.origin(), Changed: n.changed, FromSandbox: n.fromSandbox,
 	})
 	return err
 }
@@ -60,4 +63,9 @@ func (n *networkPart) release() {
 	if n.sidecar != nil {
 		n.sidecar.Close()
 	}
+}
+
+// connects is for a sandbox with services, none of which starts before the sandbox's own init has connected.
+func (s *sandbox) connects(client, server netip.AddrPort) bool {
+	return s.init.Load() != nil && s.container.Guest.Connects(client, server)
 }
