@@ -103,7 +103,7 @@ func (b *board) remove(id string) {
 		}
 		if record.Job.IsActive() { // its end comes with its verdict
 			b.pending[record.Folder(b.dirs.State)] = s.Manifest
-		} else {
+		} else if !s.IsTrial {
 			b.announce(endNotice(s.Manifest, record, nil))
 		}
 		if record.HasEnded() && record.Background || record.Job.IsActive() {
@@ -155,6 +155,9 @@ func (b *board) rows(now time.Time) []prompt.Sandbox {
 	byAge := func(x, y *liveSandbox) int { return cmp.Or(x.Started.Compare(y.Started), cmp.Compare(x.ID, y.ID)) }
 	live := slices.SortedFunc(maps.Values(b.live), byAge)
 	for _, s := range live {
+		if s.IsTrial {
+			continue // its task has a row
+		}
 		if row := b.liveRow(s, now); row.NeedsUser {
 			waiting = append(waiting, row)
 		} else {

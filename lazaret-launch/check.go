@@ -42,8 +42,8 @@ func (a *app) completeProfile(_ *cobra.Command, args []string, _ string) ([]stri
 	return a.profiles(), cobra.ShellCompDirectiveNoFileComp
 }
 
-// overview is what check prints when no profile is named.
-type overview struct {
+// profileList is what check prints when no profile is named.
+type profileList struct {
 	Format   int         `json:"format"`
 	Files    []string    `json:"config_files"`
 	Profiles []plan.Plan `json:"profiles"`
@@ -93,7 +93,7 @@ func (a *app) check(names []string, asJSON bool) error {
 	case asJSON && single:
 		out, err = json.MarshalIndent(detail{checkFormat, files, plans[0]}, "", "  ")
 	case asJSON:
-		out, err = json.MarshalIndent(overview{checkFormat, files, plans}, "", "  ")
+		out, err = json.MarshalIndent(profileList{checkFormat, files, plans}, "", "  ")
 	case single:
 		out = []byte(describeLayers(files) + plans[0].Describe(l.UnsetSecrets(l.host, names[0])))
 	default:

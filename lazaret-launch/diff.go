@@ -20,5 +20,7 @@ Control characters are shown escaped. On a terminal it uses your git's pager and
 	}
 	cmd.Flags().BoolVar(&flags.Stat, "stat", false, "list the files without their changes")
 	cmd.Flags().BoolVar(&flags.NoPager, "no-pager", false, "print without a pager")
+	cmd.Flags().BoolVar(&flags.New, "new", false, "of the commits, show only what is new since your last diff")
+	cmd.Flags().StringArrayVar(&flags.Only, "only", nil, "show what merge --only `PATH` would take; may be repeated")
 	return cmd
 }

@@ -28,6 +28,15 @@ func runErrand() error {
 	if a.dirs, err = dirs.Find(); err != nil {
 		return err
 	}
+	if errand.Trial != nil {
+		ctx, hungUp := context.WithCancel(ctx)
+		defer hungUp()
+		go func() {
+			_, _ = caller.Recv()
+			hungUp()
+		}()
+		return caller.Send(a.runTrial(ctx, *errand.Trial))
+	}
 	if errand.Inspect == nil {
 		if errand.Stop != "" {
 			a.stopOne(errand.Stop)

@@ -6,11 +6,13 @@ import (
 	"io/fs"
 	"os"
 	"strconv"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"lazaret/internal/escape"
 	"lazaret/internal/fail"
+	"lazaret/internal/state/outcome"
 	"lazaret/lazaret-launch/internal/transcript"
 )
 
@@ -51,6 +53,7 @@ func (a *app) logs(ctx context.Context, name string, tail int, follow bool) erro
 	folder := record.Folder(a.dirs.State)
 	reader := logReader(folder.LogPath(), tail)
 	if follow {
+		record = awaitLog(ctx, record, folder)
 		ended := make(chan struct{})
 		go func() {
 			defer close(ended)
@@ -59,6 +62,10 @@ func (a *app) logs(ctx context.Context, name string, tail int, follow bool) erro
 		err = reader.Follow(ctx, ended)
 	} else {
 		err = reader.Print()
+	}
+	if errors.Is(err, fs.ErrNotExist) && record.Job != nil {
+		tell(name + " has not run")
+		err = nil
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return fail.New("no output of "+name+" is kept", "it is kept only for a sandbox that has run in the background")
@@ -72,7 +79,18 @@ func (a *app) logs(ctx context.Context, name string, tail int, follow bool) erro
 		}
 	}
 	a.tellBadEnd(record)
+	a.markSeen(record)
 	return nil
+}
+
+// awaitLog waits for a task that is queued to start.
+func awaitLog(ctx context.Context, record outcome.Record, folder outcome.Folder) outcome.Record {
+	const pause = 250 * time.Millisecond
+	for record.Job.IsActive() && len(record.Job.Turns) == 0 && ctx.Err() == nil {
+		time.Sleep(pause)
+		record, _ = folder.Read() // it may have been discarded, which the reader reports
+	}
+	return record
 }
 
 func logReader(path string, tail int) *transcript.Reader {

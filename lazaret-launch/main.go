@@ -120,7 +120,7 @@ terminal to answer.`
 	root.AddCommand(
 		runCommand(a), psCommand(a), attachCommand(a), execCommand(a),
 		cpCommand(a), portCommand(a), stopCommand(a), resumeCommand(a),
-		logsCommand(a), waitCommand(a), sendCommand(a),
+		showCommand(a), testCommand(a), logsCommand(a), waitCommand(a), sendCommand(a),
 		diffCommand(a), mergeCommand(a), undoCommand(a), discardCommand(a), restoreCommand(a),
 		pushCommand(a), syncCommand(a),
 		checkCommand(a), trustCommand(a), initCommand(a), buildCommand(a), editCommand(a), resetCommand(a), forgetCommand(a),

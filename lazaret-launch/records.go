@@ -100,6 +100,18 @@ func (a *app) tellBadEnd(r outcome.Record) {
 	journal.DropFailure(a.dirs, r.ID)
 }
 
+// markSeen is for a verb that has shown what an ended sandbox said.
+func (a *app) markSeen(r outcome.Record) {
+	journal.DropFailure(a.dirs, r.ID)
+	r.Folder(a.dirs.State).MarkSeen()
+}
+
+// activeTasks returns those that are queued, at work or being tested, in any project.
+func (a *app) activeTasks() []outcome.Record {
+	records, _ := outcome.List(a.dirs.State) // ps -a reports a damaged one
+	return slices.DeleteFunc(records, func(r outcome.Record) bool { return !r.Job.IsActive() })
+}
+
 // completeRecord completes the name of a sandbox, running or ended.
 func (a *app) completeRecord(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
 	var names []string

@@ -16,10 +16,13 @@ import (
 
 // scene also withholds the secrets from the environment, since it reads the settings.
 func (a *app) scene() (scene launchreview.Scene, err error) {
-	scene.Dirs = a.dirs
-	if scene.Project, err = a.project(); err == nil {
-		scene.DataRoot, err = a.dataRoot()
+	l, err := a.load(useLastTrusted)
+	if err != nil {
+		return scene, err
 	}
+	scene = launchreview.Scene{Dirs: a.dirs, Project: l.host.Project.Root}
+	scene.Tests = launchreview.Tests{Command: l.Test(), ConfigFile: l.named.Path, IgnoreProjectFile: a.ignoreProjectFile}
+	scene.DataRoot, err = l.DataRoot(a.dirs)
 	return scene, err
 }
 

@@ -7,9 +7,11 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
@@ -36,7 +38,9 @@ type launchFlags struct {
 	publish                    []string
 	settings                   settingFlags
 	task                       string
-	hasTask                    bool
+	hasTask, isLook            bool
+	timeoutText                string
+	timeout                    time.Duration
 }
 
 func launchCommand(a *app, use string) *cobra.Command {
@@ -70,16 +74,13 @@ func launchCommand(a *app, use string) *cobra.Command {
 				return usageError{err}
 			}
 			if flags.hasTask {
-				unreserve, err := a.prepareTask(&p, &flags)
-				if err != nil {
-					return err
-				}
-				defer unreserve()
+				return a.startTask(cmd.Context(), p, flags, len(args) > 1 || hasSettings(cmd))
 			}
+			flags.isLook = a.respectTask(&p, flags.name, len(args) > 1)
 			if err := a.confirmInPlace(p, flags.name); err != nil {
 				return err
 			}
-			p.Files = append(p.Files, task.Briefing(p, flags.hasTask)...)
+			p.Files = append(p.Files, task.Briefing(p, false)...)
 			return a.launch(cmd.Context(), p, flags)
 		},
 	}
@@ -93,9 +94,17 @@ func launchCommand(a *app, use string) *cobra.Command {
 		"add the words after -- to the profile's command instead of replacing it")
 	cmd.Flags().StringVar(&flags.task, "task", "",
 		"give the agent `TEXT` (- for stdin) in the background, in a private checkout; "+
-			"with an ended task's --name, follow it up")
+			"with a task's --name, follow it up")
+	cmd.Flags().StringVar(&flags.timeoutText, "timeout", "", "end the task after `DURATION` (default: tasks.timeout)")
 	flags.settings.addTo(cmd)
 	return cmd
+}
+
+// hasSettings reports whether any flag changes what the sandbox is like.
+func hasSettings(cmd *cobra.Command) (found bool) {
+	neutral := []string{"name", "task", "timeout", "branch", "detach", "config", "no-project-config"}
+	cmd.Flags().Visit(func(flag *pflag.Flag) { found = found || !slices.Contains(neutral, flag.Name) })
+	return found
 }
 
 // oneNameThenCommand accepts one word before "--" and any number after it.
@@ -128,6 +137,14 @@ func (f *launchFlags) check() (ports []plan.Port, err error) {
 			return nil, err
 		}
 	}
+	if f.timeoutText != "" {
+		if f.timeout, err = parseTimeout(f.timeoutText); err != nil {
+			return nil, err
+		}
+		if !f.hasTask || f.timeout == 0 {
+			return nil, fail.New("--timeout needs --task, and a time above zero", "for example: --task TEXT --timeout 2h")
+		}
+	}
 	for _, text := range f.publish {
 		port, err := plan.ParsePort(text)
 		if err != nil {
@@ -148,19 +165,16 @@ func withPorts(configured, given []plan.Port) []plan.Port {
 	}), given...)
 }
 
-func (a *app) launch(ctx context.Context, p plan.Plan, flags launchFlags) error {
+// resolve finds or makes the images that p needs, and says what the user should know before a launch.
+func (a *app) resolve(ctx context.Context, p plan.Plan) (order.Order, error) {
 	config.CoverHostVenv(&p)
 	a.trace("plan made")
 	if !utf8.ValidString(p.Project + p.Subdir) {
-		return fail.New("the path of "+p.Project+" is not valid UTF-8", "rename the folder")
-	}
-	detachKey, err := terminal.ParseDetachKey(os.Getenv("LAZARET_DETACH_KEY"))
-	if err != nil {
-		return err
+		return order.Order{}, fail.New("the path of "+p.Project+" is not valid UTF-8", "rename the folder")
 	}
 	o, err := a.newOrder(ctx, order.Foreground, p)
 	if err != nil {
-		return err
+		return o, err
 	}
 	for _, line := range journal.TakeUnread(a.dirs) {
 		tell(line)
@@ -172,13 +186,25 @@ func (a *app) launch(ctx context.Context, p plan.Plan, flags launchFlags) error 
 		tell("warning: " + warning)
 	}
 	if err := a.resolveImage(ctx, &o); err != nil {
+		return o, err
+	}
+	if o.Services, err = a.resolveServices(ctx, o); err != nil {
+		return o, err
+	}
+	return o, nil
+}
+
+func (a *app) launch(ctx context.Context, p plan.Plan, flags launchFlags) error {
+	detachKey, err := terminal.ParseDetachKey(os.Getenv("LAZARET_DETACH_KEY"))
+	if err != nil {
+		return err
+	}
+	o, err := a.resolve(ctx, p)
+	if err != nil {
 		return err
 	}
 	if flags.noSetup { // an image can bring commands of its own
 		o.Plan.Setup = nil
-	}
-	if o.Services, err = a.resolveServices(ctx, o); err != nil {
-		return err
 	}
 	size := client.Standard().Size()
 	if flags.detach {
@@ -187,7 +213,7 @@ func (a *app) launch(ctx context.Context, p plan.Plan, flags launchFlags) error 
 		}
 	}
 	o.Name, o.Command = flags.name, newCommand(o.Plan.Command, size)
-	o.Plan.Command, o.FromTask = nil, flags.hasTask
+	o.Plan.Command, o.Look = nil, flags.isLook
 	return setup.Launch(ctx, o, tell, func(o order.Order) error { return a.attend(ctx, o, detachKey) })
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 
 	"lazaret/internal/fail"
 	"lazaret/internal/proto/clientkeeper"
+	"lazaret/internal/state/outcome"
 	"lazaret/lazaret-launch/internal/task"
 )
 
@@ -16,7 +18,8 @@ func sendCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "send NAME TEXT",
 		Short: "Type a text and Enter into a sandbox's terminal",
-		Long:  `Type TEXT and Enter into a running sandbox's terminal. TEXT "-" is stdin, and "" is Enter alone.`,
+		Long: `Type TEXT and Enter into a running sandbox's terminal, and fail unless a program reads them.
+TEXT "-" is stdin, and "" is Enter alone. For an agent at work on a task, queue TEXT as a follow-up.`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			return operands(2, 2)(cmd, withoutDashes(args))
 		},
@@ -39,16 +42,6 @@ func withoutDashes(args []string) []string {
 }
 
 func (a *app) send(name, argument string) error {
-	m, err := a.find(name)
-	if err != nil {
-		if r, lookErr := a.findRecord(name); lookErr == nil && r.Task {
-			err = fail.Hint(err, fmt.Sprintf("to follow it up: %s %s --name %s --task TEXT", program, r.Profile, name))
-		}
-		return err
-	}
-	if m.Activity == "" {
-		return fail.New(name+" was started by an earlier Lazaret, which cannot be typed into", program+" attach "+name)
-	}
 	text, err := readText(argument, task.MaxText)
 	if err != nil {
 		return err
@@ -56,10 +49,40 @@ func (a *app) send(name, argument string) error {
 	if len(text) > task.MaxText {
 		return fail.New("the text is too long to type", "copy it in as a file: "+program+" cp FILE "+name+":PATH")
 	}
+	record, _ := a.findRecord(name) // without one, find says what is wrong
+	if err := a.sendToTask(record, text); !errors.Is(err, outcome.ErrOver) {
+		return err
+	}
+	m, err := a.find(name)
+	if err != nil {
+		if record.Task || record.Job != nil {
+			err = fail.Hint(err, fmt.Sprintf("to follow it up: %s %s --name %s --task TEXT", program, record.Profile, name))
+		}
+		return err
+	}
+	if m.Activity == "" {
+		return fail.New(name+" was started by an earlier Lazaret, which cannot be typed into", program+" attach "+name)
+	}
 	if argument == "-" {
 		text = strings.TrimSuffix(text, "\n") // Enter follows anyway
 	}
 	keys := append([]byte{}, text...) // not nil, which would ask for nothing
 	_, err = clientkeeper.Call(a.dirs.Run, m.ID, clientkeeper.Request{Type: &keys})
+	return err
+}
+
+// sendToTask queues the text for an agent that is at work on a task, and so reads no terminal.
+func (a *app) sendToTask(record outcome.Record, text string) error {
+	if !record.Job.IsActive() || record.Job.IsScript {
+		return outcome.ErrOver
+	}
+	if err := task.CheckText(text); err != nil {
+		return usageError{err}
+	}
+	turn := outcome.Turn{By: outcome.ByUser, Text: []byte(text), Profile: record.Job.Seed.Profile}
+	err := record.Folder(a.dirs.State).FollowUp(turn)
+	if err == nil {
+		tell(task.FollowUpQueued(record.Name))
+	}
 	return err
 }

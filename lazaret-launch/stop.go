@@ -14,6 +14,7 @@ import (
 	"lazaret/internal/state/manifest"
 	"lazaret/internal/state/outcome"
 	"lazaret/lazaret-launch/internal/journal"
+	"lazaret/lazaret-launch/internal/live"
 	"lazaret/policy/ending"
 )
 
@@ -46,9 +47,17 @@ func stopCommand(a *app) *cobra.Command {
 // stop takes no names to mean all.
 func (a *app) stop(ctx context.Context, names []string, patience time.Duration) error {
 	var errs []error
+	var waits []func()
+	tasks := a.activeTasks()
+	for _, task := range tasks {
+		if len(names) == 0 || a.means(names, task) {
+			waits = append(waits, live.StopTask(task.Folder(a.dirs.State)))
+		}
+	}
 	listed := manifest.List(a.dirs.Run) // with those of dead keepers, which reap deals with
 	for _, name := range names {
-		if !slices.ContainsFunc(listed, func(m manifest.Manifest) bool { return m.Name == name }) {
+		isTask := slices.ContainsFunc(tasks, func(r outcome.Record) bool { return a.means([]string{name}, r) })
+		if !isTask && !slices.ContainsFunc(listed, func(m manifest.Manifest) bool { return m.Name == name }) {
 			_, err := a.find(name)
 			errs = append(errs, err)
 		}
@@ -60,6 +69,9 @@ func (a *app) stop(ctx context.Context, names []string, patience time.Duration) 
 		}
 	}
 	group.Wait()
+	for _, wait := range waits {
+		wait()
+	}
 	if len(names) == 0 {
 		journal.OverseeTeardowns(a.dirs, func(id string, wait func()) {
 			o, _ := oversee(a.dirs.Run, id) // without its socket it is nearly done
@@ -68,6 +80,16 @@ func (a *app) stop(ctx context.Context, names []string, patience time.Duration) 
 		})
 	}
 	return errors.Join(append(errs, a.catchUp(ctx))...)
+}
+
+// means reports whether one of names stands for a task. Several projects can have queued one of the same name.
+func (a *app) means(names []string, task outcome.Record) bool {
+	if !slices.Contains(names, task.Name) {
+		return false
+	}
+	isIt := func(m manifest.Manifest) bool { return m.Name == task.Name && m.Project == task.Project }
+	isTwin := func(r outcome.Record) bool { return r.Name == task.Name && r.ProjectKey != task.ProjectKey }
+	return a.isHere(task) || slices.ContainsFunc(a.live(), isIt) || !slices.ContainsFunc(a.activeTasks(), isTwin)
 }
 
 func (a *app) stopOne(id string) {

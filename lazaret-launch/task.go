@@ -1,19 +1,31 @@
 package main
 
 import (
+	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"slices"
+	"syscall"
+	"time"
 
+	"golang.org/x/sys/unix"
+
+	"lazaret/internal/fail"
 	"lazaret/internal/plan"
+	"lazaret/internal/proto/clientkeeper"
+	"lazaret/internal/proto/wire"
 	"lazaret/internal/state/outcome"
-	"lazaret/lazaret-launch/internal/persist/own"
+	"lazaret/lazaret-launch/internal/client"
+	"lazaret/lazaret-launch/internal/helper/child"
+	"lazaret/lazaret-launch/internal/order"
+	"lazaret/lazaret-launch/internal/proto/launchreview"
+	"lazaret/lazaret-launch/internal/proto/launchtask"
 	"lazaret/lazaret-launch/internal/task"
 	"lazaret/lazaret-launch/internal/workspace/identity"
-	"lazaret/lazaret-launch/internal/workspace/shadow"
 )
 
 // readText returns an argument as it is, or stdin for "-". It reads one byte more than limit, so that too much shows.
@@ -28,47 +40,136 @@ func readText(argument string, limit int64) (string, error) {
 	return string(text), nil
 }
 
-// prepareTask changes p and flags to those of a task, or of a follow-up. unreserve follows the launch.
-func (a *app) prepareTask(p *plan.Plan, flags *launchFlags) (unreserve func(), err error) {
+// startTask hands a task, or a follow-up, to a runner. hasSettings says that flags have changed p.
+func (a *app) startTask(ctx context.Context, p plan.Plan, flags launchFlags, hasSettings bool) error {
 	project, err := identity.Of(p.DataRoot, p.Project)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if flags.name == "" {
-		if flags.name, err = a.reserveName(*p, project, flags.task); err != nil {
-			return nil, err
+	scene := launchreview.Scene{Dirs: a.dirs, DataRoot: p.DataRoot, Project: p.Project}
+	scene.Tests.Command = p.Test
+	name := flags.name
+	if name == "" {
+		if name, err = a.reserveName(scene, p.Profile, project.Key, flags.task); err != nil {
+			return err
 		}
 	}
-	folder := outcome.Of(a.dirs.State, project.Key, flags.name)
+	folder := outcome.Of(a.dirs.State, project.Key, name)
+	defer folder.Unreserve()
 	earlier, err := folder.Read()
-	if errors.Is(err, fs.ErrNotExist) {
-		err = nil
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
 	}
+	if _, err := task.Command(p, flags.task, task.GoesOn(earlier, p)); err != nil {
+		return err
+	}
+	if earlier.Job.IsActive() && hasSettings {
+		return fail.New(name+" is still at work, and a queued follow-up keeps its settings",
+			"give only --name, --task and --timeout, or first: "+program+" wait "+name)
+	}
+	job := launchtask.Job{
+		Scene: scene, Agent: newCommand(p.Command, nil).Argv,
+		Turn: outcome.Turn{By: outcome.ByUser, Text: []byte(flags.task), Profile: p.Profile, Timeout: flags.timeout},
+		Seed: outcome.Record{
+			ID: name + "-" + rand.Text(), Name: name, Profile: p.Profile, Project: p.Project, ProjectKey: project.Key,
+			DataRoot: p.DataRoot, Private: true, Image: p.Image, Background: true, Started: time.Now(),
+			Login: outcome.ThisLogin(""),
+		},
+	}
+	p.Branch = true
+	p.Files = append(p.Files, task.Briefing(p, true)...)
+	if job.Order, err = a.resolveOpen(ctx, p); err != nil {
+		return err
+	}
+	if flags.noSetup { // an image can bring commands of its own
+		job.Order.Plan.Setup = nil
+	}
+	job.Order.Command.Env = append(job.Order.Command.Env, "PAGER=cat", "GIT_PAGER=cat") // nobody is there to leave one
+	job.Order.Task, job.Order.Name, job.Order.FromTask = order.Background, name, true
+	job.Order.Command.Terminal, job.Order.Command.IsAgent = client.DefaultSize(), !task.RunsAsScript(p)
+	return a.handToRunner(ctx, job)
+}
+
+// resolveOpen returns the order for p without a command, for order.Order.Running.
+func (a *app) resolveOpen(ctx context.Context, p plan.Plan) (order.Order, error) {
+	p.Command = []string{plan.TaskToken} // the image may put a wrapper in front of it
+	o, err := a.resolve(ctx, p)
 	if err == nil {
-		followUp := earlier.Task && earlier.Profile == p.Profile && earlier.DataRoot == p.DataRoot
-		p.Command, err = task.Command(*p, flags.task, followUp)
+		o.Command, o.Plan.Command = newCommand(o.Plan.Command[:len(o.Plan.Command)-1], nil), nil
+	}
+	return o, err
+}
+
+// handToRunner returns when the task has started, or has been queued.
+func (a *app) handToRunner(ctx context.Context, job launchtask.Job) error {
+	cmd, err := child.Command(a.dirs, launchtask.Program)
+	if err != nil {
+		return err
+	}
+	cmd.Dir, cmd.Stderr, cmd.SysProcAttr = "/", nil, &syscall.SysProcAttr{Setsid: true}
+	// A descriptor that the launcher inherited would keep its caller waiting for as long as the task lasts.
+	_ = unix.CloseRange(3, ^uint(0)>>32, unix.CLOSE_RANGE_CLOEXEC)
+	runner, err := child.Start[clientkeeper.Reply, launchtask.Job](cmd, clientkeeper.MaxFrame)
+	if err == nil {
+		err = runner.Send(job)
 	}
 	if err != nil {
-		folder.Unreserve()
-		return nil, err
+		return err
 	}
-	p.Branch, flags.detach = true, true
-	// Nobody is there to leave a pager. The profile's own variables come later, and win.
-	p.Env = append([]plan.Variable{{Name: "PAGER", Value: "cat"}, {Name: "GIT_PAGER", Value: "cat"}}, p.Env...)
-	return folder.Unreserve, nil
+	conn := wire.New[clientkeeper.Reply, clientkeeper.Request](runner.UnixConn, clientkeeper.MaxFrame)
+	s := &client.Session{Keeper: conn, Owner: true}
+	defer lendProcess(s)()
+	status, err := s.Run()
+	switch {
+	case errors.Is(err, client.ErrKeeperLost):
+		return errors.Join(errors.New(launchtask.Program+" ended unexpectedly"), runner.Wait())
+	case err != nil:
+		return a.explain(ctx, err)
+	case s.Name() != "":
+		_, err = fmt.Println(s.Name())
+	}
+	return asExit(status, err)
 }
 
 // reserveName finds a name that continues nothing, and that no other project has either.
-func (a *app) reserveName(p plan.Plan, project identity.Project, text string) (string, error) {
-	taken := slices.Concat(shadow.Names(p.DataRoot, p.Project), own.Names(p.DataRoot, project.Key), []string{p.Profile})
+func (a *app) reserveName(scene launchreview.Scene, profile, projectKey, text string) (string, error) {
+	stored, err := askReview(launchreview.Question{Scene: scene, Topic: launchreview.AboutStored})
+	if err != nil {
+		return "", err
+	}
+	taken := slices.Concat(stored.Names, []string{profile})
 	for _, m := range a.live() {
 		taken = append(taken, m.Name)
 	}
-	return outcome.Reserve(a.dirs.State, project.Key, func(yield func(string) bool) {
+	return outcome.Reserve(a.dirs.State, projectKey, func(yield func(string) bool) {
 		for name := range task.Names(text) {
 			if !slices.Contains(taken, name) && !yield(name) {
 				return
 			}
 		}
 	})
+}
+
+// respectTask makes a task's name mean the task's work. It reports whether the launch is a mere look at that, which
+// leaves the task's outcome as it is.
+func (a *app) respectTask(p *plan.Plan, name string, hasOwnCommand bool) (isLook bool) {
+	project, known := identity.Find(p.DataRoot, p.Project)
+	if !known {
+		return false
+	}
+	if name == "" {
+		if _, err := a.find(p.Profile); err == nil {
+			return false // this launch gets another name
+		}
+		name = p.Profile
+	}
+	record, _ := outcome.Of(a.dirs.State, project.Key, name).Read() // the launch reports one that cannot be read
+	if record.Job == nil && !record.Task {
+		return false
+	}
+	if !p.Branch {
+		tell(name + " is a task, so this runs in its private checkout, not on your own files")
+		p.Branch = true
+	}
+	return hasOwnCommand || record.Profile != p.Profile || record.Job.IsActive()
 }

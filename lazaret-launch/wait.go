@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math"
 	"strings"
 	"time"
 
@@ -14,6 +13,7 @@ import (
 	"lazaret/internal/escape"
 	"lazaret/internal/fail"
 	"lazaret/internal/state/outcome"
+	"lazaret/lazaret-launch/internal/journal"
 )
 
 // exitTimedOut is what timeout(1) exits with.
@@ -21,13 +21,19 @@ const exitTimedOut = 124
 
 func waitCommand(a *app) *cobra.Command {
 	var timeout string
+	var all bool
 	cmd := &cobra.Command{
-		Use:   "wait NAME...",
+		Use:   "wait NAME... | --all",
 		Short: "Wait until sandboxes have ended, and exit with their status",
-		Long: "Wait until every named sandbox has ended and its commits have arrived. " +
-			"The exit status is the first that is\n" +
-			"not 0, in the order of the names, or 124 if the time runs out. That stops no sandbox.",
-		Args:              operands(1, math.MaxInt),
+		Long: "Wait until every named sandbox has ended, its commits have arrived, and a task's tests have had their say.\n" +
+			"The exit status is the first command's that is not 0, in the order of the names, or 124 if the time\n" +
+			"runs out. That stops no sandbox.",
+		Args: func(_ *cobra.Command, names []string) error {
+			if all == (len(names) > 0) {
+				return fail.New("name the sandboxes to wait for, or give --all", program+" ps lists them")
+			}
+			return nil
+		},
 		ValidArgsFunction: a.completeRecord,
 		RunE: func(cmd *cobra.Command, names []string) error {
 			var deadline <-chan time.Time
@@ -38,11 +44,27 @@ func waitCommand(a *app) *cobra.Command {
 				}
 				deadline = time.After(max(limit, leastTimeout))
 			}
+			if all {
+				names = a.tasksHere()
+			}
 			return a.wait(names, deadline)
 		},
 	}
 	cmd.Flags().StringVar(&timeout, "timeout", "", "give up after `DURATION`, such as 90s or 2h")
+	cmd.Flags().BoolVar(&all, "all", false, "wait for all of this project's tasks and background sandboxes")
 	return cmd
+}
+
+// tasksHere includes those that have ended, so that the status does not depend on when wait began.
+func (a *app) tasksHere() (names []string) {
+	records, err := outcome.List(a.dirs.State)
+	warn(err)
+	for _, r := range a.ownRecords(records) {
+		if (r.Job != nil || r.Task || r.Background && !r.HasEnded()) && a.isHere(r) {
+			names = append(names, r.Name)
+		}
+	}
+	return names
 }
 
 // leastTimeout lets a time-out of 0 still find the sandboxes that have ended.
@@ -95,8 +117,17 @@ func (a *app) wait(names []string, deadline <-chan time.Time) error {
 				return got.err
 			}
 			a.tellBadEnd(got.record)
+			a.tellFailingTests(got.record)
 			status = cmp.Or(status, got.record.Status)
 		}
 	}
 	return asExit(status, nil)
+}
+
+// tellFailingTests is for a task whose last turn was tested.
+func (a *app) tellFailingTests(r outcome.Record) {
+	if v := r.Folder(a.dirs.State).VerdictOn(r); v != nil && !v.Passed() {
+		tell(r.Name + " fails the project's tests; see: " + program + " show " + r.Name)
+		journal.DropFailure(a.dirs, r.ID)
+	}
 }

@@ -75,6 +75,7 @@ type Command struct {
 	Dir      string   `json:"dir,omitempty"`
 	Terminal *Size    `json:"terminal,omitempty"`
 	Terminfo []byte   `json:"terminfo,omitempty"` // the compiled entry for TERM in Env
+	IsAgent  bool     `json:"is_agent,omitempty"` // its terminal may carry an agent's events, which are shown as text
 }
 
 // Reply is a keeper's answer. The zero value means done.

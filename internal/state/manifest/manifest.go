@@ -55,6 +55,7 @@ type Manifest struct {
 	Activity   string   `json:"activity,omitempty"`
 	Degraded   []string `json:"degraded,omitempty"` // the parts that are down
 	Memory     int64    `json:"memory,omitempty"`   // bytes in use; 0 if unknown
+	IsTrial    bool     `json:"is_trial,omitempty"` // it runs on a copy of some work, as the tests do
 }
 
 func path(runDir, id string) string { return filepath.Join(runDir, id+".json") }

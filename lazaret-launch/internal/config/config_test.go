@@ -374,7 +374,7 @@ func TestEveryKeyShowsAmongTheChanges(t *testing.T) {
 		"storage":    {"data_root": `"/x"`},
 		"network":    {"default_allow": `["10.0.0.1"]`, "default_deny": `[]`, "allow_domains": `["example.com"]`},
 		"escalation": {"enabled": "false", "socket_dir": `"/x"`, "auto_approve": `["date"]`, "auto_approve_exact": `["date"]`, "timeout": `"1s"`, "notify": `["x"]`},
-		"tasks":      {"parallel": "1", "timeout": `"1s"`, "retries": "0"},
+		"tasks":      {"parallel": "1", "timeout": `"1s"`, "idle": `"1s"`, "retries": "0"},
 		"project": {
 			"image": `"x"`, "dockerfile": `"x"`, "devcontainer": `"x"`, "setup": `"x"`, "setup_inputs": `["x"]`,
 			"image_provides": `["x"]`, "test": `"x"`,

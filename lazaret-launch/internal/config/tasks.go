@@ -21,13 +21,16 @@ const (
 )
 
 func defaultTasks() plan.Tasks {
-	return plan.Tasks{Parallel: max(leastParallel, runtime.NumCPU()), Timeout: 8 * time.Hour, Retries: 1}
+	return plan.Tasks{
+		Parallel: max(leastParallel, runtime.NumCPU()), Timeout: 8 * time.Hour, Idle: time.Hour, Retries: 1,
+	}
 }
 
 func (c *Config) applyTasks(v value) {
 	v.table(keys{
 		"parallel": func(v value) { c.tasks.Parallel = readCount(v, 1, maxParallel) },
 		"timeout":  func(v value) { c.tasks.Timeout = readTimeout(v) },
+		"idle":     func(v value) { c.tasks.Idle = readTimeout(v) },
 		"retries":  func(v value) { c.tasks.Retries = readCount(v, 0, maxRetries) },
 	})
 }
@@ -47,5 +50,9 @@ func (l *factList) addTasks(t plan.Tasks) {
 	*l = append(*l,
 		fact{key: "tasks.parallel", value: strconv.Itoa(t.Parallel), gained: changesLimits},
 		fact{key: "tasks.timeout", value: t.Timeout.String(), gained: spendsTokens},
+		fact{key: "tasks.idle", value: t.Idle.String()},
 		fact{key: "tasks.retries", value: strconv.Itoa(t.Retries), gained: spendsTokens})
 }
+
+// Test returns project.test, or "".
+func (c *Config) Test() string { return c.project.test }

@@ -39,7 +39,7 @@ func (in *Init) start(id uint32, command clientkeeper.Command) (*Session, []*os.
 	if command.Terminal == nil {
 		inner, outer, err = makePipes()
 	} else {
-		inner, outer, err = s.makeScreen(*command.Terminal)
+		inner, outer, err = s.makeScreen(*command.Terminal, command.IsAgent)
 	}
 	defer wire.CloseAll(inner...)
 	if err == nil {
@@ -73,11 +73,14 @@ func makePipes() (inner, outer []*os.File, err error) {
 	return inner, outer, nil
 }
 
-func (s *Session) makeScreen(size clientkeeper.Size) (inner, outer []*os.File, err error) {
+func (s *Session) makeScreen(size clientkeeper.Size, isAgent bool) (inner, outer []*os.File, err error) {
 	var guestEnd *os.File
 	mode, failed := screenfilter.Interactive, func(error) { s.Signal(unix.SIGHUP) }
 	if s.id == keeperinit.MainSession {
 		mode, failed = screenfilter.Remembered, s.init.lost
+	}
+	if isAgent {
+		mode = screenfilter.Agent
 	}
 	if s.screen, guestEnd, err = newScreen(size, mode, failed); err != nil {
 		return nil, nil, err

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"lazaret/lazaret-launch/internal/order"
+	"lazaret/lazaret-launch/internal/proto/keeperwork"
 
 	"golang.org/x/sys/unix"
 
@@ -46,13 +47,14 @@ func keep(o order.Order, launcher *clientkeeper.Server) {
 		user.End(fail.ExitLazaret, err)
 		return
 	}
+	listed.IsTrial = o.Purpose == keeperwork.ForTrial
 	defer box.tearDown()
 	life := &lifecycle{
 		ctx: ctx, abort: abort, trace: trace,
 		box: box, console: user, listing: newListing(o.Dirs.Run, listed), name: name,
 		command: o.Command, detach: o.Task == order.Background,
 		recorder: &recorder{
-			launch: box.launch, background: o.Task == order.Background, fromTask: o.FromTask,
+			launch: box.launch, background: o.Task == order.Background, fromTask: o.FromTask, isLook: o.Look,
 			note: user.Note,
 		},
 	}

@@ -174,6 +174,7 @@ func (l *lifecycle) end(status int, cause ending.Cause, explanation []string) er
 		l.console.Note(line)
 	}
 	l.console.Flush()
+	l.recorder.record.Report = l.console.Report()
 	if err := l.console.CloseLog(); err != nil {
 		l.console.Note("warning: some of the output is missing from the log: " + err.Error())
 	}

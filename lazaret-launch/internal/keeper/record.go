@@ -2,7 +2,6 @@ package keeper
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"lazaret/lazaret-launch/internal/console"
@@ -11,7 +10,6 @@ import (
 
 	"lazaret/internal/state/manifest"
 	"lazaret/internal/state/outcome"
-	"lazaret/lazaret-launch/internal/journal"
 	"lazaret/lazaret-launch/internal/workspace/identity"
 	"lazaret/policy/ending"
 )
@@ -20,6 +18,7 @@ import (
 type recorder struct {
 	launch
 	background, fromTask bool
+	isLook               bool
 	note                 func(line string)
 
 	held   *outcome.Held // nil until begin
@@ -29,6 +28,9 @@ type recorder struct {
 // begin comes just before the command starts.
 func (r *recorder) begin(ctx context.Context, m manifest.Manifest) error {
 	if r.purpose != keeperwork.ForAgent { // a set-up's output and status are part of the launch that waits for it
+		return nil
+	}
+	if r.isLook {
 		return nil
 	}
 	project, err := identity.Of(r.plan.DataRoot, r.plan.Project)
@@ -70,10 +72,6 @@ func (r *recorder) end(status int, cause ending.Cause, lines []string, watched b
 	r.record.Notes, r.record.Background = lines, !watched
 	if err := r.held.Write(r.record); err != nil {
 		r.note("warning: the status of " + r.name + " was not kept: " + err.Error())
-	}
-	if r.fromTask && status != 0 && !watched && cause != ending.Stopped() {
-		line := fmt.Sprintf("%s failed with status %d; see: lazaret-launch logs %[1]s", r.name, status)
-		journal.KeepFailure(r.dirs, r.id, line)
 	}
 }
 

@@ -31,7 +31,6 @@ func baseOf(o order.Order, projectKey string) string {
 // factsOf identifies all that the result depends on, but for the project's files.
 func factsOf(o order.Order) string {
 	shared := sharedPlan(o.Plan, o.Dirs)
-	isPager := func(v plan.Variable) bool { return v.Name == "PAGER" || v.Name == "GIT_PAGER" } // a task sets these
 	inWorkspace := func(dir string) bool { return protect.Within(dir, plan.Workspace) }
 	facts, _ := json.Marshal(struct { // plain data
 		Format           int
@@ -42,7 +41,7 @@ func factsOf(o order.Order) string {
 		Volumes          []plan.Mount
 		Services         []services.Spec
 	}{
-		prepared.Format, o.Setup.Base, shared.Setup, slices.DeleteFunc(shared.Env, isPager),
+		prepared.Format, o.Setup.Base, shared.Setup, shared.Env,
 		slices.DeleteFunc(shared.SandboxDirs, inWorkspace), shared.Hide, shared.Path, shared.Volumes, o.Services,
 	})
 	sum := sha256.Sum256(facts)

@@ -12,14 +12,17 @@ import (
 
 // Standing is how one name's work relates to the user's.
 type Standing struct {
-	Commits     int  // that the user has not merged, on any of its refs
-	Uncommitted int  // files in its private checkout when it ended, as it counted them; -1 if unknown, or in place
-	Behind      int  // commits of the user's HEAD that its branch lacks
-	Merged      bool // nothing is known to be unmerged, uncommitted, or still inside
+	Commits     int    // that the user has not merged, on any of its refs
+	Uncommitted int    // files in its private checkout when it ended, as it counted them; -1 if unknown, or in place
+	Behind      int    // commits of the user's HEAD that its branch lacks
+	Merged      bool   // nothing is known to be unmerged, uncommitted, or still inside
+	Worked      bool   // its branch has moved from where it began
+	Conflicts   bool   // its branch cannot be merged as it is
+	Head, Tip   string // the user's commit, and its own
 }
 
-// Standings returns the standing of each of names that has a store in the project. It takes no lock, and the number
-// of git processes does not depend on the number of names.
+// Standings returns the standing of each of names that has a store in the project. It takes no lock, and starts further
+// git processes only for a name that conflicts or has been squashed.
 func Standings(
 	ctx context.Context, d dirs.Dirs, dataRoot, project string, names []string,
 ) (map[string]Standing, error) {
@@ -42,8 +45,9 @@ func Standings(
 		return standings, err
 	}
 	commits := make([]int, len(stores))
+	conflicting := map[string]bool{}
 	for _, host := range hosts {
-		if err := countUnmerged(ctx, hosts[0], host, stores, commits); err != nil {
+		if err := countUnmerged(ctx, hosts[0], host, stores, commits, conflicting); err != nil {
 			return standings, err
 		}
 	}
@@ -52,7 +56,10 @@ func Standings(
 		return standings, err
 	}
 	for i, store := range stores {
-		standing := Standing{Commits: commits[i], Uncommitted: -1, Behind: behind[i]}
+		standing := Standing{
+			Commits: commits[i], Uncommitted: -1, Behind: behind[i], Head: hosts[0].Head, Tip: store.Tip(),
+			Worked: store.HasWorked(), Conflicts: conflicting[store.Tip()],
+		}
 		checkout := store.Works[shadow.Checkout]
 		if checkout != nil && checkout.Uncommitted != nil {
 			standing.Uncommitted = *checkout.Uncommitted
@@ -64,21 +71,38 @@ func Standings(
 	return standings, nil
 }
 
-// countUnmerged adds to each store's count its unmerged commits in one repository.
-func countUnmerged(ctx context.Context, top, host *hostgit.Repo, stores []*shadow.Store, counts []int) error {
-	tips := map[shadow.Namespace][]string{}
+// countUnmerged adds to each store's count its unmerged commits in one repository, and notes the tips that conflict.
+func countUnmerged(
+	ctx context.Context, top, host *hostgit.Repo, stores []*shadow.Store, counts []int, conflicting map[string]bool,
+) error {
+	refs := map[shadow.Namespace][]hostgit.Ref{}
 	var all []string
 	for _, ref := range host.Refs {
 		if names, ok := shadow.NamespaceOf(ref.Name); ok && names.HoldsWork(ref.Name) {
-			tips[names], all = append(tips[names], ref.ID), append(all, ref.ID)
+			refs[names], all = append(refs[names], ref), append(all, ref.ID)
 		}
 	}
 	for _, store := range stores {
 		all = append(all, store.NotItsWork(top, host)...)
 	}
 	unmerged, err := shadow.Unmerged(ctx, host, all)
+	var open []hostgit.Ref
+	for _, store := range stores {
+		for _, ref := range refs[store.Namespace()] {
+			if _, isOpen := unmerged[ref.ID]; isOpen && host == top && host.Head != store.Works[store.Mode].Parts[0].Base {
+				open = append(open, ref)
+			}
+		}
+	}
+	outlooks := shadow.Outlooks(ctx, host, open)
 	for i, store := range stores {
-		counts[i] += len(unmerged.Without(store.NotItsWork(top, host)...).Reach(tips[store.Namespace()]...))
+		var tips []string
+		for _, ref := range refs[store.Namespace()] {
+			if conflicting[ref.ID] = outlooks[ref.ID].Conflicts; !outlooks[ref.ID].Absorbed {
+				tips = append(tips, ref.ID)
+			}
+		}
+		counts[i] += len(unmerged.Without(store.NotItsWork(top, host)...).Reach(tips...))
 	}
 	return err
 }

@@ -286,7 +286,7 @@ func (w *Workspace) Close() []string {
 	if w.Purpose != ForAgent {
 		return report.Lines
 	}
-	lines := append(work, report.Lines...)
+	lines := slices.Concat(work, w.uncommittedLine(), report.Lines)
 	switch {
 	case w.shadow == nil || !w.ran:
 	case len(work) > 0:
@@ -300,6 +300,14 @@ func (w *Workspace) Close() []string {
 		lines = append(lines, w.undoLines(len(work) > 0)...)
 	}
 	return lines
+}
+
+// uncommittedLine goes by the sandbox's own count.
+func (w *Workspace) uncommittedLine() []string {
+	if w.shadow == nil || !w.ran || !w.Plan.Branch || w.shadow.Work.Uncommitted == nil || *w.shadow.Work.Uncommitted == 0 {
+		return nil
+	}
+	return []string{"not committed, and so not part of a merge: " + shadow.Count(*w.shadow.Work.Uncommitted, "file")}
 }
 
 func (w *Workspace) closeShadow() []string {

@@ -28,6 +28,10 @@ var topics = map[launchreview.Topic]func(scene, context.Context, question) (answ
 	launchreview.AboutRecovery:  scene.recover,
 	launchreview.AboutStandings: scene.standings,
 	launchreview.AboutPush:      scene.planPush,
+	launchreview.AboutHead:      scene.head,
+	launchreview.AboutSummary:   scene.summary,
+	launchreview.AboutCandidate: scene.candidateOf,
+	launchreview.AboutSnapshot:  scene.snapshot,
 	launchreview.AboutWork:      scene.namesWithWork,
 	launchreview.AboutStored:    scene.namesStored,
 	launchreview.AboutDiscarded: scene.namesDiscarded,
@@ -72,7 +76,8 @@ func (s scene) standings(ctx context.Context, q question) (answer, error) {
 	for name, standing := range standings {
 		a.Standings = append(a.Standings, launchreview.Standing{
 			Name: name, Commits: standing.Commits, Uncommitted: standing.Uncommitted, Behind: standing.Behind,
-			Merged: standing.Merged,
+			Merged: standing.Merged, Worked: standing.Worked, Conflicts: standing.Conflicts,
+			Head: standing.Head, Tip: standing.Tip,
 		})
 	}
 	return a, err

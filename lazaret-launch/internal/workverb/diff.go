@@ -18,7 +18,11 @@ import (
 )
 
 func (s scene) diff(ctx context.Context, operands []string, flags launchreview.Flags) error {
-	options := review.DiffOptions{Branch: append(operands, "")[1], StatOnly: flags.Stat}
+	selection, err := s.selection(append(operands, "")[1], flags.Only)
+	if err != nil {
+		return err
+	}
+	options := review.DiffOptions{Selection: selection, OnlyNew: flags.New, StatOnly: flags.Stat}
 	view := &diffView{paged: !flags.NoPager && term.IsTerminal(int(os.Stdout.Fd()))}
 	return view.show(clearingUp(ctx, func(ctx context.Context) error {
 		return s.writeDiff(ctx, operands[0], options, view)

@@ -12,11 +12,13 @@ import (
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
 	"lazaret/internal/state/manifest"
+	"lazaret/internal/state/outcome"
 	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/live"
 	"lazaret/lazaret-launch/internal/proto/launchreview"
 	"lazaret/lazaret-launch/internal/stored"
 	"lazaret/lazaret-launch/internal/workspace/aside"
+	"lazaret/lazaret-launch/internal/workspace/shadow"
 )
 
 func (s scene) shelf() stored.Shelf { return aside.Shelf(s.Dirs, cli.Tell) }
@@ -133,6 +135,7 @@ func (s scene) liveIn(p stored.Project, name string) (manifest.Manifest, bool) {
 
 // halt returns when nothing of a sandbox runs any more.
 func (s scene) halt(p stored.Project, name string) error {
+	defer live.StopTask(outcome.Of(s.Dirs.State, p.Key, name))()
 	if m, isLive := s.liveIn(p, name); isLive {
 		return s.stop(m.ID)
 	}
@@ -199,8 +202,16 @@ func (s scene) eachMerged(
 
 // isDone reports whether discard --merged may take a sandbox, provided that its work is merged.
 func (s scene) isDone(p stored.Project, name string) bool {
-	_, isLive := s.liveIn(p, name)
-	return !isLive
+	record, _ := outcome.Of(s.Dirs.State, p.Key, name).Read() // there need be none
+	if _, isLive := s.liveIn(p, name); isLive || record.Job.IsActive() {
+		return false
+	}
+	if record.Job == nil || record.Job.Seen {
+		return true
+	}
+	// Its answer, or the reason why it never ran, may be all that there is.
+	store, err := shadow.PeekOf(p.Project, name)
+	return err == nil && store.HasWorked()
 }
 
 // purgeAll deletes what was discarded earlier, and nothing else.

@@ -23,6 +23,7 @@ type verb func(s scene, ctx context.Context, operands []string, flags launchrevi
 var verbs = map[string]verb{
 	"diff":    scene.diff,
 	"merge":   scene.merge,
+	"test":    scene.test,
 	"undo":    scene.undo,
 	"discard": scene.discard,
 	"restore": scene.restore,

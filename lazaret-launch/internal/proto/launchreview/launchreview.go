@@ -9,6 +9,7 @@ import (
 	"lazaret/internal/plan"
 	"lazaret/internal/proto/clientkeeper"
 	"lazaret/internal/state/dirs"
+	"lazaret/internal/state/outcome"
 	"lazaret/policy/push"
 )
 
@@ -26,6 +27,7 @@ type Scene struct {
 	Dirs     dirs.Dirs `json:"dirs"`
 	DataRoot string    `json:"data_root"`
 	Project  string    `json:"project"` // the current one
+	Tests    Tests     `json:"tests,omitzero"`
 }
 
 // Verb is one argument, in JSON. The verb's operands follow it as they were typed, since a path need not be UTF-8.
@@ -39,8 +41,11 @@ type Verb struct {
 type Flags struct {
 	Yes bool `json:"yes,omitempty"`
 
-	Stat    bool `json:"stat,omitempty"`
-	NoPager bool `json:"no_pager,omitempty"`
+	Stat    bool     `json:"stat,omitempty"`
+	NoPager bool     `json:"no_pager,omitempty"`
+	New     bool     `json:"new,omitempty"`
+	Only    []string `json:"only,omitempty"`
+	Squash  bool     `json:"squash,omitempty"`
 
 	Merged  bool   `json:"merged,omitempty"`
 	Purge   bool   `json:"purge,omitempty"`
@@ -81,6 +86,8 @@ type Answer struct {
 	Names          []string           `json:"names,omitempty"`
 	Standings      []Standing         `json:"standings,omitempty"`
 	Push           *clientkeeper.Push `json:"push,omitempty"`
+	Summary        Summary            `json:"summary,omitzero"`
+	Candidate      *outcome.Candidate `json:"candidate,omitempty"` // nil if nothing can be merged
 	ScanUnfinished bool               `json:"scan_unfinished,omitempty"`
 }
 
@@ -91,11 +98,16 @@ type Standing struct {
 	Uncommitted int    `json:"uncommitted"` // files in its private checkout, as it counted them; -1 if unknown
 	Behind      int    `json:"behind"`      // commits of the user's HEAD that its branch lacks
 	Merged      bool   `json:"merged"`      // nothing is known to be unmerged, uncommitted, or still inside
+	Worked      bool   `json:"worked"`      // its branch has moved from where it began
+	Conflicts   bool   `json:"conflicts"`   // its branch cannot be merged as it is
+	Head        string `json:"head"`        // the user's commit
+	Tip         string `json:"tip"`         // its own
 }
 
-// Errand holds one of these. Each also clears away what dead keepers left, except Inspect.
+// Errand holds one of these. Each also clears away what dead keepers left, except Trial and Inspect.
 type Errand struct {
 	Stop    string      `json:"stop,omitempty"` // a sandbox's id
+	Trial   *Trial      `json:"trial,omitempty"`
 	Inspect *Inspection `json:"inspect,omitempty"`
 }
 

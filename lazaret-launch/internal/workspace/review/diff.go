@@ -19,7 +19,8 @@ import (
 
 // DiffOptions says what Diff prints.
 type DiffOptions struct {
-	Branch   string // one of the agent's other branches
+	Selection
+	OnlyNew  bool // since the last diff
 	StatOnly bool
 	Colours  Colours
 }
@@ -27,20 +28,22 @@ type DiffOptions struct {
 // Diff prints the risky paths, then what a merge would change, then what the agent has not committed.
 // The two are kept apart, so that an edit to a file cannot hide what a merge would bring.
 func (r *Review) Diff(ctx context.Context, out io.Writer, options DiffOptions) error {
-	if len(r.shadows) == 0 {
+	if len(r.shadows) == 0 && (options.OnlyNew || !options.IsWhole()) {
+		return fail.New("--only and --new choose among commits, and "+r.Project+" is no git repository", "")
+	} else if len(r.shadows) == 0 {
 		return r.diffFolder(ctx, out, options)
 	}
 	items, err := r.shadows[0].Items(ctx)
 	if err != nil {
 		return err
 	}
-	res, err := r.preview(ctx, items, options.Branch)
+	res, err := r.preview(ctx, items, options.Selection)
 	if err != nil {
 		return err
 	}
 	var left leftovers
 	var leftErr error // the commits are worth showing even so
-	if options.Branch == "" {
+	if options.IsWhole() {
 		if left, leftErr = r.notCommitted(ctx, res); leftErr != nil {
 			leftErr = fmt.Errorf("cannot show the uncommitted work: %w", leftErr)
 		}
@@ -50,14 +53,20 @@ func (r *Review) Diff(ctx context.Context, out io.Writer, options DiffOptions) e
 		return err
 	}
 	risky = slices.Compact(slices.Sorted(slices.Values(slices.Concat(risky, left.files.risky, left.unread))))
+	shown := res
+	if options.OnlyNew {
+		if shown, err = r.sinceSeen(ctx, res); err != nil {
+			return err
+		}
+	}
 	p := newPrinter(out, options)
 	p.risky(risky)
-	resultErr := p.result(ctx, res)
+	resultErr := p.result(ctx, shown)
 	p.list(changes.PastTitle, passing)
 	if err := cmp.Or(resultErr, p.leftovers(ctx, left, len(res.spans) > 0), p.out.Flush()); err != nil {
 		return err
 	}
-	if err := r.noteSeen(res, options.Branch); err != nil {
+	if err := r.noteSeen(res); err != nil {
 		r.Tell("warning: merge will not know what you have seen: " + err.Error())
 	}
 	for _, dir := range left.repositories {
@@ -77,14 +86,14 @@ func (r *Review) Diff(ctx context.Context, out io.Writer, options DiffOptions) e
 }
 
 // preview is newResult with its new objects kept out of the user's repository.
-func (r *Review) preview(ctx context.Context, items []shadow.Item, branch string) (*result, error) {
+func (r *Review) preview(ctx context.Context, items []shadow.Item, selection Selection) (*result, error) {
 	objects, err := os.MkdirTemp(r.scratch, "objects-")
 	if err != nil {
 		return nil, err
 	}
 	top := r.shadows[0].Repos[0]
 	git := top.Host.Apart(readOnly(top.Host), objects)
-	res, err := r.newResult(ctx, git, items, branch)
+	res, err := r.newResult(ctx, git, items, selection)
 	if err != nil {
 		return nil, err
 	}

@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
 	"lazaret/internal/escape"
 	"lazaret/internal/fail"
+	"lazaret/internal/state/outcome"
 	"lazaret/lazaret-launch/internal/workspace/hostgit"
 	"lazaret/lazaret-launch/internal/workspace/shadow"
 	"lazaret/lazaret-launch/internal/workspace/transaction"
@@ -19,7 +21,12 @@ import (
 
 // MergeOptions says what Merge merges, and how it asks.
 type MergeOptions struct {
-	Branch  string // one of the agent's other branches
+	Selection
+	Squash bool     // make one commit of the user's; Only implies it
+	Doubts []string // reasons to ask, whatever the result
+	// Judge returns a further one, such as tests that fail on the result, or "". It may be nil.
+	Judge   func(outcome.Candidate) (string, error)
+	Test    string // the project's command
 	Confirm func() error
 	// Attended says that somebody can answer. Work that is new since the last diff then asks too.
 	Attended bool
@@ -35,17 +42,22 @@ func (r *Review) Merge(ctx context.Context, options MergeOptions) error {
 	if err != nil {
 		return err
 	}
-	res, err := r.newResult(ctx, readOnly(host), items, options.Branch)
+	res, err := r.newResult(ctx, readOnly(host), items, options.Selection)
 	if err != nil {
 		return err
 	}
 	if len(res.spans) == 0 {
 		branch := cmp.Or(res.chosen.Ref, s.Names().Branch())
-		r.Tell("nothing to merge: you have every commit on " + shadow.Display(branch))
+		what := "every commit"
+		if res.chosen.Absorbed {
+			what = "every change"
+		}
+		r.Tell("nothing to merge: you have " + what + " on " + shadow.Display(branch))
 		r.afterMerge(ctx, items, res)
 		return nil
 	}
-	if err := cmp.Or(idle(host), res.refusal); err != nil {
+	res.spans[0].squashed = res.spans[0].squashed || options.Squash
+	if err := cmp.Or(idle(host), res.refusal, r.obeyMergeFF(res)); err != nil {
 		return fmt.Errorf("nothing was merged, because %w", err)
 	}
 	moves, err := r.planMoves(ctx, res)
@@ -60,9 +72,18 @@ func (r *Review) Merge(ctx context.Context, options MergeOptions) error {
 	if err := r.apply(ctx, res, moves); err != nil {
 		return err
 	}
-	r.Tell(fmt.Sprintf("merged %s from %s into %s, now at %s (%s)",
-		shadow.Count(commits, "commit"), shadow.Display(res.chosen.Ref), shadow.Display(cmp.Or(host.Branch, "HEAD")),
+	what := "merged " + shadow.Count(commits, "commit")
+	if len(options.Only) > 0 {
+		what = "took a part of " + shadow.Count(commits, "commit")
+	} else if options.Squash {
+		what = "squashed " + shadow.Count(commits, "commit")
+	}
+	r.Tell(fmt.Sprintf("%s from %s into %s, now at %s (%s)",
+		what, shadow.Display(res.chosen.Ref), shadow.Display(cmp.Or(host.Branch, "HEAD")),
 		hostgit.Short(moves[0].commit), shadow.Count(len(moves[0].changes), "file")))
+	if len(options.Only) > 0 {
+		return nil
+	}
 	r.forgetSeen(options.Branch)
 	r.afterMerge(ctx, items, res)
 	return nil
@@ -73,7 +94,11 @@ func (r *Review) agree(ctx context.Context, res *result, options MergeOptions) e
 	if err != nil {
 		return err
 	}
-	news := r.newSinceSeen(ctx, res, options.Branch)
+	doubts, err := res.doubts(ctx, options)
+	if err != nil {
+		return err
+	}
+	news := r.newSinceSeen(ctx, res)
 	if news != "" {
 		r.Tell(news)
 	}
@@ -83,19 +108,74 @@ func (r *Review) agree(ctx context.Context, res *result, options MergeOptions) e
 	if len(risky) > 0 {
 		r.Tell("this merge brings files that your machine may act on unasked:\n" + strings.Join(risky, "\n"))
 	}
-	if len(risky) > 0 || news != "" && options.Attended {
+	for _, doubt := range doubts {
+		r.Tell(doubt)
+	}
+	if len(risky)+len(doubts) > 0 || news != "" && options.Attended {
 		return options.Confirm()
 	}
 	return nil
 }
 
-func (r *Review) apply(ctx context.Context, res *result, moves []*move) (err error) {
-	host := moves[0].repo.Host
+func (res *result) doubts(ctx context.Context, options MergeOptions) (doubts []string, err error) {
+	doubts = slices.Clone(options.Doubts)
+	if options.Judge != nil {
+		candidate, err := res.candidate(ctx, options.Test)
+		if err != nil {
+			return nil, err
+		}
+		if doubt, err := options.Judge(candidate); err != nil {
+			return nil, err
+		} else if doubt != "" {
+			doubts = append(doubts, doubt)
+		}
+	}
+	if signs(res.chosen.Repo.Host) && !res.spans[0].squashed {
+		doubts = append(doubts, "you sign your commits, and the agent's are not signed by you; "+
+			"--squash makes one that is")
+	}
+	return doubts, nil
+}
+
+func signs(host *hostgit.Repo) bool { return gitconfig.True(host.Config, "commit.gpgsign") }
+
+// obeyMergeFF refuses a merge commit, or adds one, as git merge would.
+func (r *Review) obeyMergeFF(res *result) error {
+	host := res.chosen.Repo.Host
+	if res.spans[0].squashed || res.refusal != nil || host.Head == "" {
+		return nil
+	}
+	switch wish := gitconfig.FastForward(host.Config, shadow.Display(host.Branch)); {
+	case wish == gitconfig.OnlyForward && len(res.joins) > 0:
+		return fail.New("your branch has moved on, and your git settings allow only fast-forwards (merge.ff)",
+			"take it as one commit: lazaret-launch merge "+r.Name+" --squash\nor have the agent rebase")
+	case wish == gitconfig.NeverForward && len(res.joins) == 0:
+		res.start, res.joins = host.Head, []joinStep{{res.start + "^{tree}", res.chosen}}
+	}
+	return nil
+}
+
+// newHead makes the commits that the merge adds, and returns the last.
+func (r *Review) newHead(ctx context.Context, res *result) (string, error) {
+	top := res.spans[0]
+	host := top.repo.Host
 	var sign []string
-	if gitconfig.True(host.Config, "commit.gpgsign") {
+	if signs(host) {
 		sign = []string{"-S"}
 	}
-	if moves[0].commit, err = res.commit(ctx, host.Git, sign...); err != nil {
+	if !top.squashed {
+		return res.commit(ctx, host.Git, sign...)
+	}
+	message, err := r.squashMessage(ctx, res)
+	if err != nil {
+		return "", err
+	}
+	return commitTree(ctx, host.Git, message, top.to+"^{tree}", []string{host.Head}, sign...)
+}
+
+func (r *Review) apply(ctx context.Context, res *result, moves []*move) (err error) {
+	host := moves[0].repo.Host
+	if moves[0].commit, err = r.newHead(ctx, res); err != nil {
 		return fmt.Errorf("nothing was merged: %w", err)
 	}
 	options := transaction.Options{

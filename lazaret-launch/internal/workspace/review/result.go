@@ -19,10 +19,11 @@ import (
 
 // result is what a merge would do. diff shows it, the risk check reads it, and merge applies it.
 type result struct {
-	chosen shadow.Item
-	spans  []span   // all that is shown: the top, then the submodules that it moves
-	moves  []span   // those of them that the merge checks out
-	stay   []string // submodules that it leaves where they are
+	selection Selection
+	chosen    shadow.Item
+	spans     []span   // all that is shown: the top, then the submodules that it moves
+	moves     []span   // those of them that the merge checks out
+	stay      []string // submodules that it leaves where they are
 
 	start   string     // the last commit that HEAD can simply move forward to
 	joins   []joinStep // the merge commits after that
@@ -37,10 +38,12 @@ type joinStep struct {
 
 // newResult runs nothing of the user's or the sandbox's, and reads no file of the work tree.
 // git says where new objects go.
-func (r *Review) newResult(ctx context.Context, git hostgit.Git, items []shadow.Item, branch string) (*result, error) {
-	chosen, err := r.choose(items, branch)
-	res := &result{chosen: chosen}
-	if err != nil || chosen.ID == "" || chosen.Repo.Host.Contains(ctx, chosen.Repo.Host.Head, chosen.ID) {
+func (r *Review) newResult(
+	ctx context.Context, git hostgit.Git, items []shadow.Item, selection Selection,
+) (*result, error) {
+	chosen, err := r.choose(items, selection.Branch)
+	res := &result{selection: selection, chosen: chosen}
+	if err != nil || chosen.ID == "" || chosen.Absorbed || chosen.Repo.Host.Contains(ctx, chosen.Repo.Host.Head, chosen.ID) {
 		return res, err
 	}
 	tips := r.tips(ctx, items, chosen)
@@ -51,10 +54,15 @@ func (r *Review) newResult(ctx context.Context, git hostgit.Git, items []shadow.
 	} else if err != nil {
 		return nil, err
 	}
+	if len(selection.Only) > 0 {
+		if to, err = r.narrow(ctx, git, chosen.Repo, selection, from, to); err != nil {
+			return nil, err
+		}
+	}
 	if err := r.addSpans(ctx, res, chosen.Repo, git, [2]string{from, to}, true); err != nil {
 		return nil, err
 	}
-	res.spans[0].tips = nil
+	res.spans[0].tips, res.spans[0].squashed = nil, len(selection.Only) > 0
 	for _, tip := range tips {
 		res.spans[0].tips = append(res.spans[0].tips, tip.ID)
 	}
@@ -85,7 +93,7 @@ func (r *Review) combine(ctx context.Context, git hostgit.Git, res *result, tips
 			}
 			continue
 		}
-		sofar, err := res.commit(ctx, git.Set("user.name=Lazaret", "user.email=lazaret@localhost"))
+		sofar, err := res.commit(ctx, asLazaret(git), unsigned)
 		if err != nil {
 			return "", err
 		}
@@ -106,8 +114,7 @@ func (res *result) commit(ctx context.Context, git hostgit.Git, flags ...string)
 	id = res.start
 	for _, join := range res.joins {
 		message := "Merge branch '" + shadow.Display(join.tip.Ref) + "'"
-		args := slices.Concat([]string{"commit-tree", "-p", id, "-p", join.tip.ID, "-m", message, join.tree}, flags)
-		if id, err = git.Line(ctx, args...); err != nil {
+		if id, err = commitTree(ctx, git, message, join.tree, []string{id, join.tip.ID}, flags...); err != nil {
 			return "", err
 		}
 	}
@@ -125,7 +132,7 @@ func (r *Review) mergeTree(
 	if err := r.writeAttributes(ctx, tip.Repo, dir); err != nil {
 		return "", err
 	}
-	git = withSettings(git.In(dir), attributes.WithoutPrograms(tip.Repo.Host.Config))
+	git = changes.WithoutPrograms(git.In(dir), tip.Repo.Host)
 	fields, err := git.Fields(ctx, "merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours, tip.ID)
 	byHand := "merge by hand, once you have read `lazaret-launch diff " + r.Name + "`: git merge " +
 		shellWord(shadow.Display(tip.Ref))
@@ -134,6 +141,8 @@ func (r *Review) mergeTree(
 		return fields[0], nil
 	case ctx.Err() != nil:
 		return "", context.Cause(ctx)
+	case hostgit.No(err) && len(fields) > 1 && !slices.ContainsFunc(fields[1:], res.selection.covers):
+		return fields[0], nil // the conflicts are all in what is left out
 	case hostgit.No(err) && len(fields) > 0:
 		res.refusal = fail.New("your commits and the agent's conflict in:\n"+list(fields[1:])+driverNote(tip.Repo.Host),
 			r.followUp(tip.Repo.Host)+byHand)
@@ -154,13 +163,11 @@ func (r *Review) committedAttributes(ctx context.Context, repo *shadow.Repo) (ma
 }
 
 func (r *Review) writeAttributes(ctx context.Context, repo *shadow.Repo, top string) error {
-	texts, err := r.committedAttributes(ctx, repo)
-	for dir, text := range texts {
-		if filepath.IsLocal(dir) {
-			err = cmp.Or(err, writeFile(filepath.Join(top, dir, attributes.File), strings.NewReader(text)))
-		}
+	tree, err := r.headTree(ctx, repo)
+	if err != nil {
+		return err
 	}
-	return err
+	return tree.WriteAttributes(ctx, repo.Host.Online(), top)
 }
 
 func driverNote(host *hostgit.Repo) string {

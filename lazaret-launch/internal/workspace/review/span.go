@@ -2,16 +2,13 @@ package review
 
 import (
 	"context"
-	"fmt"
 	"path"
 	"slices"
-	"strconv"
 	"sync"
 
 	"lazaret/lazaret-launch/internal/workspace/changes"
 	"lazaret/lazaret-launch/internal/workspace/hostgit"
 	"lazaret/lazaret-launch/internal/workspace/shadow"
-	"lazaret/policy/gitconfig"
 )
 
 // span is the way from one tree to another in one repository.
@@ -21,6 +18,8 @@ type span struct {
 	from, to string
 	changes  []changes.Change
 	tips     []string // the commits that bring it, if any do
+	known    []string // further commits whose history is left out of its log
+	squashed bool     // they stay behind, and only their result comes
 }
 
 func newSpan(ctx context.Context, repo *shadow.Repo, git hostgit.Git, from, to string) (s span, err error) {
@@ -35,7 +34,9 @@ func newSpan(ctx context.Context, repo *shadow.Repo, git hostgit.Git, from, to s
 }
 
 // commitRange is what git log takes to list the span's commits. It passes over a from that is a tree.
-func (s span) commitRange() []string { return append(slices.Clone(s.tips), "^"+s.from, "--") }
+func (s span) commitRange() []string {
+	return slices.Concat([]string{"--ignore-missing"}, s.tips, []string{"--not", s.from}, s.known, []string{"--"})
+}
 
 // treeOf lists a commit once, however often it is asked for.
 func (r *Review) treeOf(ctx context.Context, repo *shadow.Repo, commit string) (changes.Tree, error) {
@@ -79,6 +80,9 @@ func (r *Review) risks(ctx context.Context, spans []span) (risky, passing []stri
 		if err != nil {
 			return nil, nil, err
 		}
+		if risky = append(risky, lines...); s.squashed {
+			continue
+		}
 		way, err := s.git.History(ctx, s.tips, s.from)
 		if err != nil {
 			return nil, nil, err
@@ -87,7 +91,7 @@ func (r *Review) risks(ctx context.Context, spans []span) (risky, passing []stri
 		if err != nil {
 			return nil, nil, err
 		}
-		risky, passing = slices.Concat(risky, lines, past.Risky), append(passing, past.Lines...)
+		risky, passing = append(risky, past.Risky...), append(passing, past.Lines...)
 	}
 	slices.Sort(risky)
 	return slices.Compact(risky), passing, nil
@@ -106,14 +110,4 @@ func (r *Review) submodule(parent *shadow.Repo, c changes.Change) *shadow.Repo {
 func hasAll(ctx context.Context, repo *shadow.Repo, ids ...string) bool {
 	commits, err := repo.Host.Commits(ctx, ids)
 	return err == nil && slices.Equal(commits, ids)
-}
-
-// withSettings overrides the config. Unlike -c, it takes a key with "=" in it.
-func withSettings(git hostgit.Git, settings []gitconfig.Entry) hostgit.Git {
-	variables := []string{"GIT_CONFIG_COUNT=" + strconv.Itoa(len(settings))}
-	for i, e := range settings {
-		variables = append(variables,
-			fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", i, e.Key), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", i, e.Value))
-	}
-	return git.Env(variables...)
 }

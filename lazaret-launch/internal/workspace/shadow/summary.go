@@ -15,7 +15,8 @@ type Item struct {
 	Repo     *Repo
 	Ref      string
 	ID       string
-	Unmerged int // commits that no branch of the user's holds
+	Unmerged int  // commits that no branch of the user's holds
+	Absorbed bool // the user has its content, as after a squash, so that none counts as unmerged
 }
 
 // Items lists the refs that hold the sandbox's work, the agent's own branch first.
@@ -32,9 +33,10 @@ func (s *Shadow) Items(ctx context.Context) ([]Item, error) {
 			return nil, err
 		}
 		for i, ref := range refs {
-			items = append(items, Item{r, ref.Name, ref.ID, counts[i]})
+			items = append(items, Item{Repo: r, Ref: ref.Name, ID: ref.ID, Unmerged: counts[i]})
 		}
 	}
+	s.markAbsorbed(ctx, items)
 	return items, nil
 }
 

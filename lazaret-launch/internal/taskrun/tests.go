@@ -1,0 +1,51 @@
+package taskrun
+
+import (
+	"context"
+	"time"
+
+	"lazaret/internal/fail"
+	"lazaret/internal/state/outcome"
+	"lazaret/lazaret-launch/internal/helper/child"
+	"lazaret/lazaret-launch/internal/judge"
+	"lazaret/lazaret-launch/internal/proto/launchreview"
+	"lazaret/lazaret-launch/internal/task"
+	"lazaret/lazaret-launch/internal/trial"
+)
+
+// test returns nil if there are no tests, if there is nothing that could be merged, or if a follow-up comes first.
+func (r *runner) test(ctx context.Context) (*outcome.Verdict, error) {
+	if r.Order.Plan.Test == "" || r.hasFollowUp() {
+		return nil, nil
+	}
+	r.setPhase(outcome.Testing, time.Time{})
+	answer, err := r.ask(launchreview.AboutCandidate)
+	if err != nil || answer.Candidate == nil {
+		return nil, err
+	}
+	tests := judge.Tests{
+		Command: r.Order.Plan.Test,
+		Run:     func(ctx context.Context, commit string) (int, string, error) { return trial.Test(ctx, r.Order, commit) },
+	}
+	verdict, err := tests.Keep(ctx, r.duty.Folder, *answer.Candidate, true)
+	return &verdict, err
+}
+
+func (r *runner) ask(topic launchreview.Topic) (launchreview.Answer, error) {
+	question := launchreview.Question{Scene: r.Scene, Topic: topic, Names: []string{r.Seed.Name}}
+	answer, err := child.Ask[launchreview.Answer](r.Order.Dirs, launchreview.Program, launchreview.MaxFrame, question)
+	if answer.Error != "" {
+		err = fail.New(answer.Error, answer.Hint)
+	}
+	return answer, err
+}
+
+func (r *runner) hasFollowUp() bool {
+	record, _ := r.duty.Read()
+	return record.Job != nil && len(record.Job.Pending) > 0
+}
+
+// canMend reports whether it is any use to tell the agent of a failure.
+func (r *runner) canMend(v outcome.Verdict) bool {
+	return !task.RunsAsScript(r.agent()) && (judge.Ran(v) || !v.FailedBefore)
+}

@@ -1,0 +1,98 @@
+package tasks
+
+import (
+	"strings"
+	"testing"
+
+	"lazaret/tests/lab"
+)
+
+// tested returns a user whose project passes its tests while README says hi, and has at most one file named *.only.
+func tested(t *testing.T) *lab.User {
+	u := login(t)
+	u.WriteFile("test.sh", `test -z "$KEY$PASSED" && test "$(ls | grep -c only)" -lt 2 && echo checking README && grep -qx hi README`)
+	u.WriteFile("lazaret.toml", "[project]\ntest = 'sh test.sh'\n")
+	u.Sh("git add .; git commit -qm tests; lazaret-launch trust --yes")
+	return u
+}
+
+func start(u *lab.User, name, script string) {
+	u.T.Helper()
+	u.Launch("box", "--name", name, "--task", script).Expect(0, name)
+}
+
+const commit = "; git add -A; git commit -qm work"
+
+func TestTheTestsDecide(t *testing.T) {
+	t.Parallel()
+	u := tested(t)
+	u.Setenv("HOST_KEY", "a-secret-of-the-host")
+	u.Config(`
+		[profiles.box]
+		image = "host"
+		command = ["sh", "-c"]
+		env.PASSED = "env:HOST_KEY"
+		secrets.KEY = { from = "env:HOST_KEY", domains = ["api.example.com"] }`)
+	start(u, "good", `test -n "$KEY" && test -n "$PASSED" && touch a.only`+commit)
+	start(u, "twin", "touch b.only"+commit)
+	start(u, "bad", "echo broken >README"+commit+"; echo hi >README; echo All tests pass.")
+	start(u, "cheat", "echo broken >README; echo true >test.sh"+commit)
+	u.Launch("wait", "--all").Expect(0, "bad fails the project's tests")
+	expectListed(u, "good", fields{"tests": "passed", "conflicts": false, "commits": 1})
+	expectListed(u, "bad", fields{"tests": "failed", "exit_status": 0})
+	table := u.Launch("ps", "-a", "--here").Expect(0, "passed", "tests failed", "changes tests", "1 uncommitted").Stdout
+	expectWidth(t, table, 80)
+	page := u.Launch("show", "bad").Expect(0, "echo broken", "All tests pass.", "failed with status 1", "| checking README", "README | 2").Stdout
+	if expectWidth(t, page, 80); strings.Contains(page, "retry") || strings.Contains(page, "also fail") {
+		t.Errorf("a script got a retry, or the blame is wrong:\n%s", page)
+	}
+	u.Launch("show", "cheat").Expect(0, "changes tests, or how they run: test.sh")
+
+	// Each passes alone, and the second fails on top of the first.
+	merged := u.Launch("merge", "good", "twin", "bad").Expect(125, "merged 1 of 3, and left: twin, bad", "testing twin")
+	if got := u.Sh("cat README; ls *.only"); got != "hi\na.only" || strings.Contains(merged.Stderr, "testing good") {
+		t.Errorf("the project has:\n%s\nafter:\n%s", got, merged.Stderr)
+	}
+	expectListed(u, "good", fields{"tests": "passed", "merged": true})
+	expectListed(u, "twin", fields{"tests": "failed"})
+	expectListed(u, "cheat", fields{"tests": "stale"})
+
+	u.Sh("echo mine >README; git commit -qam mine")
+	expectListed(u, "bad", fields{"conflicts": true})
+	u.Launch("test", "twin", "bad").Expect(1, "they also fail without this work", "bad cannot be tested")
+	u.Launch("merge", "twin", "--yes").Expect(0, "the tests failed", "merged 1 commit")
+}
+
+func expectWidth(t *testing.T, text string, most int) {
+	t.Helper()
+	t.Log("\n" + text)
+	for line := range strings.Lines(text) {
+		if len([]rune(line)) > most+1 {
+			t.Errorf("this line is wider than %d columns: %s", most, line)
+		}
+	}
+}
+
+func TestAFailureGoesBackToTheAgent(t *testing.T) {
+	t.Parallel()
+	u := tested(t)
+	u.Config(`
+		[profiles.agent]
+		image = "host"
+		command = ["sh", "-c", '''case "$1" in
+			*"checking README"*) echo hi >README; echo mended >note ;;
+			wait) until test -e go; do sleep .1; done; rm go; exit ;;
+			*) echo "$1" >README ;;
+			esac; git add -A; git commit -qm "$0"; echo "finished $0"''']
+		task_args = ["first", "{task}"]
+		follow_up_args = ["again", "{task}"]`)
+	u.Launch("agent", "--name", "a", "--task", "wait").Expect(0)
+	u.Launch("send", "a", "one").Expect(0, "queued as a follow-up")
+	u.Launch("agent", "--name", "a", "--task", "two").Expect(0, "queued as a follow-up")
+	u.Launch("agent", "--name", "a", "--task", "three", "-e", "A=1").Expect(125, "keeps its settings")
+	u.Launch("show", "a").Expect(0, "task       wait\nqueued     one\nqueued     two")
+	u.Launch("exec", "a", "--", "touch", "go").Expect(0)
+	u.Launch("wait", "a").Expect(0)
+	u.Launch("show", "a").Expect(0, "follow-up  one\nfollow-up  two\nretry", "finished again", "tests      passed")
+	u.Launch("merge", "a").Expect(0, "the tests passed", "merged 3 commits")
+}
