@@ -2,13 +2,11 @@ package main
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"lazaret/internal/plan"
 	"lazaret/internal/secretenv"
@@ -97,9 +95,6 @@ func (a *app) load(policy untrustedPolicy) (*layers, error) {
 	if err == nil && policy == askOrRefuse && !isNamed && l.project == nil {
 		err = l.KeepRestrictions(l.host, beneath, l.named)
 	}
-	if err == nil && policy == askOrRefuse {
-		err = a.addEnvironment(l)
-	}
 	return l, err
 }
 
@@ -145,12 +140,8 @@ func (a *app) addProjectLayer(l *layers, policy untrustedPolicy) error {
 // plan is Config.Plan with what the state directory adds.
 func (l *layers) plan(profile string) (plan.Plan, error) {
 	p, err := l.Plan(l.host, profile)
-	if t := p.Toolchain; t != nil && len(t.Ignored) > 0 {
-		p.Warnings = append(p.Warnings, fmt.Sprintf("of %s, these are not obeyed: %s",
-			cmp.Or(t.Devcontainer, t.Dockerfile), strings.Join(t.Ignored, ", ")))
-	}
 	if err == nil {
-		err = addComposeServices(l.host.Dirs.State, &p)
+		err = addEnvironment(l.host.Dirs, &p)
 	}
 	if err == nil {
 		p.Egress.Remembered, err = remembered.List(l.host.Dirs.State, profile)

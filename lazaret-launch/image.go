@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"lazaret/internal/plan"
-	"lazaret/lazaret-launch/internal/config/devcontainer"
+	"lazaret/lazaret-launch/internal/environment"
 	"lazaret/lazaret-launch/internal/image"
 	"lazaret/lazaret-launch/internal/image/hostimage"
 	"lazaret/lazaret-launch/internal/image/toolchain"
@@ -42,6 +42,9 @@ func (a *app) resolveImage(ctx context.Context, o *order.Order) (err error) {
 	if len(p.Command) == 0 && p.Toolchain == nil {
 		p.Command = slices.Concat(own.Entrypoint, own.Cmd)
 	}
+	if err := environment.AddImage(a.dirs, p, own); err != nil {
+		return err
+	}
 	p.Command = toolchain.WithStart(p.Toolchain, p.Command)
 	p.Env = completeEnv(*p, own)
 	a.trace("image found")
@@ -66,7 +69,7 @@ func completeEnv(p plan.Plan, img image.Image) []plan.Variable {
 	env := p.Env
 	if p.Toolchain != nil {
 		// A variable that is a secret must keep its placeholder.
-		beneath := slices.DeleteFunc(devcontainer.Environment(p.Toolchain.Env, img.Env), func(v plan.Variable) bool {
+		beneath := slices.DeleteFunc(environment.Variables(p.Toolchain.Env, img.Env), func(v plan.Variable) bool {
 			return slices.ContainsFunc(p.Egress.Secrets, func(s plan.Secret) bool { return s.Name == v.Name })
 		})
 		for i := range beneath {

@@ -51,7 +51,7 @@ func (a *app) writeStarter(user bool) error {
 	var found survey.Findings
 	if err == nil && !user {
 		if found = survey.Project(root); len(found.Files) > 0 {
-			text = found.Settings()
+			text = found.Settings(a.dirs)
 		}
 	}
 	if err == nil {
@@ -104,7 +104,7 @@ func (a *app) printStarter() error {
 	}
 	text := config.Starter
 	if found := survey.Project(root); len(found.Files) > 0 {
-		text = found.Settings()
+		text = found.Settings(a.dirs)
 	}
 	_, err = fmt.Print(text)
 	return err

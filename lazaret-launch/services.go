@@ -12,59 +12,43 @@ import (
 	"lazaret/internal/escape"
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
-	"lazaret/lazaret-launch/internal/config/projectfile"
+	"lazaret/lazaret-launch/internal/environment"
 	"lazaret/lazaret-launch/internal/image"
+	"lazaret/lazaret-launch/internal/image/toolchain"
 	"lazaret/lazaret-launch/internal/order"
 	"lazaret/lazaret-launch/internal/persist/own"
 	"lazaret/lazaret-launch/internal/services"
-	"lazaret/lazaret-launch/internal/services/compose"
 )
 
-// addComposeServices completes a plan's services from its compose files, as the user agreed to them.
-// One that lazaret.toml describes takes the place of one with the same name there.
-func addComposeServices(stateDir string, p *plan.Plan) error {
-	if p.Compose == nil {
-		return services.Check(p.Services, p.Egress.HostPorts)
-	}
-	var files []compose.File
-	for _, name := range p.Compose.Files {
-		content, err := projectfile.Agreed(stateDir, p.Project, name)
-		if err != nil {
-			return err
-		}
-		files = append(files, compose.File{Name: name, Content: content})
-	}
-	variables := map[string]string{}
-	for _, variable := range p.Env {
-		if variable.From == "" { // check would print a value of the host's
-			variables[variable.Name] = variable.Value
-		}
-	}
-	found, err := compose.Read(context.Background(), files, *p.Compose, variables)
-	if err != nil {
-		return err
-	}
-	for _, service := range found.Services {
-		if !slices.ContainsFunc(p.Services, func(s plan.Service) bool { return s.Name == service.Name }) {
-			p.Services = append(p.Services, service)
-		}
-	}
-	p.Warnings = append(p.Warnings, found.Notes...)
-	return services.Check(p.Services, p.Egress.HostPorts)
-}
-
-// resolveServices finds each service's image, and pulls it if it is missing.
+// resolveServices finds, pulls or builds each service's image, and copies the project's files that it mounts.
 func (a *app) resolveServices(ctx context.Context, o order.Order) ([]services.Spec, error) {
+	if err := environment.MakeCopies(ctx, a.dirs, &o.Plan); err != nil {
+		return nil, err
+	}
 	var specs []services.Spec
 	for _, service := range o.Plan.Services {
-		name := image.AsDockerNames(ctx, o.Tools, a.dirs, service.Image)
-		found, err := image.Resolve(ctx, o.Tools, a.dirs, name, os.Stderr)
+		found, err := a.serviceImage(ctx, o, service)
 		if err != nil {
-			return nil, a.explain(ctx, fmt.Errorf("service %s: %w", service.Name, err))
+			err = a.explain(ctx, fmt.Errorf("service %s: %w", service.Name, err))
+			if service.FromCompose {
+				err = fail.Hint(err, services.WithSkipAdvice(fail.HintOf(err), service.Name))
+			}
+			return nil, err
 		}
 		specs = append(specs, services.Spec{Service: service, From: found})
 	}
 	return specs, nil
+}
+
+func (a *app) serviceImage(ctx context.Context, o order.Order, service plan.Service) (image.Image, error) {
+	if service.Build == nil {
+		return image.Resolve(ctx, o.Tools, a.dirs, image.AsDockerNames(ctx, o.Tools, a.dirs, service.Image), os.Stderr)
+	}
+	maker := toolchain.Maker{Builder: a.builderFor(o), Plan: o.Plan, Service: service.Name, Say: tell}
+	maker.Plan.Toolchain = service.Build
+	ctx, stop := interruptible(ctx)
+	defer stop()
+	return maker.Ensure(ctx)
 }
 
 func (a *app) serviceLogs(ctx context.Context, name, service string, tail int, follow bool) error {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,9 +14,12 @@ import (
 
 	"lazaret/internal/escape"
 	"lazaret/internal/fail"
+	"lazaret/internal/plan"
+	"lazaret/internal/state/dirs"
 	"lazaret/internal/state/trust"
 	"lazaret/lazaret-launch/internal/config"
 	"lazaret/lazaret-launch/internal/config/projectfile"
+	"lazaret/lazaret-launch/internal/environment"
 )
 
 func trustCommand(a *app) *cobra.Command {
@@ -27,7 +31,8 @@ func trustCommand(a *app) *cobra.Command {
 			"and a sandbox can\n" +
 			"write it. So it applies only once you have trusted these exact bytes at this path. " +
 			"The same goes for the\n" +
-			"Dockerfile, devcontainer.json and compose files that its [project] section names.",
+			"Dockerfile, devcontainer.json and compose files that its [project] section names, and the files\n" +
+			"that those name.",
 		Args: operands(0, 0),
 		RunE: func(*cobra.Command, []string) error {
 			if repository {
@@ -86,22 +91,28 @@ func (a *app) grantTrust(yes bool) error {
 		return err
 	}
 	changed := exists && (!known || !bytes.Equal(last, file.Data))
-	env, err := a.environmentWith(l, file)
+	after, err := a.withProjectFile(l, file)
+	if err != nil {
+		return err
+	}
+	env, err := environment.Preview(context.Background(), after, l.host)
 	switch {
 	case err != nil:
 		return err
-	case changed || len(env.changed) > 0:
+	case changed || len(env.Changed()) > 0:
 	case exists:
 		tell(file.Path + " is already trusted")
 		return nil
-	case env.config.HasProject():
+	case after.HasProject():
 		tell("the files of this project's environment are already trusted")
 		return nil
 	default:
 		return fail.New("there is no "+l.projectFile(), "lazaret-launch init writes one")
 	}
-	names := env.names()
-	env.review()
+	names := env.Changed()
+	if review := env.Review(); review != "" {
+		tell(review)
+	}
 	if changed { // last, so that the other files cannot scroll its warnings away
 		names = slices.Insert(names, 0, file.Path)
 		if err := a.review(l.Config, file); err != nil {
@@ -114,28 +125,43 @@ func (a *app) grantTrust(yes bool) error {
 	if changed {
 		err = store.Put(file.Path, file.Data)
 	}
-	if err = errors.Join(err, env.agree()); err == nil {
+	if err = errors.Join(err, env.Agree()); err == nil {
 		tell("trusted " + strings.Join(names, ", "))
 	}
 	return err
 }
 
-// environmentWith reads the files that a launch would, if the project's file were trusted. It changes nothing in l.
-func (a *app) environmentWith(l *layers, project config.File) (environment, error) {
+// withProjectFile returns the configuration that a launch would have, if the project's file were trusted.
+func (a *app) withProjectFile(l *layers, project config.File) (*config.Config, error) {
 	after := l.Clone()
 	if err := after.Apply(project); err != nil {
-		return environment{}, err
+		return nil, err
 	}
-	if a.configFile != "" && !sameFile(a.configFile, project.Path) {
-		named, err := config.ReadNamedFile(a.configFile)
-		if err == nil {
-			err = after.Apply(named)
-		}
-		if err != nil {
-			return environment{}, err
+	if a.configFile == "" || sameFile(a.configFile, project.Path) {
+		return after, nil
+	}
+	named, err := config.ReadNamedFile(a.configFile)
+	if err != nil {
+		return nil, err
+	}
+	return after, after.Apply(named)
+}
+
+// addEnvironment completes p from the project's files, and asks about each that is not as the user agreed to it.
+func addEnvironment(d dirs.Dirs, p *plan.Plan) error {
+	env, err := environment.Read(context.Background(), d, p, false)
+	switch {
+	case err != nil:
+		return withWayRound(err)
+	case len(env.Changed()) == 0:
+		return nil
+	case canAsk():
+		tell(env.Review())
+		if isYes(askLine("Trust it? [y/N] ")) {
+			return env.Agree()
 		}
 	}
-	return a.readEnvironment(after, l.host.Project.Root)
+	return withWayRound(env.Refusal())
 }
 
 func confirmTrust(yes bool, name string) error {

@@ -194,7 +194,8 @@ ENTRYPOINT ["false"]`)
 		`cat /greeted created /tmp/started; bash -lc compile; echo "$B [$LEAK]"; test ! -e /host; echo ready; cat`)
 	sandbox.WaitFor("ready\n")
 	u.Launch("ps").Expect(0, "3000")
-	sandbox.Wait().Expect(0, "hello all /home/dev\ncompiled\nstarted\ncompiled\na-image []", notObeyed)
+	sandbox.Wait().Expect(0, "hello all /home/dev\ncompiled\nstarted\ncompiled\na-image []")
+	u.Launch("check", "shell").Expect(0, notObeyed)
 	if u.Exists("MARKER") {
 		t.Error("initializeCommand ran")
 	}

@@ -48,7 +48,8 @@ func TestEachSandboxHasItsOwnPostgresAndRedis(t *testing.T) {
 	}
 	exec := func(name, script string) lab.Result { return u.Launch("exec", name, "--", "sh", "-ec", script) }
 
-	u.Launch("box", "--name", "one", "-d", "--", "sleep", "infinity").
+	u.Launch("box", "--name", "one", "-d", "--", "sleep", "infinity").Expect(0)
+	u.Launch("check", "box").
 		Expect(0, "service app is not started", "service db: not obeyed: privileged", "service cache: not obeyed: volumes (/)")
 	exec("one", psql+`-h db -c "insert into notes values ('of one')"; redis-cli -h cache set owner one`).Expect(0)
 	run("two", psql+`-h localhost -p 5433 -c "select 'rows: ' || count(*) from notes"; echo "[$(redis-cli -h redis get owner)]"`).

@@ -248,6 +248,9 @@ func (l *factList) addProject(p projectSection) {
 	l.add(at.key("image_provides"), "", p.provides...)
 	l.add(at.key("setup_inputs"), "", p.setupInputs...)
 	l.add(at.key("compose"), runsCompose, p.compose...)
+	for _, name := range p.skip {
+		*l = append(*l, fact{key: at.key("skip"), value: escape.Quote(name), lost: runsOwnCode})
+	}
 	for _, name := range slices.Sorted(maps.Keys(p.services)) {
 		s, at := p.services[name], at.key("services").key(name)
 		l.add(at.key("image"), runsOwnCode, s.image)

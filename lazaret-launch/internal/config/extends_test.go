@@ -191,36 +191,6 @@ func TestFlagsLieAboveEveryLayer(t *testing.T) {
 	refused(t, h.Flags.SetCPUs("nan"), "--cpus")
 }
 
-func TestTheEnvironmentIsReadThroughTheCaller(t *testing.T) {
-	h := newHost(t)
-	files := map[string]string{
-		"d.json": `{"build": {"dockerfile": "D"}, "postCreateCommand": "make"}`, "D": "FROM a\nCOPY --from=b / /", "c.yml": "",
-	}
-	read := func(settings string) (plan.Plan, []string, error) {
-		c, err := layered(h, settings)
-		must(t, err)
-		var asked []string
-		err = c.ReadEnvironment(h.Project.Root, func(name string) (string, error) {
-			asked = append(asked, name)
-			return files[name], nil
-		})
-		p, _ := c.Plan(h, "shell")
-		return p, asked, err
-	}
-	p, asked, err := read(`project = { devcontainer = "d.json", compose = "c.yml" }`)
-	must(t, err)
-	equal(t, asked, []string{"d.json", "D", "c.yml"})
-	equal(t, p.Toolchain.Images, []string{"a", "b"})
-	equal(t, p.Setup.Command, "sh -c make")
-	p, _, _ = read(`project = { devcontainer = "d.json", setup = "mine" }`)
-	equal(t, p.Setup.Command, "mine")
-
-	for _, files["D"] = range []string{"FROM oci-archive:/home/a.tar", "ARG A=dir\nFROM $A:a", "FROM a\nCOPY --from=docker-daemon:a / /"} {
-		_, _, err = read(`project.dockerfile = "D"`)
-		refused(t, err, "D: ", "not an OCI image")
-	}
-}
-
 func TestRelabellingIsSaidToHaveNoEffect(t *testing.T) {
 	h := newHost(t)
 	const text = `profiles.shell.volumes = [{ host = "~/data", container = "/d", mode = "Z" }]`

@@ -9,7 +9,6 @@ import (
 	"lazaret/internal/escape"
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
-	"lazaret/lazaret-launch/internal/config/devcontainer"
 )
 
 // The keys that name a project's base image. A project has one of them at most.
@@ -31,7 +30,7 @@ type projectSection struct {
 	test        string
 	services    map[string]service
 	compose     []string
-	environment *devcontainer.Config // nil until ReadEnvironment
+	skip        []string
 }
 
 type service struct {
@@ -59,7 +58,7 @@ func (p *projectSection) apply(section value) {
 		}
 	}
 	section.table(p.withKeys(keys{
-		keyImage:         base(keyImage, parseProjectImage),
+		keyImage:         base(keyImage, ParseProjectImage),
 		keyDockerfile:    base(keyDockerfile, parseProjectPath),
 		keyDevcontainer:  base(keyDevcontainer, parseProjectPath),
 		"image_provides": func(v value) { p.provides = union(list(v, p.provides, parseProgramName)) },
@@ -68,10 +67,19 @@ func (p *projectSection) apply(section value) {
 		"test":           func(v value) { p.test = readScript(v) },
 		"services":       func(v value) { v.entries(p.applyService) },
 		"compose":        func(v value) { p.compose = readComposeFiles(v, p.compose) },
+		"skip":           func(v value) { p.skip = union(list(v, p.skip, parseSkipped)) },
 	}))
 }
 
-func parseProjectImage(text string) (string, error) {
+func parseSkipped(text string) (string, error) {
+	if !madeOf(text, letters+digits+"._-/:@") {
+		return "", fail.New(escape.Quote(text)+" is not the name of a service or a feature", `write one such as "worker"`)
+	}
+	return text, nil
+}
+
+// ParseProjectImage refuses a name with which Podman would read a host path.
+func ParseProjectImage(text string) (string, error) {
 	if text == plan.HostImage || !validImage(text) {
 		return "", fail.New(escape.Quote(text)+" is not an OCI image's name",
 			`write one such as "docker.io/library/postgres:17"`)
@@ -134,7 +142,7 @@ func (p *projectSection) applyService(name string, v value) {
 		return
 	}
 	sound := v.table(keys{
-		"image":   func(v value) { s.image = one(v, parseProjectImage) },
+		"image":   func(v value) { s.image = one(v, ParseProjectImage) },
 		"command": func(v value) { s.command = readProgram(v, s.command) },
 		"env":     func(v value) { s.env = readEnv(v, s.env) },
 		"ready":   func(v value) { s.ready = readProgram(v, s.ready) },

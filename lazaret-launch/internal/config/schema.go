@@ -22,7 +22,7 @@ var sectionOf = map[string]string{
 	"copy": inProfileOrProject, "host_ports": inProfileOrProject, "sandbox_dirs": inProfileOrProject,
 	"reveal":     inProfileOrProject,
 	"dockerfile": "[project]", "devcontainer": "[project]", "setup": "[project]", "setup_inputs": "[project]",
-	"services": "[project]", "compose": "[project]", "test": "[project]",
+	"services": "[project]", "compose": "[project]", "skip": "[project]", "test": "[project]",
 	"parallel": "[tasks]", "retries": "[tasks]",
 }
 

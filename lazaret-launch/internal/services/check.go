@@ -14,12 +14,14 @@ import (
 // hostName is what may go in /etc/hosts, in a container's name and in a file's.
 var hostName = regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9_.-]{0,62}$`)
 
-const onePort = "a sandbox and its services share one loopback, so give one of them another port"
+const onePort = "a sandbox and its services share one loopback, so give one of them another port, " +
+	"or leave one out with project.skip"
 
 // Check refuses a set of services that cannot run together beside a sandbox with these host_ports.
 func Check(services []plan.Service, hostPorts []plan.Port) error {
 	if len(services) > Most {
-		return fail.New(fmt.Sprintf("there are %d services, and the limit is %d", len(services), Most), "remove some")
+		return fail.New(fmt.Sprintf("there are %d services, and the limit is %d", len(services), Most),
+			"leave some out with project.skip")
 	}
 	for _, check := range []func([]plan.Service) error{checkNames, checkDirectories, checkOrder} {
 		if err := check(services); err != nil {
@@ -48,7 +50,11 @@ func checkNames(services []plan.Service) error {
 
 func checkDirectories(services []plan.Service) error {
 	for _, s := range services {
-		for _, dir := range slices.Concat(s.Kept, s.Fresh) {
+		dirs := slices.Concat(s.Kept, s.Fresh)
+		for _, m := range s.Mounts {
+			dirs = append(dirs, m.Target)
+		}
+		for _, dir := range dirs {
 			if dir == "/" || protect.Within(dir, plan.RunDir) {
 				return fail.New("service "+s.Name+" cannot have a volume at "+escape.Text(dir), "choose another place")
 			}

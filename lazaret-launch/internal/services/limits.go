@@ -20,6 +20,13 @@ const (
 	shortestPause = 25 * time.Millisecond
 	longestPause  = 2 * time.Second
 
+	// The pause before a restart doubles within these bounds, and starts afresh after a run of steadyTime.
+	firstRestartPause   = 250 * time.Millisecond
+	longestRestartPause = time.Minute
+	steadyTime          = 10 * time.Second
+	// earlyRestarts is how often a service that has never been ready is restarted before the launch fails.
+	earlyRestarts = 6
+
 	// stopGrace is how long a service gets to save its data.
 	stopGrace = 10 * time.Second
 
@@ -29,5 +36,5 @@ const (
 	logRows, logColumns = 24, 500
 )
 
-// usualDataDirs are kept if the image has them, and neither it nor a compose file names any volume.
+// usualDataDirs are kept if neither the image nor a compose file names any volume.
 var usualDataDirs = []string{"/data", "/srv", "/var/lib"}

@@ -64,7 +64,7 @@ func (s *service) poll(ctx context.Context, done func() bool) error {
 	for start := time.Now(); !done(); {
 		pause := min(max(time.Since(start)/10, shortestPause), longestPause)
 		select {
-		case <-s.main.Ended():
+		case <-s.session().Ended():
 			return errEnded
 		case <-ctx.Done():
 			return context.Cause(ctx)

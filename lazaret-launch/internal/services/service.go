@@ -4,18 +4,15 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/boot"
 	"lazaret/lazaret-launch/internal/console"
-	"lazaret/lazaret-launch/internal/persist"
-	"lazaret/lazaret-launch/internal/persist/own"
 	"lazaret/lazaret-launch/internal/runtime"
-	"lazaret/lazaret-launch/internal/runtime/stage"
 )
 
 // service is one container of a Group.
@@ -23,10 +20,19 @@ type service struct {
 	Spec
 	container boot.Container
 	output    *output
-	main      *console.Session // nil until it has been started
-	ready     chan struct{}    // closed once those that depend on it may start
+	ready     chan struct{} // closed once those that depend on it may start
+	mounts    []plan.Mount
+	lacksDir  bool // its image has no working_dir
 
+	mu     sync.Mutex
+	main   *console.Session // nil until it has been started
+	isOver bool
+
+	// These belong to the goroutine that starts the service, and then to the one that watches it.
 	checkStatus int // of the last check that ended
+	started     time.Time
+	restarts    int
+	pause       time.Duration // before the last restart
 }
 
 // boot returns when the container holds an init, and nothing else.
@@ -38,7 +44,7 @@ func (s *service) boot(ctx context.Context, c Config) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(c.AddBasics(annex), s.addData(ctx, c, annex)); err != nil {
+	if err := errors.Join(c.AddBasics(annex), s.mountAll(annex)); err != nil {
 		return err
 	}
 	if s.output, err = openOutput(LogPath(c.Store, s.Name)); err != nil {
@@ -55,51 +61,46 @@ func (s *service) boot(ctx context.Context, c Config) error {
 	return s.container.Start(ctx, c.Tools, annex, spec, func(error) {}) // its session ends too, and that is watched
 }
 
-// addData mounts the directories that are kept. Each starts as a copy of the image's.
-func (s *service) addData(ctx context.Context, c Config, annex *stage.Stage) error {
-	if _, err := c.Store.MakeService(s.Name, nil); err != nil {
-		return err
+func (s *service) start() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.isOver {
+		return errEnded
 	}
-	tree, release, err := persist.OpenImage(ctx, c.Tools, s.From)
+	main, streams, err := s.container.Init.StartMain(s.command(s.argv()))
 	if err != nil {
 		return err
 	}
-	defer release()
-	targets := s.volumes()
-	if len(targets) == 0 {
-		for _, dir := range usualDataDirs {
-			if tree.HasDir(dir) {
-				targets = append(targets, dir)
-			}
-		}
-	}
-	for _, target := range targets {
-		if !s.mayKeep(target) {
-			continue
-		}
-		fill := func(dir string) error { return tree.CopyDir(target, dir) }
-		source, err := c.Store.MakeService(filepath.Join(s.Name, "data", own.Encode(target)), fill)
-		if err != nil {
-			return err
-		}
-		if err := annex.Add(plan.Mount{Source: source, Target: target}); err != nil {
-			return err
-		}
-	}
+	s.main, s.started = main, time.Now()
+	s.output.follow(streams)
 	return nil
 }
 
-func (s *service) start() (err error) {
-	var streams []*os.File
-	if s.main, streams, err = s.container.Init.StartMain(s.command(s.argv())); err == nil {
-		s.output.follow(streams)
-	}
-	return err
+// session is the latest run of the service's command, or nil.
+func (s *service) session() *console.Session {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.main
+}
+
+// end keeps the command from being started again.
+func (s *service) end() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.isOver = true
+}
+
+// mayRun is true between two runs too.
+func (s *service) mayRun() bool {
+	s.mu.Lock()
+	mayRestart := s.Restart.OnFailure && !s.isOver
+	s.mu.Unlock()
+	return mayRestart || !s.hasEnded()
 }
 
 func (s *service) hasEnded() bool {
 	select {
-	case <-s.main.Ended():
+	case <-s.session().Ended():
 		return true
 	default:
 		return false
@@ -108,10 +109,11 @@ func (s *service) hasEnded() bool {
 
 // stop gives the service patience to save its data, and returns when nothing of it can run.
 func (s *service) stop(patience time.Duration) error {
-	if s.main != nil {
-		s.main.Signal(s.stopSignal())
+	s.end()
+	if main := s.session(); main != nil {
+		main.Signal(s.stopSignal())
 		select {
-		case <-s.main.Ended():
+		case <-main.Ended():
 		case <-time.After(patience):
 		}
 	}

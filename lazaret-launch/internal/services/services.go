@@ -1,8 +1,8 @@
 // Package services runs the databases and other servers of a project beside one sandbox.
 //
 // Each has a gVisor of its own in the sandbox's network namespace, so the same rules hold for it and it answers on the
-// sandbox's loopback. It sees nothing of the project, the secrets or the broker. From a service the keeper takes init's
-// reports, and output that goes to a log as plain text.
+// sandbox's loopback. It sees nothing of the secrets or the broker, and of the project only copies. From a service
+// the keeper takes init's reports, and output that goes to a log as plain text.
 package services
 
 import (
@@ -46,16 +46,23 @@ type Group struct {
 	booting  errgroup.Group
 	forwards []*forward.Port
 	paused   atomic.Bool
-	stopping atomic.Bool
+	running  context.Context // ends when Stop begins
+	stop     context.CancelFunc
 }
 
 // Boot starts a container for each service, and does not wait. Nothing of their images runs before Start.
 func Boot(ctx context.Context, c Config) *Group {
 	g := &Group{Config: c}
+	g.running, g.stop = context.WithCancel(context.Background())
 	for _, spec := range c.Specs {
-		s := &service{Spec: spec, ready: make(chan struct{})}
-		g.services = append(g.services, s)
+		g.services = append(g.services, &service{Spec: spec, ready: make(chan struct{})})
+	}
+	makeStorage := sync.OnceValue(func() error { return g.makeStorage(ctx) })
+	for _, s := range g.services {
 		g.booting.Go(func() error {
+			if err := makeStorage(); err != nil {
+				return err
+			}
 			if err := s.boot(ctx, c); err != nil {
 				return fmt.Errorf("service %s did not start: %w", s.Name, err)
 			}
@@ -115,7 +122,7 @@ func (g *Group) start(ctx context.Context, s *service) error {
 	if err := s.start(); err != nil {
 		return fmt.Errorf("service %s did not start: %w", s.Name, err)
 	}
-	switch err := s.awaitReady(ctx); {
+	switch err := s.awaitReadyOrRestart(ctx); {
 	case err == nil:
 		go g.watch(s)
 	case errors.Is(err, errSilent):
@@ -127,22 +134,19 @@ func (g *Group) start(ctx context.Context, s *service) error {
 		return g.failure(s, s.lateness())
 	case !errors.Is(err, errEnded):
 		return err
-	case s.main.Status() != 0 || s.check() != nil && !s.RunsOnce:
-		return g.failure(s, fmt.Sprintf("ended with status %d before it was ready", s.main.Status()))
+	case s.session().Status() != 0 || s.check() != nil && !s.RunsOnce:
+		return g.failure(s, fmt.Sprintf("ended with status %d before it was ready", s.session().Status()))
+	default:
+		go g.watch(s)
 	}
 	close(s.ready)
 	return nil
 }
 
-func (g *Group) watch(s *service) {
-	if <-s.main.Ended(); !g.stopping.Load() && s.main.Status() != 0 {
-		g.Ended(s.Name, g.failure(s, fmt.Sprintf("ended with status %d", s.main.Status())))
-	}
-}
-
 // failure says what happened to a service, with the last that it printed.
 func (g *Group) failure(s *service, what string) error {
 	if s.hasEnded() { // its last words may still be in the pipes
+		s.end()
 		_ = s.container.Kill()
 		s.output.reading.Wait()
 	}
@@ -150,8 +154,18 @@ func (g *Group) failure(s *service, what string) error {
 	if others := g.portsOfOthers(s); others != "" && strings.Contains(strings.ToLower(printed), "in use") {
 		return fail.New(fmt.Sprintf("service %s wants a port that is taken: %s\n%s", s.Name, others, printed), onePort)
 	}
-	return fail.New(strings.TrimSpace("service "+s.Name+" "+what+"\n"+printed),
-		"to see all that it printed: lazaret-launch logs "+g.Sandbox+" "+s.Name)
+	hint := strings.Join(append(slices.Clone(s.Lacks),
+		"to see all that it printed: lazaret-launch logs "+g.Sandbox+" "+s.Name), "\n")
+	if s.FromCompose {
+		hint = WithSkipAdvice(hint, s.Name)
+	}
+	return fail.New(strings.TrimSpace("service "+s.Name+" "+what+"\n"+printed), hint)
+}
+
+// WithSkipAdvice adds to a hint how to go on without a service of a compose file.
+func WithSkipAdvice(hint, service string) string {
+	advice := fmt.Sprintf("to leave it out, add under [project] in lazaret.toml: skip = [%q]", service)
+	return strings.TrimSpace(hint + "\n" + advice)
 }
 
 func (g *Group) portsOfOthers(s *service) string {
@@ -181,7 +195,7 @@ func (g *Group) Resume() error {
 func (g *Group) eachRunning(do func(*runtime.Guest) error) error {
 	var errs []error
 	for _, s := range g.services {
-		if !s.hasEnded() {
+		if s.mayRun() {
 			errs = append(errs, do(s.container.Guest))
 		}
 	}
@@ -190,7 +204,7 @@ func (g *Group) eachRunning(do func(*runtime.Guest) error) error {
 
 // Stop returns when nothing of any service can run.
 func (g *Group) Stop() error {
-	g.stopping.Store(true)
+	g.stop()
 	_ = g.booting.Wait() // Start has reported it, or the launch had failed already
 	for _, open := range g.forwards {
 		open.Close()

@@ -80,3 +80,16 @@ func (s Spec) mayKeep(dir string) bool {
 	isFresh := slices.ContainsFunc(s.Fresh, func(fresh string) bool { return protect.Within(dir, fresh) })
 	return !isFresh && !overlaps(plan.RunDir)
 }
+
+func (s Spec) isMounted(dir string) bool {
+	return slices.ContainsFunc(s.Mounts, func(m plan.ServiceMount) bool { return m.Target == dir })
+}
+
+// ownDirs lists the directories that the service keeps for itself. canHold says whether the image has room for one.
+func (s Spec) ownDirs(canHold func(dir string) bool) []string {
+	dirs := s.volumes()
+	if len(dirs) == 0 && !slices.ContainsFunc(s.Mounts, func(m plan.ServiceMount) bool { return m.Volume != "" }) {
+		dirs = slices.DeleteFunc(slices.Clone(usualDataDirs), func(dir string) bool { return !canHold(dir) })
+	}
+	return slices.DeleteFunc(dirs, func(dir string) bool { return !s.mayKeep(dir) || s.isMounted(dir) })
+}

@@ -22,6 +22,8 @@ const MaxSize = 256 << 10
 type File struct {
 	Name string // relative to the project
 	Text string // without a byte order mark, and with LF line ends
+	// Committed says that it is the version in the user's commit, which is agreed to apart from the one in the work tree.
+	Committed bool
 
 	Earlier string // the text that the user last agreed to
 	Known   bool   // whether there is one
@@ -38,18 +40,22 @@ type Store struct {
 
 func (s Store) records() trust.Store { return trust.Agreed(s.StateDir, s.Root) }
 
-// Read reads a file, which no symlink may lead out of the project, and looks up what the user agreed to.
-func (s Store) Read(name string) (File, error) {
-	text, err := ReadText(s.Root, name)
-	if err != nil {
-		return File{}, err
+// Judge looks up what the user agreed to for f.
+func (s Store) Judge(f File) (File, error) {
+	earlier, known, err := s.records().Get(f.key())
+	f.Earlier, f.Known = string(earlier), known
+	return f, err
+}
+
+func (f File) key() string {
+	if f.Committed {
+		return "/committed/" + f.Name
 	}
-	earlier, known, err := s.records().Get(name)
-	return File{Name: name, Text: text, Earlier: string(earlier), Known: known}, err
+	return f.Name
 }
 
 // Agree records the user's agreement to f.
-func (s Store) Agree(f File) error { return s.records().Put(f.Name, []byte(f.Text)) }
+func (s Store) Agree(f File) error { return s.records().Put(f.key(), []byte(f.Text)) }
 
 // Revoke forgets every file of the project, and reports whether there was one.
 func (s Store) Revoke() (bool, error) { return s.records().Clear() }
@@ -63,16 +69,7 @@ func (f File) Refusal() error {
 	return fail.New(cause, "review it with: lazaret-launch trust")
 }
 
-// Agreed returns a project's file, but only if it is as the user agreed to it. name is relative to root.
-func Agreed(stateDir, root, name string) ([]byte, error) {
-	f, err := Store{stateDir, root}.Read(name)
-	if err == nil && !f.IsAgreed() {
-		return nil, f.Refusal()
-	}
-	return []byte(f.Text), err
-}
-
-// ReadText reads a file without asking about agreement.
+// ReadText reads a file, which no symlink may lead out of the project.
 func ReadText(root, name string) (string, error) {
 	dir, err := hostiledir.Open(root)
 	if err != nil {

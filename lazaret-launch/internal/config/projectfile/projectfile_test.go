@@ -20,19 +20,22 @@ func TestOnlyWhatWasAgreedIsReturned(t *testing.T) {
 	expect := func(root, text, want string) {
 		t.Helper()
 		must(t, os.WriteFile(filepath.Join(root, "f"), []byte(text), 0o644))
-		got, err := Agreed(s.StateDir, root, "f")
-		if err != nil {
-			got = append(got, err.Error()...)
+		got, err := ReadText(root, "f")
+		if file, _ := (Store{s.StateDir, root}).Judge(File{Name: "f", Text: got}); err == nil && !file.IsAgreed() {
+			err = file.Refusal()
 		}
-		if string(got) != want {
+		if err != nil {
+			got = err.Error()
+		}
+		if got != want {
 			t.Errorf("%q: got %q, want %q", text, got, want)
 		}
 	}
 	expect(s.Root, "", "f is not trusted")
 	expect(s.Root, "a\nb\n", "f is not trusted")
-	file, err := s.Read("f")
-	must(t, err)
-	must(t, s.Agree(file))
+	must(t, s.Agree(File{Name: "f", Text: "a\nb\n", Committed: true}))
+	expect(s.Root, "a\nb\n", "f is not trusted")
+	must(t, s.Agree(File{Name: "f", Text: "a\nb\n"}))
 	expect(s.Root, "a\nb\n", "a\nb\n")
 	expect(s.Root, "\ufeffa\r\nb\r\n", "a\nb\n")
 	expect(s.Root, "a\nb \n", "f has changed since you trusted it")

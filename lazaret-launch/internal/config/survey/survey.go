@@ -11,13 +11,9 @@ import (
 	"slices"
 	"strings"
 
-	"lazaret/lazaret-launch/internal/config/devcontainer"
-	"lazaret/lazaret-launch/internal/config/projectfile"
+	"lazaret/internal/state/dirs"
 	"lazaret/lazaret-launch/internal/workspace/hostiledir"
 )
-
-// composeFiles are in the order in which Docker looks for them.
-var composeFiles = []string{"compose.yaml", "compose.yml", "docker-compose.yaml", "docker-compose.yml"}
 
 // Findings is what a project has.
 type Findings struct {
@@ -27,6 +23,7 @@ type Findings struct {
 	hasDockerfile bool
 	devcontainer  string
 	compose       string
+	override      string
 	stacks        []stack
 }
 
@@ -40,7 +37,9 @@ func Project(root string) Findings {
 	defer dir.Release()
 	top := folder{dir, "."}
 	f.devcontainer = findDevcontainer(dir)
-	f.compose = top.first(composeFiles...)
+	if f.compose = top.first(composeFiles...); f.compose != "" {
+		f.override = top.first(overrideFiles...)
+	}
 	f.hasDockerfile = top.has("Dockerfile")
 	f.stacks = top.stacks()
 	f.Files = slices.DeleteFunc([]string{f.devcontainer, f.compose}, func(name string) bool { return name == "" })
@@ -105,18 +104,15 @@ func (s *section) line(key, value, comment string) {
 }
 
 // Settings returns the text of a lazaret.toml.
-func (f Findings) Settings() string {
+func (f Findings) Settings(d dirs.Dirs) string {
 	var s section
 	s.WriteString("# This applies to whichever profile is launched here, once you have run: " +
 		"lazaret-launch trust\n[project]\n")
-	var container devcontainer.Config
+	var hasServices, hasSetup bool
 	all := merge(f.stacks, f.devcontainer != "")
 	switch {
 	case f.devcontainer != "":
-		// A mistake in it is for trust to report.
-		container, _ = devcontainer.Read(f.devcontainer, "", func(name string) (string, error) {
-			return projectfile.ReadText(f.root, name)
-		})
+		hasServices, hasSetup = f.readDevcontainer(d)
 		s.text("devcontainer", f.devcontainer, "The image that the agent is put on.")
 	case all.image != "":
 		s.text("image", all.image, "The image that the agent is put on, unless the profile's own has these programs.")
@@ -125,10 +121,13 @@ func (f Findings) Settings() string {
 		s.WriteString("\n# If it makes an image to develop in, the agent can be put on that.\n" +
 			"#dockerfile = \"Dockerfile\"\n")
 	}
-	if container.Compose == nil {
-		s.text("compose", f.compose, "Each sandbox gets services of its own.")
+	const ownServices = "Each sandbox gets services of its own."
+	if !hasServices && f.override != "" {
+		s.list("compose", []string{f.compose, f.override}, ownServices)
+	} else if !hasServices {
+		s.text("compose", f.compose, ownServices)
 	}
-	if container.Create == "" {
+	if !hasSetup {
 		s.text("setup", all.setup, "This runs before the agent, and again when its inputs change.")
 		s.list("setup_inputs", all.inputs, "")
 	} else {

@@ -13,6 +13,23 @@ import (
 	"lazaret/lazaret-launch/internal/config"
 )
 
+var bin string // holds lazaret-project
+
+func TestMain(m *testing.M) {
+	var err error
+	if bin, err = os.MkdirTemp("", "bin"); err != nil {
+		panic(err)
+	}
+	build := exec.Command("go", "build", "-o", bin, "../../../cmd/lazaret-project")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if printed, err := build.CombinedOutput(); err != nil {
+		panic(string(printed))
+	}
+	status := m.Run()
+	_ = os.RemoveAll(bin)
+	os.Exit(status)
+}
+
 func project(t *testing.T, files map[string]string) Findings {
 	root := t.TempDir()
 	for name, content := range files {
@@ -84,7 +101,7 @@ func TestSettings(t *testing.T) {
 		},
 		{map[string]string{".devcontainer/\"b\"/devcontainer.json": "broken"}, `devcontainer = ".devcontainer/\"b\"/devcontainer.json"`, "setup"},
 	} {
-		text := project(t, c.files).Settings()
+		text := project(t, c.files).Settings(dirs.Dirs{Bin: bin})
 		valid(t, text)
 		for want := range strings.SplitSeq(c.want, "|") {
 			if !strings.Contains(text, want) || strings.Contains(text, c.avoid) {

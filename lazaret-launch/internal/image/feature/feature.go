@@ -1,10 +1,15 @@
-// Package feature gathers a dev container's features, puts them in order, and writes the steps that install them.
+// Package feature writes the steps that install a dev container's features.
+//
+// A feature that is not the project's own is downloaded and unpacked in a build, under gVisor and behind a router. It
+// stays in that build's image: of it, the host reads only its description, and only to hand that to lazaret-project.
 package feature
 
 import (
-	"cmp"
+	"crypto/rand"
+	"encoding/base64"
 	"fmt"
 	"maps"
+	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -14,153 +19,162 @@ import (
 	"lazaret/internal/escape"
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
-	"lazaret/lazaret-launch/internal/config/devcontainer"
-	"lazaret/lazaret-launch/internal/config/projectfile"
+	proto "lazaret/internal/proto/launchproject"
+	"lazaret/internal/state/dirs"
+	"lazaret/lazaret-launch/internal/helper"
+	"lazaret/lazaret-launch/internal/image/build"
 	"lazaret/lazaret-launch/internal/image/dockerfile"
+	"lazaret/lazaret-launch/internal/reader"
+	"lazaret/policy/egress"
 )
 
-// Ready is a feature whose files are in a build's context.
-type Ready struct {
-	plan.Feature
-	About  devcontainer.Metadata
-	Folder string // in the context
+// Installer installs the features of one plan.
+type Installer struct {
+	Dirs    dirs.Dirs
+	Plan    plan.Plan
+	Command []string // gets a feature's name, its folder and its options, as NAME=VALUE
+	Say     func(line string)
+	// Build makes an image, which it tags with part, and returns its id.
+	Build func(part string, job build.Job) (string, error)
+
+	origins map[string]origin // by the feature's name
 }
 
-// Unversioned returns a feature's name without its tag or digest, in lower case.
-func Unversioned(id string) string {
-	if devcontainer.IsLocal(id) || strings.HasPrefix(id, "https://") {
-		return id
-	}
-	name, _, _ := strings.Cut(id, "@")
-	if colon := strings.LastIndexByte(name, ':'); colon > strings.LastIndexByte(name, '/') {
-		name = name[:colon]
-	}
-	return strings.ToLower(name)
-}
+// origin is where a COPY finds a feature.
+type origin struct{ flag, folder string }
 
-// Gather has obtain put each feature, and each that those depend on, in a folder of its own under dir.
-// It returns them in the order of their installation.
-func Gather(t plan.Toolchain, dir string, obtain func(f plan.Feature, dir string) error) ([]Ready, error) {
-	wanted := slices.Clone(t.Features)
-	var all []Ready
-	for i := 0; i < len(wanted); i++ {
-		ready := Ready{Feature: wanted[i], Folder: "feature-" + strconv.Itoa(i)}
-		if err := ready.load(filepath.Join(dir, ready.Folder), obtain); err != nil {
-			return nil, fail.Hint(fmt.Errorf("cannot get the feature %s: %w", escape.Quote(ready.ID), err),
-				cmp.Or(fail.HintOf(err), "check its name and the network; features are fetched without a login"))
+// Folder is where a build's context must have the local feature with this index.
+func Folder(index int) string { return "feature-" + strconv.Itoa(index) }
+
+// Steps returns the lines of a Containerfile that install the features on an image with this label.
+func (in *Installer) Steps(label string) (string, error) {
+	t := in.Plan.Toolchain
+	if len(t.Features) == 0 {
+		return "", nil
+	}
+	in.origins = map[string]origin{}
+	question := proto.Features{Order: t.FeatureOrder, Label: label}
+	for index, f := range t.Features {
+		wanted := proto.Feature{ID: f.ID, Dir: f.Dir, Metadata: f.Metadata}
+		for _, name := range slices.Sorted(maps.Keys(f.Options)) {
+			wanted.Options = append(wanted.Options, plan.Variable{Name: name, Value: f.Options[name]})
 		}
-		for _, needed := range ready.About.DependsOn {
-			if slices.ContainsFunc(wanted, func(f plan.Feature) bool {
-				return Unversioned(f.ID) == Unversioned(needed.ID)
-			}) {
-				continue
-			}
-			if !mayFetch(needed.ID, t.Features) || len(wanted) >= devcontainer.MaxFeatures {
-				return nil, fail.New(fmt.Sprintf("the feature %s depends on %s, which is not fetched unasked",
-					escape.Quote(ready.ID), escape.Quote(needed.ID)),
-					"add it to the features in "+t.Devcontainer)
-			}
-			wanted = append(wanted, needed)
+		question.Wanted = append(question.Wanted, wanted)
+		if f.Dir != "" {
+			in.origins[f.ID] = origin{folder: Folder(index)}
 		}
-		all = append(all, ready)
 	}
-	return inOrder(all, t.FeatureOrder)
+	installation, err := reader.Features(in.Dirs, question, in.fetch)
+	if err != nil {
+		return "", err
+	}
+	var steps strings.Builder
+	for _, install := range installation.Steps {
+		if err := in.write(&steps, install); err != nil {
+			return "", fail.Hint(fmt.Errorf("the feature %s: %w", escape.Quote(install.ID), err), "tell its author")
+		}
+	}
+	quoted, err := dockerfile.Quote(installation.Label)
+	return steps.String() + "LABEL devcontainer.metadata=" + quoted + "\n", err
 }
 
-// mayFetch keeps a feature from sending the host to a server that the user has not seen named.
-func mayFetch(id string, agreed []plan.Feature) bool {
-	server := devcontainer.Registry(id)
-	sameServer := func(f plan.Feature) bool { return devcontainer.Registry(f.ID) == server }
-	return server != "" && (server == devcontainer.DefaultRegistry || slices.ContainsFunc(agreed, sameServer))
+func (in *Installer) write(steps *strings.Builder, install proto.Install) error {
+	from, known := in.origins[install.ID]
+	if !known {
+		return fmt.Errorf("%s names it, but it was not fetched", reader.Program)
+	}
+	for _, v := range install.Env {
+		quoted, err := dockerfile.Quote(v.Value)
+		if err != nil || !dockerfile.IsName(v.Name) {
+			return fmt.Errorf("it sets a variable that no image can hold: %s", escape.Quote(v.Name))
+		}
+		// It may use the image's variables.
+		fmt.Fprintf(steps, "ENV %s=%s\n", v.Name, strings.ReplaceAll(quoted, `\$`, "$"))
+	}
+	const inside = "/tmp/lazaret-feature"
+	command := append(slices.Clone(in.Command), install.ID, inside)
+	for _, option := range install.Options {
+		command = append(command, option.Name+"="+option.Value)
+	}
+	fmt.Fprintf(steps, "COPY %s%s\nRUN %s\n", from.flag, dockerfile.Array(from.folder, inside), dockerfile.Array(command...))
+	if from.flag != "" && len(install.Ignored) > 0 { // trust has named those of a local one
+		in.Say(fmt.Sprintf("note: of the feature %s, these are not obeyed: %s", install.ID,
+			strings.Join(install.Ignored, ", ")))
+	}
+	return nil
 }
 
-func (r *Ready) load(dir string, obtain func(f plan.Feature, dir string) error) (err error) {
-	if err := obtain(r.Feature, dir); err != nil {
+// fetch downloads features in a build that holds nothing of the project. So it may reach the public internet, and the
+// addresses that the profile may reach, since a registry may be among them.
+func (in *Installer) fetch(ids []string) ([]string, error) {
+	program, err := in.Dirs.Binary(reader.Program)
+	if err != nil {
+		return nil, err
+	}
+	in.Say("fetching the feature " + strings.Join(ids, ", "))
+	e := in.Plan.Egress
+	texts := make([]string, len(ids))
+	command := helper.Argv("/"+reader.Program, append([]string{proto.FetchMode}, ids...)...)
+	image, err := in.Build("features-"+strconv.Itoa(len(in.origins)), build.Job{
+		// The random word keeps the step out of the cache, where it would print nothing.
+		Containerfile: fmt.Sprintf("FROM scratch\nCOPY %s /\nENV RANDOM_WORD=%s\nRUN %s\n",
+			reader.Program, rand.Text(), dockerfile.Array(command...)),
+		Fill: func(dir string) error { return copyProgram(program, filepath.Join(dir, reader.Program)) },
+		Show: func(line string) string { return collect(texts, line) },
+		Egress: plan.Egress{
+			Mode: egress.Default, DefaultAllow: e.DefaultAllow, DefaultDeny: e.DefaultDeny,
+			Allow: e.Allow, AllowPorts: e.AllowPorts, HostPorts: e.HostPorts,
+		},
+	})
+	if err != nil {
+		return nil, fail.New("cannot get the feature "+strings.Join(ids, ", ")+": "+err.Error(),
+			"check its name and the network; features are fetched without a login, and project.skip leaves one out")
+	}
+	for index, id := range ids {
+		in.origins[id] = origin{"--from=" + image + " ", path.Join(proto.FetchDir, strconv.Itoa(index))}
+	}
+	return texts, nil
+}
+
+func copyProgram(from, to string) error {
+	program, err := os.ReadFile(from)
+	if err != nil {
 		return err
 	}
-	if r.Dir == "" { // that of a local feature is as the user agreed to it
-		if r.Metadata, err = projectfile.ReadText(dir, devcontainer.MetadataFile); err != nil {
-			return err
-		}
-	}
-	r.About, err = devcontainer.ParseMetadata(devcontainer.MetadataFile, r.Metadata)
-	return err
+	return os.WriteFile(to, program, 0o700)
 }
 
-// inOrder installs in rounds. Each takes those features that wait for no other, and of them the ones that first puts
-// earliest.
-func inOrder(waiting []Ready, first []string) ([]Ready, error) {
-	rank := func(r Ready) int {
-		if at := slices.IndexFunc(first, func(id string) bool {
-			return Unversioned(id) == Unversioned(r.ID)
-		}); at >= 0 {
-			return at
+// collect adds a line of the download's output to the description that it is a part of, or returns it to be shown.
+func collect(texts []string, line string) string {
+	var index int
+	var encoded string
+	if _, err := fmt.Sscanf(line, proto.FetchMark+"%d %s", &index, &encoded); err != nil {
+		if _, _, isStep := build.CutStep(line); isStep {
+			return ""
 		}
-		return len(first)
+		return line
 	}
-	slices.SortFunc(waiting, func(a, b Ready) int { return cmp.Or(rank(a)-rank(b), strings.Compare(a.ID, b.ID)) })
-	var ordered []Ready
-	for len(waiting) > 0 {
-		var round, later []Ready
-		for _, r := range waiting {
-			if !slices.ContainsFunc(waiting, r.follows) && (len(round) == 0 || rank(r) == rank(round[0])) {
-				round = append(round, r)
-			} else {
-				later = append(later, r)
-			}
-		}
-		if len(round) == 0 {
-			return nil, fail.New("the features wait for one another, "+escape.Quote(waiting[0].ID)+" among them",
-				"remove one")
-		}
-		ordered = append(ordered, round...)
-		waiting = later
+	part, err := base64.StdEncoding.DecodeString(encoded)
+	if err == nil && index >= 0 && index < len(texts) && len(texts[index]) < proto.MaxText {
+		texts[index] += string(part)
 	}
-	return ordered, nil
+	return ""
 }
 
-func (r Ready) follows(other Ready) bool {
-	isOther := func(id string) bool { return Unversioned(id) == Unversioned(other.ID) && r.ID != other.ID }
-	return slices.ContainsFunc(r.About.InstallsAfter, isOther) ||
-		slices.ContainsFunc(r.About.DependsOn, func(f plan.Feature) bool { return isOther(f.ID) })
+// LinkSteps returns the lines of a Containerfile that make the project appear where a dev container has it mounted.
+// As a mount would, a link takes the place of what the image has there.
+func LinkSteps(links []plan.Link) string {
+	if len(links) == 0 {
+		return ""
+	}
+	return "WORKDIR /\nRUN " + dockerfile.Array(linkCommand(links)...) + "\n"
 }
 
-// Steps returns the lines of a Containerfile that install the feature. installer is a command that gets the folder and
-// the options, as NAME=VALUE.
-func (r Ready) Steps(installer []string) (string, error) {
-	var steps strings.Builder
-	for _, name := range slices.Sorted(maps.Keys(r.About.Env)) {
-		quoted, err := dockerfile.Quote(r.About.Env[name])
-		if err != nil || !dockerfile.IsName(name) {
-			return "", fail.New(fmt.Sprintf("the feature %s sets a variable that no image can hold: %s",
-				escape.Quote(r.ID), escape.Quote(name)),
-				"tell its author")
-		}
-		// it may use the image's variables
-		fmt.Fprintf(&steps, "ENV %s=%s\n", name, strings.ReplaceAll(quoted, `\$`, "$"))
+func linkCommand(links []plan.Link) []string {
+	const script = `while [ $# -gt 0 ]; do mkdir -p "${1%/*}/"; rm -rf "$1"; ln -s "$2" "$1"; shift 2; done`
+	command := []string{"/bin/sh", "-ec", script, "links.sh"}
+	for _, link := range links {
+		command = append(command, link.At, path.Join(plan.Workspace, link.Source))
 	}
-	inside := path.Join("/tmp", r.Folder)
-	options := map[string]string{}
-	maps.Copy(options, r.About.Defaults)
-	maps.Copy(options, r.Options)
-	command := append(slices.Clone(installer), r.ID, inside)
-	for _, name := range slices.Sorted(maps.Keys(options)) {
-		command = append(command, variableFor(name)+"="+options[name])
-	}
-	fmt.Fprintf(&steps, "COPY %s\nRUN %s\n", dockerfile.Array(r.Folder, inside), dockerfile.Array(command...))
-	return steps.String(), nil
-}
-
-// variableFor names an option's variable as the specification says.
-func variableFor(option string) string {
-	name := strings.Map(func(r rune) rune {
-		if dockerfile.IsName(string(r)) {
-			return r
-		}
-		return '_'
-	}, option)
-	if rest := strings.TrimLeft(name, "0123456789_"); rest != name || name == "" {
-		name = "_" + rest
-	}
-	return strings.ToUpper(name)
+	return command
 }

@@ -37,7 +37,8 @@ func (m *Maker) readInputs(ctx context.Context) (tag string, err error) {
 	sum := sha256.New()
 	// Printed like this, a map is in order and each string ends unmistakably.
 	_, _ = fmt.Fprintf(sum, "%d %q %q %q\n", recipeVersion, m.context.Digests(), m.inline, t.Features)
-	_, _ = fmt.Fprintf(sum, "%q %q\n", []string{m.Agent.ID, m.bases[t.Image].ID, m.text, t.User}, t.FeatureOrder)
+	_, _ = fmt.Fprintf(sum, "%q %q %q\n", []string{m.Agent.ID, m.bases[t.Image].ID, m.text, t.User},
+		t.FeatureOrder, t.Links)
 	for _, name := range []string{"feature.sh", "probe.sh", "pack-agent.sh", "add-agent.sh"} {
 		_, _ = fmt.Fprintf(sum, "%q\n", script(name))
 	}

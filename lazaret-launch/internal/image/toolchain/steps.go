@@ -8,14 +8,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
-	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/image"
 	"lazaret/lazaret-launch/internal/image/build"
 	"lazaret/lazaret-launch/internal/image/dockerfile"
@@ -100,10 +97,14 @@ func showAsWritten() func(line string) string {
 // users returns the image's own user, and the one in whose home a developer's tools are.
 func users(base image.Image, configured string) (own, developer string) {
 	own, _, _ = strings.Cut(cmp.Or(base.User, "root"), ":")
-	var entries []struct{ RemoteUser string }
-	_ = json.Unmarshal([]byte(base.Devcontainer), &entries) // most images have no such label
+	label := strings.TrimSpace(base.Devcontainer)
+	if strings.HasPrefix(label, "{") {
+		label = "[" + label + "]"
+	}
+	var entries []struct{ RemoteUser, ContainerUser string }
+	_ = json.Unmarshal([]byte(label), &entries) // most images have no such label
 	for _, entry := range slices.Backward(entries) {
-		configured = cmp.Or(configured, entry.RemoteUser)
+		configured = cmp.Or(configured, entry.RemoteUser, entry.ContainerUser)
 	}
 	return own, cmp.Or(configured, own)
 }
@@ -111,41 +112,27 @@ func users(base image.Image, configured string) (own, developer string) {
 // addFeatures installs the features, and then finds the variables that lead to the tools in the user's home.
 func (m *Maker) addFeatures(ctx context.Context, base image.Image) (image.Image, map[string]string, error) {
 	own, developer := users(base, m.Plan.Toolchain.User)
-	gathered, err := m.TempDir()
+	installer := feature.Installer{
+		Dirs: m.Dirs, Plan: m.Plan, Command: script("feature.sh", own, developer), Say: m.Say,
+		Build: func(part string, job build.Job) (string, error) {
+			job.Spec.Tag = m.name() + ":" + part
+			if err := m.Build(ctx, job); err != nil {
+				return "", err
+			}
+			return image.ID(ctx, m.Tools, job.Spec.Tag)
+		},
+	}
+	steps, err := installer.Steps(base.Devcontainer)
 	if err != nil {
 		return image.Image{}, nil, err
 	}
-	defer func() { _ = os.RemoveAll(gathered) }()
-	features, err := feature.Gather(*m.Plan.Toolchain, gathered, func(f plan.Feature, dir string) error {
-		if f.Dir != "" {
-			return m.features[f.Dir].CopyTo(dir)
-		}
-		m.Say("fetching the feature " + f.ID)
-		return feature.Fetch(ctx, f.ID, dir)
-	})
-	if err != nil {
-		return image.Image{}, nil, err
-	}
-	text := "FROM " + base.ID + "\nUSER 0:0\n"
-	for _, f := range features {
-		steps, err := f.Steps(script("feature.sh", own, developer))
-		if err != nil {
-			return image.Image{}, nil, err
-		}
-		text += steps
-		if len(f.About.Ignored) > 0 {
-			m.Say(fmt.Sprintf("note: of the feature %s, these are not obeyed: %s", f.ID,
-				strings.Join(f.About.Ignored, ", ")))
-		}
-	}
+	text := "FROM " + base.ID + "\nUSER 0:0\n" + steps + feature.LinkSteps(m.Plan.Toolchain.Links)
 	// The random word keeps the step out of the cache, where it would print nothing.
 	text += "RUN " + dockerfile.Array(script("probe.sh", developer, rand.Text())...) + "\n"
 	variables := map[string]string{}
 	tools, err := m.runPart(ctx, "tools", build.Job{
 		Containerfile: text,
-		Fill: func(dir string) error {
-			return errors.Join(os.Remove(dir), syscall.Rename(gathered, dir))
-		},
+		Fill:          m.copyLocalFeatures,
 		Show: func(line string) string {
 			entry, isVariable := strings.CutPrefix(line, variableMark)
 			if !isVariable {
@@ -158,6 +145,16 @@ func (m *Maker) addFeatures(ctx context.Context, base image.Image) (image.Image,
 		},
 	})
 	return tools, variables, err
+}
+
+func (m *Maker) copyLocalFeatures(dir string) error {
+	var errs []error
+	for index, f := range m.Plan.Toolchain.Features {
+		if f.Dir != "" {
+			errs = append(errs, m.features[f.Dir].CopyTo(filepath.Join(dir, feature.Folder(index))))
+		}
+	}
+	return errors.Join(errs...)
 }
 
 // showOwnSteps names Lazaret's scripts instead of printing them.

@@ -106,9 +106,9 @@ func TestWhatEachBuildIsGiven(t *testing.T) {
 	if network.Mode != "listed" || len(network.Domains) != 1 || len(network.Secrets) > 0 || network.HostPorts != nil {
 		t.Errorf("%+v", network)
 	}
-	m.OpenNetwork = true
+	m.OpenNetwork, m.Plan.Toolchain.Features = true, nil
 	_, variables, _ := m.addFeatures(t.Context(), image.Image{ID: "base"})
-	if !slices.Equal(files, []string{"feature-0/install.sh"}) || variables["A"] != "b" || network.Mode != "default" {
+	if len(files) > 0 || variables["A"] != "b" || network.Mode != "default" {
 		t.Errorf("%q, %v, %+v", files, variables, network)
 	}
 }
@@ -144,14 +144,14 @@ func TestAFeatureGetsItsOptions(t *testing.T) {
 	dir := t.TempDir()
 	write(t, dir, map[string]string{"f/install.sh": "#!/bin/sh\necho \"$A|$_CONTAINER_USER|$_REMOTE_USER_HOME\"\nexit $STATUS"})
 	run := func(status string) (string, error) {
-		command := script("feature.sh", "0", "not-yet", "./f", dir+"/f", "A=it's $a", "STATUS="+status)
+		command := script("feature.sh", "0", "not-yet", "./f", dir+"/f", `A=it's \$a$UNSET \"$_CONTAINER_USER\"`, "STATUS="+status)
 		printed, err := exec.Command(command[0], command[1:]...).Output()
 		return string(printed), err
 	}
 	if _, err := run("3"); err == nil {
 		t.Error("a failure went unnoticed")
 	}
-	if printed, err := run("0"); err != nil || !strings.HasSuffix(printed, "it's $a|root|/home/not-yet\n") {
+	if printed, err := run("0"); err != nil || !strings.HasSuffix(printed, "it's $a \"root\"|root|/home/not-yet\n") {
 		t.Errorf("%q, %v", printed, err)
 	}
 }

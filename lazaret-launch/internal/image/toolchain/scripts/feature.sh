@@ -23,8 +23,14 @@ folder=$4
 echo "Installing the feature $3"
 shift 4
 
+# The reference tool has a shell read each value between double quotes, and features and their users rely on that.
+set +u
+for option; do
+	eval "export ${option%%=*}=\"${option#*=}\""
+done
+
 cd "$folder"
 chmod +x install.sh
-env "$@" ./install.sh
+./install.sh
 cd /
 rm -rf "$folder"

@@ -1,4 +1,4 @@
-package feature
+package registry
 
 import "time"
 
@@ -9,6 +9,8 @@ const (
 	maxArchive = 100 << 20
 	// maxEntries bounds its files.
 	maxEntries = 10_000
+	// lineBytes of a description go on one line, since a build's longer lines are cut.
+	lineBytes = 3 << 10
 	// fetchTimeout bounds all the requests for one feature.
 	fetchTimeout = 5 * time.Minute
 )

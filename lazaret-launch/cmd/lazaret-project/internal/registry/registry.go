@@ -1,4 +1,5 @@
-package feature
+// Package registry downloads dev container features, as an anonymous user, and unpacks them. Nothing of them runs.
+package registry
 
 import (
 	"archive/tar"
@@ -6,6 +7,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,6 +17,9 @@ import (
 	"net/http"
 	"os"
 	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
 
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
@@ -22,10 +27,33 @@ import (
 	"oras.land/oras-go/v2/registry/remote"
 
 	"lazaret/internal/escape"
+	proto "lazaret/internal/proto/launchproject"
+	"lazaret/lazaret-launch/cmd/lazaret-project/internal/devcontainer"
 )
 
-// Fetch downloads a feature, as an anonymous user, and unpacks it into dir. Nothing of it runs.
-func Fetch(ctx context.Context, id, dir string) error {
+// FetchAll unpacks each feature into a numbered folder of dir, and prints its description for the launcher.
+func FetchAll(ctx context.Context, ids []string, dir string, out io.Writer) error {
+	for i, id := range ids {
+		folder := filepath.Join(dir, strconv.Itoa(i))
+		err := fetch(ctx, id, folder)
+		var text []byte
+		if err == nil {
+			text, err = os.ReadFile(filepath.Join(folder, proto.FeatureFile))
+		}
+		if err != nil {
+			return fmt.Errorf("cannot get the feature %s: %w", escape.Quote(id), err)
+		}
+		for part := range slices.Chunk(text, lineBytes) {
+			line := proto.FetchMark + strconv.Itoa(i) + " " + base64.StdEncoding.EncodeToString(part)
+			if _, err := fmt.Fprintln(out, line); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func fetch(ctx context.Context, id, dir string) error {
 	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
 	download := fromRegistry
@@ -40,7 +68,7 @@ func Fetch(ctx context.Context, id, dir string) error {
 }
 
 func fromRegistry(ctx context.Context, id string) ([]byte, error) {
-	name := Unversioned(id)
+	name := devcontainer.Unversioned(id)
 	repository, err := remote.NewRepository(name + id[len(name):])
 	if err != nil {
 		return nil, err

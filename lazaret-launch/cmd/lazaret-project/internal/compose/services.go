@@ -1,0 +1,260 @@
+package compose
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/compose-spec/compose-go/v2/types"
+
+	"lazaret/internal/plan"
+	proto "lazaret/internal/proto/launchproject"
+)
+
+// obeyed are the keys of a service that stay inside its container. Of some, convert names the values that would not.
+var obeyed = []string{
+	"image", "build", "command", "entrypoint", "environment", "env_file", "user", "working_dir", "healthcheck",
+	"depends_on", "ports", "expose", "volumes", "volumes_from", "tmpfs", "secrets", "configs", "hostname",
+	"container_name", "networks", "network_mode", "links", "profiles", "stop_signal", "restart", "deploy", "scale",
+}
+
+// idle are keys that make no difference here, so the user need not hear of them. A sandbox's limits cover its services.
+var idle = []string{
+	"labels", "label_file", "annotations", "logging", "init", "tty", "stdin_open", "stop_grace_period", "pull_policy",
+	"platform", "shm_size", "attach", "develop", "domainname", "mac_address", "read_only", "cap_drop", "ulimits",
+	"mem_limit", "mem_reservation", "mem_swappiness", "memswap_limit", "pids_limit", "oom_kill_disable", "oom_score_adj",
+	"cpus", "cpuset", "cpu_count", "cpu_percent", "cpu_period", "cpu_quota", "cpu_shares", "blkio_config", "storage_opt",
+}
+
+// Start returns the services to start, sorted by name.
+func (p *Project) Start(choice Choice) ([]proto.Service, error) {
+	names, active, err := p.choose(choice)
+	if err != nil {
+		return nil, withAdvice(err)
+	}
+	var services []proto.Service
+	for _, name := range names {
+		s, err := p.whole(name, idle)
+		if err != nil {
+			return nil, withAdvice(err)
+		}
+		service, err := p.convert(s, active)
+		if err != nil {
+			return nil, withAdvice(fmt.Errorf("%s: service %s: %w", s.file, name, err))
+		}
+		services = append(services, service)
+	}
+	for i := range services {
+		settings := &services[i].Settings
+		settings.Lacks = slices.Compact(slices.Concat(settings.Lacks, p.variableNotes()))
+	}
+	return services, nil
+}
+
+func (p *Project) convert(s *loaded, active map[string]*loaded) (service proto.Service, err error) {
+	out := plan.Service{
+		Name: s.Name, Image: s.Image, Command: s.Command, Entrypoint: s.Entrypoint,
+		User: s.User, Dir: s.WorkingDir, StopSignal: s.StopSignal, Restart: restartOf(s),
+		Aliases: aliases(s, active), After: slices.Sorted(maps.Keys(s.DependsOn)),
+	}
+	if service.Build, err = p.buildOf(s); err != nil {
+		return service, err
+	}
+	if service.Build != nil {
+		out.Image = ""
+	}
+	if out.Env, err = p.environment(s); err != nil {
+		return service, err
+	}
+	for _, other := range active {
+		if other.DependsOn[s.Name].Condition == types.ServiceConditionCompletedSuccessfully {
+			out.RunsOnce = true
+		}
+	}
+	addHealthCheck(&out, s.HealthCheck)
+	addPorts(&out, s)
+	refused, err := p.addMounts(&out, s)
+	for _, lack := range s.lacks {
+		p.note("%s", lack)
+	}
+	out.Lacks = s.lacks
+	if ignored := slices.Concat(ignoredKeys(s), refused); len(ignored) > 0 {
+		p.note("service %s: not obeyed: %s", s.Name, strings.Join(ignored, ", "))
+		out.Lacks = append(out.Lacks, "not obeyed: "+strings.Join(ignored, ", "))
+	}
+	service.Settings = out
+	return service, err
+}
+
+// ignoredKeys names what would reach the host, or is not known not to.
+func ignoredKeys(s *loaded) []string {
+	ignored := slices.DeleteFunc(slices.Clone(s.keys), func(key string) bool { return slices.Contains(obeyed, key) })
+	if s.NetworkMode == "host" || s.NetworkMode == "none" || strings.HasPrefix(s.NetworkMode, types.ContainerPrefix) {
+		ignored = append(ignored, "network_mode")
+	}
+	if s.Deploy != nil && s.Deploy.Resources.Reservations != nil && len(s.Deploy.Resources.Reservations.Devices) > 0 {
+		ignored = append(ignored, "deploy (devices)")
+	}
+	if b := s.Build; b != nil && len(b.SSH)+len(b.Secrets)+len(b.AdditionalContexts) > 0 {
+		ignored = append(ignored, "build (ssh, secrets, additional_contexts)")
+	}
+	asksForNothing := map[string]bool{
+		"privileged":   !s.Privileged,
+		"cap_add":      HasCapabilities(s.CapAdd),
+		"security_opt": !slices.ContainsFunc(s.SecurityOpt, widens),
+	}
+	slices.Sort(ignored)
+	return slices.DeleteFunc(slices.Compact(ignored), func(key string) bool { return asksForNothing[key] })
+}
+
+func widens(securityOption string) bool {
+	return !strings.HasPrefix(securityOption, "no-new-privileges")
+}
+
+// HasCapabilities reports whether root in a sandbox has all of these anyway.
+func HasCapabilities(names []string) bool {
+	held := []string{"CHOWN", "DAC_OVERRIDE", "FOWNER", "KILL", "NET_BIND_SERVICE", "SETGID", "SETUID", "SYS_PTRACE"}
+	return !slices.ContainsFunc(names, func(name string) bool {
+		return !slices.Contains(held, strings.TrimPrefix(strings.ToUpper(name), "CAP_"))
+	})
+}
+
+// buildOf returns nil for a service that names an image.
+func (p *Project) buildOf(s *loaded) (*proto.Build, error) {
+	if s.Build == nil && s.Image == "" {
+		return nil, fmt.Errorf("it has neither an image nor a build")
+	} else if s.Build == nil {
+		return nil, nil
+	}
+	context, hasContext := p.inProject(s.Build.Context)
+	dockerfile, hasDockerfile := p.inProject(scope{dir: s.Build.Context}.abs(s.Build.Dockerfile))
+	if !hasContext || !hasDockerfile {
+		return nil, fmt.Errorf("its build lies outside the project, in %s", p.shown(s.Build.Context))
+	}
+	if s.Build.DockerfileInline != "" {
+		dockerfile = s.file
+	}
+	return &proto.Build{
+		Dockerfile: dockerfile, Inline: s.Build.DockerfileInline, Context: context, Target: s.Build.Target,
+		Args: Variables(s.Build.Args.ToMapping()),
+	}, nil
+}
+
+func restartOf(s *loaded) plan.Restart {
+	policy, limit, _ := strings.Cut(s.Restart, ":")
+	most, _ := strconv.Atoi(limit)
+	if s.Deploy != nil && s.Deploy.RestartPolicy != nil {
+		policy = cmp.Or(s.Deploy.RestartPolicy.Condition, "any")
+		if attempts := s.Deploy.RestartPolicy.MaxAttempts; attempts != nil {
+			most = int(min(*attempts, 1<<20))
+		}
+	}
+	always := policy == "always" || policy == "unless-stopped" || policy == "any"
+	return plan.Restart{OnFailure: always || policy == "on-failure", OnSuccess: always, Most: most}
+}
+
+func aliases(s *loaded, active map[string]*loaded) []string {
+	names := []string{s.Hostname, s.ContainerName}
+	for _, network := range s.Networks {
+		if network != nil {
+			names = append(names, network.Aliases...)
+		}
+	}
+	for _, other := range active {
+		for _, link := range other.Links {
+			if alias, ok := strings.CutPrefix(link, s.Name+":"); ok {
+				names = append(names, alias)
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" || name == s.Name })
+}
+
+func addHealthCheck(s *plan.Service, check *types.HealthCheckConfig) {
+	if check == nil {
+		return
+	}
+	s.Ready = plan.HealthCommand(check.Test)
+	s.Unchecked = check.Disable || slices.Equal(check.Test, []string{"NONE"})
+	if check.StartPeriod != nil {
+		s.StartPeriod = time.Duration(*check.StartPeriod)
+	}
+}
+
+// addPorts publishes nothing on the host. A published port answers on the sandbox's loopback instead, where the
+// project's own programs now run. Nearly every file has ports, so trust and check say this, and no launch does.
+func addPorts(out *plan.Service, s *loaded) {
+	for _, port := range s.Ports {
+		if cmp.Or(port.Protocol, "tcp") != "tcp" || port.Target == 0 || port.Target > 65535 {
+			continue
+		}
+		outer, err := strconv.ParseUint(port.Published, 10, 16)
+		if err != nil || outer == 0 {
+			outer = uint64(port.Target)
+		}
+		if next := (plan.Port{Host: uint16(outer), Inner: uint16(port.Target)}); !slices.Contains(out.Ports, next) {
+			out.Ports = append(out.Ports, next)
+		}
+	}
+	for _, text := range s.Expose {
+		if port, err := strconv.ParseUint(strings.TrimSuffix(text, "/tcp"), 10, 16); err == nil && port != 0 {
+			out.Ports = append(out.Ports, plan.Port{Host: uint16(port), Inner: uint16(port)})
+		}
+	}
+}
+
+// Own is the service whose place the sandbox takes.
+type Own struct {
+	Image   string
+	Build   *proto.Build
+	User    string
+	Env     []plan.Variable
+	Links   []plan.Link
+	Ignored []string
+}
+
+// replacedBySandbox are the keys of that service which only say how to keep it running beside the others.
+var replacedBySandbox = []string{"command", "entrypoint", "healthcheck", "ports", "expose", "restart", "tmpfs"}
+
+// ReadOwn reads the service of a dev container.
+func (p *Project) ReadOwn(name string) (own Own, err error) {
+	s, err := p.whole(name, slices.Concat(idle, replacedBySandbox))
+	if err != nil {
+		return own, withAdvice(err)
+	}
+	if own.Build, err = p.buildOf(s); err == nil {
+		own.Env, err = p.environment(s)
+	}
+	if err != nil {
+		return own, withAdvice(fmt.Errorf("%s: service %s: %w", s.file, name, err))
+	}
+	if own.Build == nil {
+		own.Image = s.Image
+	}
+	own.User, own.Ignored = s.User, ignoredKeys(s)
+	for _, lack := range s.lacks {
+		p.note("%s", lack)
+	}
+	if len(s.Secrets)+len(s.Configs) > 0 {
+		own.Ignored = append(own.Ignored, "secrets and configs")
+	}
+	for _, volume := range s.Volumes { // a volume is needless: the sandbox keeps all that it writes
+		source, inside := p.inProject(volume.Source)
+		switch {
+		case volume.Type != types.VolumeTypeBind:
+		case inside:
+			own.Links = append(own.Links, plan.Link{At: volume.Target, Source: source})
+		case path.Clean(volume.Source) == standIn:
+			own.Links = append(own.Links, plan.Link{At: path.Join(volume.Target, path.Base(p.root)), Source: "."})
+		default:
+			own.Ignored = append(own.Ignored, "volumes ("+p.shown(volume.Source)+")")
+		}
+	}
+	return own, nil
+}

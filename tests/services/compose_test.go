@@ -1,0 +1,100 @@
+package services
+
+import (
+	"strings"
+	"testing"
+
+	"lazaret/tests/lab"
+)
+
+// committed writes a project's files, in which IMAGE stands for the lab's, has init describe it, and commits it.
+func committed(t *testing.T, files map[string]string) *lab.User {
+	u := lab.New(t, lab.Podman4)
+	u.Config("[profiles.box]\nimage = '" + lab.BaseImage + "'\n")
+	for name, content := range files {
+		u.WriteFile(name, strings.ReplaceAll(content, "IMAGE", lab.BaseImage))
+	}
+	u.Must("git", "init", "-q")
+	if files["lazaret.toml"] == "" {
+		u.Launch("init").Expect(0)
+	}
+	u.Sh("git add . && git -c user.name=Dev -c user.email=dev@example.test commit -qm files")
+	return u
+}
+
+func TestAComposeFileAsPeopleWriteIt(t *testing.T) {
+	u := committed(t, map[string]string{
+		"compose.yaml": `services:
+  app: {build: ., depends_on: [db], environment: {MAIL_KEY: "${MAIL_KEY:?}"}}
+  proxy: {image: IMAGE, depends_on: [app], command: "false"}
+  prepare: {image: IMAGE, volumes: ["certs:/certs"], command: "sh -c 'echo shared >/certs/file'"}
+  db:
+    build: db
+    env_file: [db.conf, .env]
+    secrets: [password]
+    working_dir: /not/there
+    tmpfs: /scratch
+    restart: on-failure
+    volumes: ["certs:/certs", "./schema:/init.d:ro", "./data:/rows"]
+    depends_on: {prepare: {condition: service_completed_successfully}}
+volumes: {certs: {}}
+secrets: {password: {file: password.txt}}`,
+		"compose.override.yaml": `services: {db: {ports: ["5544:5432"]}}`,
+		"Dockerfile":            "FROM IMAGE\n",
+		"db/Dockerfile":         "FROM IMAGE\nCOPY run.sh /\nUSER nobody\nCMD [\"sh\", \"-e\", \"/run.sh\"]\n",
+		// It ends once before it is ready, and once after.
+		"db/run.sh": `echo run >>/scratch/runs; [ $(wc -l </scratch/runs) != 1 ]; echo row >>/rows/all
+			echo $DB_USER $FROM_ENV $PWD $(cat /init.d/* /certs/file /run/secrets/password /scratch/runs /rows/all) >/tmp/index.html
+			cd /tmp; python3 -m http.server 5432 & nc -l 5999; exit 1`,
+		"db.conf": "DB_USER=dev\n", ".env.example": "FROM_ENV=example\n", "password.txt": "password\n", "schema/1.sql": "orders\n",
+	})
+	u.WriteFile(".env", "FROM_ENV=untracked\n")
+	u.WriteFile("schema/2.sql", "untracked\n")
+	u.Launch("trust", "--yes").Expect(0, "service app is not started", "service proxy is not started: it depends on app",
+		".env.example stands in", `reveal = [".env"]`, "service db: built from db/Dockerfile")
+	const page = "curl -fsS --retry 60 --retry-all-errors --retry-delay 1 localhost:5544"
+	const start = "dev example /not/there orders shared password "
+	first := u.Inside("box", page+"; until nc -z db 5999; do sleep .1; done; until "+page+" | grep 'run run run'; do sleep .1; done").
+		Expect(0, start+"run run row\n", start+"run run run row row\n")
+	if strings.Contains(first.Stderr, "not started") || u.Exists("data") {
+		t.Errorf("the launch repeats the prompt, or wrote into the project:\n%s", first)
+	}
+	u.Inside("box", page).Expect(0, start+"run run row row row\n")
+	u.NothingLeft()
+}
+
+func TestAServiceCanBeSkipped(t *testing.T) {
+	u := committed(t, map[string]string{"compose.yaml": `services: {db: {image: IMAGE, command: "false", env_file: .env}}`})
+	u.WriteFile(".env", "A=1\n")
+	u.Launch("trust", "--yes").Expect(0)
+	u.Inside("box", "true").Expect(125, "service db ended", `reveal = [".env"]`, `skip = ["db"]`)
+	trusted(u, lab.BaseImage, "[project]\ncompose = 'compose.yaml'\nskip = ['db']\n")
+	u.Inside("box", "true").Expect(0)
+}
+
+func TestDataIsKeptWhereTheImageHasNoFolderYet(t *testing.T) {
+	u := lab.New(t, lab.Podman4)
+	trusted(u, lab.BaseImage, serving("db", "8000", "mkdir -p /data; echo row >>/data/rows; cd /data"))
+	u.Inside("box", "true").Expect(0)
+	u.Inside("box", "curl -sS db:8000/rows").Expect(0, "row\nrow\n")
+}
+
+func TestADevContainerWithServices(t *testing.T) {
+	u := committed(t, map[string]string{
+		"lazaret.toml": "[project]\ndevcontainer = '.devcontainer/devcontainer.json'\nenv.DB_NAME = 'shop'\nskip = ['docker-in-docker']\n",
+		".devcontainer/devcontainer.json": `{"dockerComposeFile": "compose.yaml", "service": "app", "workspaceFolder": "/app",
+			"features": {"./tool": {"where": "$HOME/\\\"bin\\\""}, "ghcr.io/devcontainers/features/docker-in-docker:2": {}},
+			"postCreateCommand": "sh /app/after.sh"}`,
+		".devcontainer/compose.yaml": `services:
+  app: {build: ., volumes: ["..:/app:cached"], environment: {WANTS: "${DB_NAME:-app}"}}
+  db: {image: IMAGE, command: "sh -c 'cd /tmp; echo ${DB_NAME:-app} >name; exec python3 -m http.server 5432'"}`,
+		".devcontainer/Dockerfile": "FROM IMAGE\nWORKDIR /app\nRUN touch covered\n" +
+			`LABEL devcontainer.metadata='{"onCreateCommand": "echo label >>order", "remoteEnv": {"LABELLED": "yes"}}'`,
+		".devcontainer/tool/devcontainer-feature.json": `{"id": "tool", "onCreateCommand": "echo \"it's $((1 + 1)) ü\" >>order"}`,
+		".devcontainer/tool/install.sh":                "#!/bin/sh\necho \"$WHERE\" >/option\n",
+		"after.sh":                                     "echo file >>order\n",
+	})
+	u.Launch("trust", "--yes").Expect(0, "sh /app/after.sh", ">>order")
+	u.Launch("box", "--branch", "--", "sh", "-c", "echo $WANTS $(curl -fsS db:5432/name) $LABELLED $(cat /app/order /option)").
+		Expect(0, `shop shop yes label it's 2 ü file /root/"bin"`)
+}
