@@ -81,6 +81,15 @@ func TestInPlaceTheHostsInstallsStayUntouched(t *testing.T) {
 	d.Sh(checks + both + "'host host'; is \"$(git status -s)\" ' M lock'")
 }
 
+func TestInPlaceASetupMayNeedWhatIsNotCommitted(t *testing.T) {
+	t.Parallel()
+	d := newDev(t)
+	d.withSetup("sh install.sh", "")
+	d.WriteFile("install.sh", "touch /usr/local/bin/tool")
+	d.run("ls /usr/local/bin/tool", "bare").Expect(0, "fails on your last commit")
+	d.run("true", "bare", "--branch", "--name", "task").Expect(125, "the set-up failed")
+}
+
 func TestNoSandboxRunsOnAStaleSetup(t *testing.T) {
 	onEachOverlay(t, func(t *testing.T, d dev) {
 		d.withSetup("cp lock deps/version", "sandbox_dirs = ['deps']\n")

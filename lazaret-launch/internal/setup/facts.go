@@ -36,10 +36,10 @@ func factsOf(o order.Order) string {
 		Format           int
 		Base             string
 		Setup            *plan.Setup
-		Env              []plan.Variable
-		Dirs, Hide, Path []string
-		Volumes          []plan.Mount
-		Services         []services.Spec
+		Env              []plan.Variable `json:",omitempty"`
+		Dirs, Hide, Path []string        `json:",omitempty"`
+		Volumes          []plan.Mount    `json:",omitempty"`
+		Services         []services.Spec `json:",omitempty"`
 	}{
 		prepared.Format, o.Setup.Base, shared.Setup, shared.Env,
 		slices.DeleteFunc(shared.SandboxDirs, inWorkspace), shared.Hide, shared.Path, shared.Volumes, o.Services,

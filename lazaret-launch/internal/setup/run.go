@@ -32,6 +32,8 @@ for new in /* /.[!.]*; do
 	fi
 done`
 
+var errFailed = errors.New("the set-up failed")
+
 // job is the order for one run of the command.
 func (l *launch) job(p plan.Plan, purpose keeperwork.Purpose) order.Order {
 	job := l.order
@@ -60,7 +62,7 @@ func run(ctx context.Context, job order.Order, note func(string)) error {
 	case last.Err() != nil:
 		return fmt.Errorf("the set-up: %w", last.Err())
 	case *last.Exit != 0:
-		return fail.New(fmt.Sprintf("the set-up failed with status %d, so nothing was launched", *last.Exit),
+		return fail.Hint(fmt.Errorf("%w with status %d, so nothing was launched", errFailed, *last.Exit),
 			"its output is above; it has the project and its services, but none of your variables or logins\n"+
 				"to launch without it: --no-setup")
 	}

@@ -145,7 +145,12 @@ func (l *launch) share(ctx context.Context) (bool, error) {
 	l.note("setting up the project, for this sandbox and later ones: " + firstLine(l.order.Plan.Setup.Command))
 	job := l.job(sharedPlan(l.order.Plan, l.order.Dirs), keeperwork.ForCache)
 	job.Name, job.Commit, job.Scratch = "setup", commit, newScratch(job.Plan.DataRoot)
-	if err := run(ctx, job, l.note); err != nil {
+	err = run(ctx, job, l.note)
+	if errors.Is(err, errFailed) && !l.order.Plan.Branch {
+		l.note("it fails on your last commit, and may need files that you have not committed")
+		return false, nil
+	}
+	if err != nil {
 		return true, err
 	}
 	if _, err = l.find(); err == nil && l.order.Setup.Result == "" && len(l.cache.With(job.Setup.Facts)) == 0 {

@@ -32,11 +32,12 @@ var (
 
 // A stamp says what a sandbox has been set up for. No sandbox can write it.
 type stamp struct {
-	Format int    `json:"format"`
-	Result string `json:"result"` // what lies beneath it, if anything
-	Facts  string `json:"facts"`
-	Branch bool   `json:"branch"` // one name has a workspace in each mode
-	Inputs string `json:"inputs"` // "" until the sandbox is complete
+	Format  int    `json:"format"`
+	Result  string `json:"result"` // what lies beneath it, if anything
+	Facts   string `json:"facts"`
+	Branch  bool   `json:"branch"`  // one name has a workspace in each mode
+	Inputs  string `json:"inputs"`  // "" until the sandbox is complete
+	Adopted bool   `json:"adopted"` // it starts from the result, and nothing has run in it yet
 
 	Dirs []string `json:"dirs"` // of the workspace: its own, besides sandbox_dirs
 	Kept []string `json:"kept"` // as in a Result
@@ -49,10 +50,9 @@ type Sandbox struct {
 	Store own.Store
 	Cache Cache
 
-	stamp   stamp
-	result  Result // the zero value if none lies beneath it
-	adopted bool   // it starts from the result now
-	before  before
+	stamp  stamp
+	result Result // the zero value if none lies beneath it
+	before before
 }
 
 func (s *Sandbox) stampFile() string { return filepath.Join(s.Store.Root(), "setup.json") }
@@ -77,12 +77,16 @@ func (s *Sandbox) Load() {
 	}
 	var err error
 	if s.result, err = s.Cache.read(s.stamp.Result); err != nil { // the user has deleted it
-		s.stamp.Result, s.stamp.Inputs = "", ""
+		s.stamp.Result, s.stamp.Inputs, s.stamp.Adopted = "", "", false
 	}
 }
 
 // Admit comes before a sandbox that is not itself a set-up boots. It may return ErrNew or ErrStale.
 func (s *Sandbox) Admit(hasCheckout bool) error {
+	if s.Plan.Setup == nil && s.stamp.Adopted { // the rest of the result could later replace its work
+		s.stamp.Adopted = false
+		return s.save()
+	}
 	if s.Plan.Setup == nil {
 		return nil
 	}
@@ -91,7 +95,7 @@ func (s *Sandbox) Admit(hasCheckout bool) error {
 			return err
 		}
 	}
-	isComplete := s.stamp.Inputs != "" || s.adopted
+	isComplete := s.stamp.Inputs != "" || s.stamp.Adopted && s.stamp.Result == s.Wish.Result
 	if !isComplete || s.stamp.Facts != s.Wish.Facts || s.stamp.Branch != s.Plan.Branch {
 		return ErrStale
 	}
@@ -100,7 +104,7 @@ func (s *Sandbox) Admit(hasCheckout bool) error {
 	}
 	// Only a sandbox may write the user's files, so the command has to make those again.
 	r := s.result
-	if s.adopted && len(r.Added)+len(r.Changed)+len(r.Removed)+len(r.Mounted)+len(r.Small) > len(s.stamp.Dirs) {
+	if s.stamp.Adopted && len(r.Added)+len(r.Changed)+len(r.Removed)+len(r.Mounted)+len(r.Small) > len(s.stamp.Dirs) {
 		return ErrStale
 	}
 	return s.judge(s.Plan.Project)
@@ -131,13 +135,16 @@ func (s *Sandbox) adopt() error {
 	} else if err != nil {
 		return err
 	}
-	s.result, s.adopted = result, true
-	s.stamp = stamp{Result: result.Name, Facts: result.Facts, Branch: s.Plan.Branch, Kept: result.Kept}
+	s.result = result
+	s.stamp = stamp{Result: result.Name, Facts: result.Facts, Branch: s.Plan.Branch, Kept: result.Kept, Adopted: true}
 	s.addDirs(result.Mounted)
 	if !s.Plan.Branch {
 		s.addDirs(result.Small)
 	}
-	return errors.Join(s.save(), s.copyServices())
+	if err := s.copyServices(); err != nil {
+		return err
+	}
+	return s.save()
 }
 
 func (s *Sandbox) addDirs(names []string) {
@@ -151,7 +158,7 @@ func (s *Sandbox) addDirs(names []string) {
 // judge compares the inputs in the workspace with those that the sandbox was set up for.
 func (s *Sandbox) judge(workspace string) error {
 	want := s.stamp.Inputs
-	if s.adopted {
+	if s.stamp.Adopted {
 		want = s.result.Inputs
 	}
 	have, err := s.digest(workspace)
@@ -175,7 +182,7 @@ func (s *Sandbox) Complete(places Places) error {
 			return err
 		}
 	}
-	if !s.adopted {
+	if !s.stamp.Adopted {
 		return nil
 	}
 	if s.Plan.Branch {
@@ -188,7 +195,7 @@ func (s *Sandbox) Complete(places Places) error {
 
 // Begin comes before a sandbox boots that runs the command for itself.
 func (s *Sandbox) Begin() error {
-	s.stamp.Inputs = "" // a run that fails leaves it fit for no inputs
+	s.stamp.Inputs, s.stamp.Adopted = "", false // a run that fails leaves it fit for no inputs
 	if !s.Plan.Branch && s.result.Name != "" {
 		s.addDirs(slices.Concat(s.result.Mounted, s.result.Small))
 	} else if !s.Plan.Branch {
@@ -199,7 +206,7 @@ func (s *Sandbox) Begin() error {
 
 // Finish records that the sandbox is set up, for its inputs as they are now. kept is as in a Result.
 func (s *Sandbox) Finish(places Places, kept []string) (err error) {
-	s.stamp.Facts, s.stamp.Branch = s.Wish.Facts, s.Plan.Branch
+	s.stamp.Facts, s.stamp.Branch, s.stamp.Adopted = s.Wish.Facts, s.Plan.Branch, false
 	s.stamp.Kept = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.stamp.Kept, kept))))
 	if s.stamp.Inputs, err = s.digest(places.Workspace); err != nil {
 		return err
