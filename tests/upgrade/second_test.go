@@ -28,7 +28,7 @@ func TestWhatTheSecondReleaseKeptForOneSandbox(t *testing.T) {
 		echo state >/var/lib/lazaret-own/db; echo tool >/usr/local/bin/tool; curl -fsS 'db:5432/?row' >/dev/null`)
 	then.NothingLeft()
 
-	const look = `echo $(cat ~/.setting /usr/local/bin/tool ~/.claude/projects/chat ~/.claude/history.jsonl deps/mine \
+	const look = `set +e; echo $(cat ~/.setting /usr/local/bin/tool ~/.claude/projects/chat ~/.claude/history.jsonl deps/mine \
 		/var/lib/lazaret-own/db 2>/dev/null; ls deps/installed; curl -fsS db:5432/seen | grep -o row)`
 	for name, want := range map[string]string{
 		"work": "setting tool said typed edited state deps/installed row", "new": "setting tool deps/installed",
