@@ -41,7 +41,7 @@ func addBasics(l launch, s *stage.Stage, env *environment) (rootfs string, err e
 		errs = append(errs, s.Share(file.Name, []byte(file.Content)))
 	}
 	for _, volume := range l.plan.Volumes {
-		errs = append(errs, s.Add(volume))
+		errs = append(errs, addMount(s, volume, func(string) {}))
 	}
 	return rootfs, errors.Join(errs...)
 }

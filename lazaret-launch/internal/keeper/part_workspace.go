@@ -7,11 +7,13 @@ import (
 	"os"
 	"path/filepath"
 
+	"lazaret/internal/escape"
 	"lazaret/internal/plan"
 	"lazaret/internal/state/dirs"
 	"lazaret/internal/state/manifest"
 	"lazaret/lazaret-launch/internal/journal"
 	"lazaret/lazaret-launch/internal/order"
+	"lazaret/lazaret-launch/internal/persist"
 	"lazaret/lazaret-launch/internal/proto/keeperwork"
 	"lazaret/lazaret-launch/internal/runtime/stage"
 	"lazaret/lazaret-launch/internal/workspace/identity"
@@ -76,7 +78,7 @@ func (w *workspacePart) prepare(ctx context.Context) (err error) {
 func (w *workspacePart) apply(reply keeperwork.Reply) error {
 	var errs []error
 	for _, mount := range reply.Mounts {
-		errs = append(errs, w.stage.Add(mount))
+		errs = append(errs, addMount(w.stage, mount, w.life.console.Note))
 	}
 	for _, file := range reply.Share {
 		errs = append(errs, w.stage.Share(file.Name, []byte(file.Content)))
@@ -91,6 +93,19 @@ func (w *workspacePart) apply(reply keeperwork.Reply) error {
 		errs = append(errs, w.life.suspendFor(reply.Suspend))
 	}
 	return errors.Join(errs...)
+}
+
+// addMount falls back on a read-only mount for a view that cannot be had, which protects the user's files as well.
+func addMount(s *stage.Stage, m plan.Mount, note func(line string)) error {
+	if m.View == "" {
+		return s.Add(m)
+	}
+	err := persist.MountView(s, m)
+	if err == nil {
+		return nil
+	}
+	note("warning: " + escape.Text(m.Target) + " is read-only, for want of an overlay: " + escape.Text(err.Error()))
+	return s.Add(plan.Mount{Source: m.Source, Target: m.Target, ReadOnly: true})
 }
 
 func (w *workspacePart) ready(ctx context.Context) error {

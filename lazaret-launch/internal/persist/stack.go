@@ -239,18 +239,25 @@ func (l *Lease) mountOwn(y, converted *layer, image node) (err error) {
 
 // overlay has mount put y on the stage.
 func (l *Lease) overlay(y *layer, mount func() error) error {
-	if err := os.MkdirAll(y.work(), 0o700); err != nil {
-		return err
-	}
-	return l.request.Stage.MountOn(y.dir, func(point stage.Point) error {
-		y.point = point.Path
+	return y.mountOnStage(l.request.Stage, func() error {
 		err := mount()
 		if err == nil || y.daemon != nil {
 			l.stack.overlays = append(l.stack.overlays, y)
 		}
-		if err == nil {
-			err = y.checkAccounts()
+		if err != nil {
+			return err
 		}
+		return y.checkAccounts()
+	})
+}
+
+func (y *layer) mountOnStage(s *stage.Stage, mount func() error) error {
+	if err := os.MkdirAll(y.work(), 0o700); err != nil {
+		return err
+	}
+	return s.MountOn(y.dir, func(point stage.Point) error {
+		y.point = point.Path
+		err := mount()
 		y.point = point.View
 		// The kernel leaves it closed to everyone, and then the user could not delete it.
 		_ = os.Chmod(path.Join(y.work(), "work"), 0o700)

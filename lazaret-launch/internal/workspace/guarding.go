@@ -15,6 +15,7 @@ import (
 	"lazaret/internal/escape"
 	"lazaret/internal/plan"
 	"lazaret/internal/state/dirs"
+	"lazaret/lazaret-launch/internal/persist/own"
 	"lazaret/lazaret-launch/internal/workspace/guard"
 	"lazaret/lazaret-launch/internal/workspace/hostgit"
 	"lazaret/lazaret-launch/internal/workspace/identity"
@@ -28,6 +29,7 @@ const maxNamed = 5
 // guarding is the part of a Workspace that protects the user's files.
 type guarding struct {
 	hiding
+	own        own.Store
 	guard      *guard.Guard
 	protection guard.Protection
 
@@ -81,9 +83,11 @@ func inWorkspace(targets []string) []string {
 // protect guards the volumes, and in place the project. Three walks run side by side: the guard's own, the search for
 // hidden files, and the listing for undo.
 func (w *Workspace) protect(ctx context.Context, hosts []*hostgit.Repo) (guard.Protection, error) {
-	if _, err := identity.Of(w.Plan.DataRoot, w.Plan.Project); err != nil {
+	project, err := identity.Of(w.Plan.DataRoot, w.Plan.Project)
+	if err != nil {
 		return guard.Protection{}, err
 	}
+	w.own = own.Of(w.Plan.DataRoot, project.Key, w.Name)
 	w.index = newIndex(ctx, w.Plan.Project, hosts)
 	var withheld guard.Withheld
 	var looking errgroup.Group
@@ -104,8 +108,11 @@ func (w *Workspace) protect(ctx context.Context, hosts []*hostgit.Repo) (guard.P
 			return withheld, err
 		}
 		shields, err := w.shield()
-		withheld.Hidden, withheld.Views = w.hidden.Paths(), shields.Views
-		withheld.ReadOnly = slices.Collect(maps.Keys(shields.ReadOnly))
+		if err != nil {
+			return withheld, err
+		}
+		withheld.Hidden, withheld.ReadOnly = w.hidden.Paths(), slices.Collect(maps.Keys(shields.ReadOnly))
+		withheld.Views, err = w.placeViews(shields.Views)
 		return withheld, err
 	}
 	for _, host := range hosts {
@@ -208,6 +215,7 @@ func (w *Workspace) scan() guard.Report {
 		report.Lines = append(report.Lines, "WARNING: the check of "+w.Plan.Project+" is NOT FINISHED, so git may "+
 			"run the sandbox's commands there. The next lazaret-launch command tries again: "+err.Error())
 	}
+	report.Lines = append(report.Lines, w.viewLines()...)
 	return report
 }
 

@@ -64,7 +64,6 @@ func (w *Workspace) shield() (shields undo.Shields, err error) {
 		w.draft.Leave(hidden.SettingsOf(w.Plan), names, guard.MountPoints(w.Dirs.State, w.Plan.Project))
 		shields, err = w.draft.Shields()
 	}
-	shields.Views = nil
 	if w.Purpose == ForAgent {
 		w.saveNotes = shields.Notes()
 	}

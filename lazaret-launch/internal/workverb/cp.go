@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -150,12 +151,24 @@ func (s scene) reach(side transfer.Side) (prefix []string, stop func(), err erro
 			mounts = append(mounts, plan.Mount{Source: kept.Dir(target), Target: target})
 		}
 	}
+	for _, target := range kept.ChangedViews() {
+		source := filepath.Join(here.Root, strings.TrimPrefix(target, plan.Workspace))
+		if _, err := os.Stat(source); err != nil { // the changes are all that is left
+			source = filepath.Join(kept.View(target), "nothing")
+			_ = os.Mkdir(source, 0o755) // the mount reports a failure
+		}
+		isTaken := slices.ContainsFunc(mounts, func(m plan.Mount) bool { return protect.Within(target, m.Target) })
+		if protect.Within(path.Clean(side.Path), target) && !isTaken {
+			mounts = append(mounts, plan.Mount{Source: source, Target: target, View: kept.View(target)})
+		}
+	}
 	showsPath := func(m plan.Mount) bool { return protect.Within(path.Clean(side.Path), m.Target) }
 	if !slices.ContainsFunc(mounts, showsPath) {
 		release()
 		return nil, nil, fail.New(
 			fmt.Sprintf("no sandbox named %s is running, or has kept %s", side.Sandbox, escape.Text(side.Path)),
-			"of one that has ended in this project, only its private checkout and its sandbox_dirs remain")
+			"of one that has ended in this project, only its private checkout, its sandbox_dirs and the views "+
+				"that it changed remain")
 	}
 	prefix, stopInspecting, err := s.inspect(mounts, nil)
 	if err != nil {

@@ -50,7 +50,7 @@ type Withheld struct {
 	Hidden []string // host paths; a symlink stands for what it leads to
 
 	// These are names in the project.
-	Views    []string // the sandbox's changes there are its own
+	Views    map[string]string // with the host directory that takes the sandbox's changes to each
 	ReadOnly []string
 	Gitlinks []string // where the user's git expects a submodule
 }
@@ -97,6 +97,7 @@ type planner struct {
 	links     map[string]string // symlinks that must not change, with what lies behind each
 	files     map[string]string // what the sandbox reads in place of a file
 	databases map[string]bool
+	changesTo map[string]string // see Withheld.Views
 	result    Protection
 }
 
@@ -190,11 +191,12 @@ func (p *planner) withhold() error {
 		}
 		p.treat(path, kind)
 	}
+	p.changesTo = withheld.Views
 	for _, name := range withheld.Gitlinks {
 		p.holdGitlink(filepath.Join(p.Project, name))
 	}
 	for _, v := range p.views {
-		for _, name := range withheld.Views {
+		for name := range withheld.Views {
 			if v.isProject {
 				v.mounts[name] = max(v.mounts[name], viewed)
 			}

@@ -176,7 +176,7 @@ func access(p Protection, inside string) string {
 			return "masked"
 		case strings.Contains(p.Mounts[i].Source, "/blank/"):
 			return "hidden"
-		case p.Mounts[i].View:
+		case p.Mounts[i].View != "":
 			return "view"
 		case p.Mounts[i].ReadOnly:
 			return "ro"

@@ -181,8 +181,8 @@ func TestNothingInAViewLeadsBackToTheHost(t *testing.T) {
 	w.sh(`mkdir -p big/deep/keys; touch big/deep/keys/k large; git init -q big/dep; git init -q nested
 		git config -f nested/.gitmodules submodule.m.path sub/m`)
 	w.withheld = Withheld{
-		Hidden: []string{w.project + "/big/deep/keys/k"}, Views: []string{"big"}, ReadOnly: []string{"large"},
-		Gitlinks: []string{"vendor/absent", "nested"},
+		Hidden: []string{w.project + "/big/deep/keys/k"}, ReadOnly: []string{"large"},
+		Views: map[string]string{"big": w.dir + "/changes"}, Gitlinks: []string{"vendor/absent", "nested"},
 	}
 	g, p := w.launch()
 	expectAccess(t, p, "view", "big/deep/keys/other", "big/dep/.git/hooks")

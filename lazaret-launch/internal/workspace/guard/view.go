@@ -184,7 +184,7 @@ func (p *planner) addMounts(v *view, blank blanks) {
 		_, isGenerated := p.files[mount.Source]
 		switch kind {
 		case viewed:
-			mount.View = true
+			mount.View = p.changesTo[name]
 		case masked:
 			mount.Source = ""
 		case hidden:
