@@ -33,7 +33,8 @@ class Notes(http.server.BaseHTTPRequestHandler):
 http.server.HTTPServer(("127.0.0.1", 8000), Notes).serve_forever()
 `
 
-// TestFaultsInTasks strikes a task that has a service, and then the merge of its work and an undo.
+// TestFaultsInTasks strikes a task that has a service, and then its discard and restore, the merge of its
+// work, and an undo.
 func TestFaultsInTasks(t *testing.T) {
 	faults := slices.DeleteFunc(slices.Clone(faults), func(f fault) bool {
 		return slices.Contains([]string{"launcher", "approver", "fuse-overlayfs", "full disk"}, f.name)
@@ -46,6 +47,7 @@ func TestFaultsInTasks(t *testing.T) {
 	// A round here costs several of TestFaults.
 	for round := range max(len(faults), setting("LAZARET_FAULT_ROUNDS", 0)/4) {
 		w.strikeTask(round, faults[round%len(faults)])
+		w.strikeDiscard()
 		w.strikeMerge()
 		w.strikeUndo(round)
 		w.NothingLeft()
@@ -53,6 +55,7 @@ func TestFaultsInTasks(t *testing.T) {
 	if len(w.commits) == 0 || len(w.saved) == 0 || w.lan.Connections() != 1 {
 		t.Errorf("%d commits, %d notes, %d connections to the LAN", len(w.commits), len(w.saved), w.lan.Connections()-1)
 	}
+	w.strikePurge()
 }
 
 func (w *world) pause(most int) { time.Sleep(time.Duration(w.random.IntN(most)) * time.Millisecond) }
@@ -91,6 +94,39 @@ func (w *world) kill(most int, args ...string) {
 	_ = verb.Cmd.Process.Kill()
 	verb.Wait()
 	w.Launch("ps").Expect(0)
+}
+
+// strikeDiscard leaves the task as it was. After each kill it is wholly there, or wholly set aside.
+func (w *world) strikeDiscard() {
+	const describe = `git for-each-ref | grep -v refs/lazaret-discarded/; cd "$XDG_STATE_HOME"
+		ls -d data/lazaret/.work/*/task data/lazaret/.own/*/task lazaret/outcomes/task.* 2>/dev/null || true`
+	whole := w.Sh(describe)
+	isThere := func(verb string) bool {
+		now, listed := w.Sh(describe), w.Launch("restore").Expect(0).Stdout
+		if there := now == whole; there == strings.Contains(listed, "task") || !there && strings.Contains(now, "task") {
+			w.T.Fatalf("a killed %s left:\n%s\nof:\n%s\nand restore lists:\n%s", verb, now, whole, listed)
+		}
+		return now == whole
+	}
+	if w.kill(100, "discard", "task", "--yes"); isThere("discard") {
+		w.Launch("discard", "task", "--yes").Expect(0)
+	}
+	if w.kill(100, "restore", "task"); !isThere("restore") {
+		w.Launch("restore", "task").Expect(0)
+	}
+	if !isThere("restore") {
+		w.T.Fatal("the task did not come back")
+	}
+}
+
+// strikePurge ends with nothing of the task, wherever the kill comes.
+func (w *world) strikePurge() {
+	w.kill(100, "discard", "task", "--yes", "--purge")
+	w.Launch("discard", "task", "--yes", "--purge") // which fails if the first was in time
+	const look = "git for-each-ref | grep 'task\\|discarded'; find $XDG_STATE_HOME -name task -o -path '*discarded/*'; true"
+	if left := w.Sh("set +e; " + look); left != "" {
+		w.T.Fatalf("a killed purge left:\n%s", left)
+	}
 }
 
 func (w *world) strikeMerge() {
