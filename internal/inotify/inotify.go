@@ -66,15 +66,34 @@ func (w *Watcher) AddOpen(fd uintptr, mask uint32) (ID, error) {
 // Next waits for events. It fails after Close, or at the deadline.
 func (w *Watcher) Next() ([]Event, error) {
 	n, err := w.file.Read(w.buffer)
+	return parse(w.buffer[:n]), err
+}
+
+// Queued returns the events that have come so far, whatever the deadline, and does not wait.
+func (w *Watcher) Queued() (events []Event) {
+	conn, err := w.file.SyscallConn()
+	if err != nil {
+		return nil
+	}
+	_ = conn.Control(func(fd uintptr) { // it fails only once closed
+		size, _ := unix.IoctlGetInt(int(fd), unix.TIOCINQ)
+		buffer := make([]byte, size)
+		n, _ := unix.Read(int(fd), buffer)
+		events = parse(buffer[:max(n, 0)])
+	})
+	return events
+}
+
+func parse(rest []byte) []Event {
 	var events []Event
-	for rest := w.buffer[:n]; len(rest) >= unix.SizeofInotifyEvent; {
+	for len(rest) >= unix.SizeofInotifyEvent {
 		field := func(i int) uint32 { return binary.NativeEndian.Uint32(rest[4*i:]) }
 		end := unix.SizeofInotifyEvent + int(field(3))
 		name := bytes.TrimRight(rest[unix.SizeofInotifyEvent:end], "\x00")
 		events = append(events, Event{ID: ID(field(0)), Mask: field(1), Cookie: field(2), Name: string(name)})
 		rest = rest[end:]
 	}
-	return events, err
+	return events
 }
 
 // File can be read once there is an event. It is for a caller that waits for a pipe in the same way.

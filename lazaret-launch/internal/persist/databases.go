@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"lazaret/internal/inotify"
 	"lazaret/internal/plan"
 )
 
@@ -128,11 +128,11 @@ func (l *Lease) watchTemplates() {
 	if len(l.databases) == 0 {
 		return
 	}
-	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
+	arrivals, err := inotify.New()
 	if err != nil {
 		return
 	}
-	l.arrivals = os.NewFile(uintptr(fd), "inotify")
+	l.arrivals = arrivals
 	y := holder(l.layers, templatesDir)
 	_ = y.through(templatesDir, func(root *os.Root, name string) error {
 		_ = root.Mkdir(name, 0o755) // it is there after the first launch
@@ -141,13 +141,12 @@ func (l *Lease) watchTemplates() {
 			return err
 		}
 		defer dir.Close()
-		_, err = unix.InotifyAddWatch(fd, filepath.Join("/proc/self/fd", fmt.Sprint(dir.Fd())), unix.IN_MOVED_TO)
+		_, err = arrivals.AddOpen(dir.Fd(), unix.IN_MOVED_TO)
 		return err
 	})
 	l.watching.Go(func() {
-		events := make([]byte, os.Getpagesize())
 		for {
-			if _, err := l.arrivals.Read(events); err != nil {
+			if _, err := l.arrivals.Next(); err != nil {
 				return
 			}
 			for _, dir := range l.databases {
@@ -161,7 +160,7 @@ func (l *Lease) watchTemplates() {
 
 func (l *Lease) stopWatchingTemplates() {
 	if l.arrivals != nil {
-		_ = l.arrivals.SetReadDeadline(time.Now())
+		l.arrivals.SetDeadline(time.Now())
 		l.watching.Wait()
 		go l.arrivals.Close() // closing takes some milliseconds
 	}

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"lazaret/internal/filelock"
+	"lazaret/internal/inotify"
 	"lazaret/policy/layers"
 )
 
@@ -111,9 +112,11 @@ func mountOverlay(source string, lowers []string, upper, work, target string) er
 func (y *layer) endOverlay() error {
 	gone := func() bool { return awaitUnlisted(y.mountName()) }
 	if y.mounted() {
-		if watch, err := watchUnmount(y.merged()); err == nil {
-			defer func() { go watch.Close() }() // closing takes some milliseconds
-			gone = func() bool { return awaitUnmount(watch) }
+		if watch, err := inotify.New(); err == nil {
+			defer func() { go watch.Close() }()
+			if _, err := watch.Add(y.merged(), unix.IN_UNMOUNT|unix.IN_DONT_FOLLOW); err == nil {
+				gone = func() bool { return awaitUnmount(watch) }
+			}
 		}
 		if err := unix.Unmount(y.merged(), unix.MNT_DETACH|unix.UMOUNT_NOFOLLOW); err != nil {
 			return &fs.PathError{Op: "unmount", Path: y.merged(), Err: err}
@@ -129,22 +132,9 @@ func (y *layer) endOverlay() error {
 	return nil
 }
 
-// watchUnmount returns a file that can be read once the file system at dir has ended.
-func watchUnmount(dir string) (*os.File, error) {
-	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
-	if err != nil {
-		return nil, err
-	}
-	watch := os.NewFile(uintptr(fd), "inotify")
-	if _, err := unix.InotifyAddWatch(fd, dir, unix.IN_UNMOUNT|unix.IN_DONT_FOLLOW); err != nil {
-		return nil, errors.Join(err, watch.Close())
-	}
-	return watch, nil
-}
-
-func awaitUnmount(watch *os.File) bool {
-	_ = watch.SetReadDeadline(time.Now().Add(unmountLimit))
-	_, err := watch.Read(make([]byte, unix.SizeofInotifyEvent+unix.NAME_MAX+1))
+func awaitUnmount(watch *inotify.Watcher) bool {
+	watch.SetDeadline(time.Now().Add(unmountLimit))
+	_, err := watch.Next()
 	return err == nil
 }
 

@@ -22,6 +22,7 @@ import (
 
 	"lazaret/internal/fail"
 	"lazaret/internal/filelock"
+	"lazaret/internal/inotify"
 	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/image"
 	"lazaret/lazaret-launch/internal/persist/own"
@@ -87,8 +88,8 @@ type Lease struct {
 	frozen   frozen
 	stack    stack
 
-	databases []string // the directories of databaseDirs that are the sandbox's own
-	arrivals  *os.File // see watchTemplates
+	databases []string         // the directories of databaseDirs that are the sandbox's own
+	arrivals  *inotify.Watcher // see watchTemplates
 	watching  sync.WaitGroup
 }
 

@@ -28,7 +28,6 @@ const maxNamed = 5
 
 // guarding is the part of a Workspace that protects the user's files.
 type guarding struct {
-	hiding
 	own        own.Store
 	guard      *guard.Guard
 	protection guard.Protection

@@ -70,15 +70,16 @@ func (w *Workspace) shield() (shields undo.Shields, err error) {
 	return shields, err
 }
 
-// startSaving does, while the sandbox boots, what the mounts do not depend on. Ready waits for it.
-func (w *Workspace) startSaving(ctx context.Context, hosts []*hostgit.Repo) {
-	w.startSearchingObjects(ctx)
-	w.saver.Go(func() error { return w.postLookout(hosts) })
-	if w.draft == nil {
+// finishSave copies the user's files while the sandbox boots.
+func (w *Workspace) finishSave(ctx context.Context) {
+	draft := w.draft
+	if draft == nil {
 		return
 	}
+	w.draft = nil // it holds all of git's listings
 	w.saver.Go(func() (err error) {
-		w.save, err = w.draft.Keep(ctx)
+		defer draft.Close()
+		w.save, err = draft.Keep(ctx)
 		if errors.Is(err, undo.ErrNothingAtStake) { // the user may be launching to free some space inside
 			w.saveNotes = []string{"the disk is full, so undo will not know of this launch; no file is uncommitted"}
 			return nil
@@ -103,7 +104,7 @@ func (w *Workspace) coveredPaths() []string {
 // filesChanged asks what diff will ask, so that the two agree. If it cannot tell, diff says why.
 func (w *Workspace) filesChanged(scan guard.Report) bool {
 	err := w.saver.Wait()
-	if w.draft != nil {
+	if w.draft != nil { // the launch was refused
 		w.draft.Close()
 	}
 	if err != nil || w.save == nil || !w.ran || w.Purpose != ForAgent {

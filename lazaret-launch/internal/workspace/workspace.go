@@ -57,6 +57,7 @@ const ForAgent, ForSetup, ForCache = keeperwork.ForAgent, keeperwork.ForSetup, k
 type Workspace struct {
 	Launch
 	guarding
+	hiding
 	saving
 	store  *shadow.Store
 	shadow *shadow.Shadow // nil if the project is no repository
@@ -148,7 +149,9 @@ func (w *Workspace) Prepare(ctx context.Context) (Layout, error) {
 		}
 	}
 	w.protection = protection
-	w.startSaving(ctx, hosts)
+	w.finishSave(ctx)
+	w.saver.Go(func() error { return w.postLookout(hosts) })
+	w.startSearchingObjects(ctx)
 	layout.Mounts = append(append([]plan.Mount{files}, protection.Mounts...), layout.Mounts...)
 	return layout, nil
 }
@@ -253,7 +256,11 @@ func (w *Workspace) endWatch() {
 
 // Finish makes the last import. Close reports what it could not bring.
 func (w *Workspace) Finish(ctx context.Context, inside []string) {
-	if w.endWatch(); w.shadow != nil && w.Purpose != ForCache {
+	if w.lookout != nil {
+		w.lookout.Stop()
+	}
+	w.endWatch()
+	if w.shadow != nil && w.Purpose != ForCache {
 		// The sandbox's end has withdrawn its host commands, but one may take a moment to die.
 		waiting, cancel := context.WithTimeout(ctx, collectTime)
 		defer cancel()

@@ -29,7 +29,7 @@ const (
 	settledAge = 2 * time.Second
 )
 
-// Lookout is one project's watch. Call Begin, Start and Close in that order; any but Close may be left out.
+// Lookout is one project's watch. Call Begin, Start, Stop and Close in that order; any but Close may be left out.
 type Lookout struct {
 	tree    filetree.Tree
 	events  *inotify.Watcher
@@ -38,6 +38,7 @@ type Lookout struct {
 	unseen  []string          // where the sandbox sees something else
 	running sync.WaitGroup
 
+	lastMove uint32 // the cookie of the last rename from a watched directory
 	gitlinks Gitlinks
 	gitDirs  []inotify.ID
 
@@ -80,10 +81,9 @@ func New(top string, set *hidden.Set, covered, unseen []string) (*Lookout, error
 // Begin returns once every directory is watched.
 func (l *Lookout) Begin() error { return l.enter(".", wasThere) }
 
-// Start passes each alarm to suspend, until Close. It returns at once.
+// Start passes each alarm to suspend, until Stop. It returns at once.
 func (l *Lookout) Start(suspend func(why string)) {
 	l.running.Go(func() {
-		var lastMove uint32
 		for {
 			for _, why := range l.alarms {
 				suspend(why)
@@ -93,31 +93,41 @@ func (l *Lookout) Start(suspend func(why string)) {
 			if err != nil {
 				return
 			}
-			if slices.ContainsFunc(events, l.isIndex) {
-				l.checkGitlinks()
-			}
-			for _, event := range events {
-				if event.Mask&unix.IN_MOVED_FROM != 0 {
-					lastMove = event.Cookie
-				} else if err := l.handle(event, lastMove); err != nil {
-					l.raiseBlind(err)
-				}
-			}
+			l.handleAll(events)
 		}
 	})
 }
 
-// Close remembers the likely secrets that are the sandbox's own work, so that the next launch does not hide them.
-func (l *Lookout) Close() {
+// Stop ends the alarms. Call it while gVisor lives, which is when the last files can still be told to be its own.
+func (l *Lookout) Stop() {
 	l.events.SetDeadline(time.Now())
 	l.running.Wait()
+	l.handleAll(l.events.Queued())
+}
+
+// Close remembers the likely secrets that are the sandbox's own work, so that the next launch does not hide them.
+func (l *Lookout) Close() {
+	l.Stop()
 	go l.events.Close()
 	maps.DeleteFunc(l.own, func(identity, name string) bool { return l.identity(name) != identity })
 	_ = l.hidden.RememberOwn(l.tree, slices.Collect(maps.Values(l.own))) // otherwise they are hidden
 	l.tree.Close()
 }
 
-func (l *Lookout) handle(event inotify.Event, lastMove uint32) error {
+func (l *Lookout) handleAll(events []inotify.Event) {
+	if slices.ContainsFunc(events, l.isIndex) {
+		l.checkGitlinks()
+	}
+	for _, event := range events {
+		if event.Mask&unix.IN_MOVED_FROM != 0 {
+			l.lastMove = event.Cookie
+		} else if err := l.handle(event); err != nil {
+			l.raiseBlind(err)
+		}
+	}
+}
+
+func (l *Lookout) handle(event inotify.Event) error {
 	dir, isWatched := l.watched[event.ID]
 	switch {
 	case event.Mask&unix.IN_Q_OVERFLOW != 0:
@@ -127,7 +137,7 @@ func (l *Lookout) handle(event inotify.Event, lastMove uint32) error {
 		return nil
 	}
 	how := made
-	if event.Mask&unix.IN_MOVED_TO != 0 && event.Cookie == lastMove {
+	if event.Mask&unix.IN_MOVED_TO != 0 && event.Cookie == l.lastMove {
 		how = movedWithin
 	}
 	name := path.Join(dir, event.Name)

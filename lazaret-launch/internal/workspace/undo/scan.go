@@ -3,7 +3,6 @@ package undo
 import (
 	"context"
 	"fmt"
-	"io"
 	"path"
 	"slices"
 	"strings"
@@ -227,13 +226,7 @@ func (s *scanner) readRules(item filetree.Item) string {
 		}
 		return ""
 	}
-	file, _, err := s.tree.Regular(item.Path)
-	if err != nil {
-		return ""
-	}
-	defer func() { _ = file.Close() }()
-	text, _ := io.ReadAll(io.LimitReader(file, maxRules))
-	return string(text)
+	return s.tree.Head(item.Path, maxRules)
 }
 
 // withoutMountPoints leaves out each that is still empty, the deepest first.
