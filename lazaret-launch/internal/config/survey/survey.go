@@ -78,11 +78,8 @@ func quote(text string) string {
 }
 
 func (s *section) text(key, value, comment string) {
-	switch {
-	case strings.Contains(value, " &&\n"): // a script of our own lines
-		s.line(key, "'''\n"+value+"\n'''", comment)
-	case value != "":
-		s.line(key, quote(value), comment)
+	if value != "" { // on one line, so that a line-wise edit can replace it
+		s.line(key, quote(strings.ReplaceAll(value, " &&\n", " && ")), comment)
 	}
 }
 
