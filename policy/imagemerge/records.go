@@ -120,5 +120,6 @@ func Regenerated(file string) bool {
 		}
 	}
 	isBackup := path.Dir(file) == "/etc" && strings.HasSuffix(file, "-")
-	return file == "/etc/ld.so.cache" || strings.HasSuffix(file, ".pyc") || isBackup
+	isIndex := file == "/etc/ld.so.cache" || file == "/etc/ssl/certs/ca-certificates.crt"
+	return isIndex || strings.HasSuffix(file, ".pyc") || isBackup
 }
