@@ -36,6 +36,10 @@ func TestAllThatTheSetupWroteIsThereAsAView(t *testing.T) {
 			t.Errorf("after %d MiB come %d, and the stamps are %q and %q", before, d.usedMiB(), first.Stdout, second.Stdout)
 		}
 		silentOn(t, d.task("bare", "a", `is "$(cat deps/version)" poison; lacks dist ~/.cache/browser`), "setting up")
+		d.Launch("cp", "a:deps/version", "by-a").Expect(0)
+		d.Launch("cp", "b:deps/version", "by-b").Expect(0)
+		d.Sh(checks + `is "$(cat by-a by-b | xargs)" "poison 1"; rm by-a by-b`)
+		d.Launch("cp", "a:deps", "whole").Expect(125, "exec a")
 		d.run("lacks deps stamp /venv; is $APP_KEY only-for-tests", "bare", "--branch", "--name", "c", "--no-setup").Expect(0)
 	})
 }

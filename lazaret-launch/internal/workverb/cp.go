@@ -19,6 +19,7 @@ import (
 	"lazaret/lazaret-launch/internal/hidden"
 	"lazaret/lazaret-launch/internal/live"
 	"lazaret/lazaret-launch/internal/proto/launchreview"
+	"lazaret/lazaret-launch/internal/setup/prepared"
 
 	"lazaret/internal/escape"
 	"lazaret/internal/fail"
@@ -146,10 +147,18 @@ func (s scene) reach(side transfer.Side) (prefix []string, stop func(), err erro
 	}
 	kept := own.Of(dataRoot, owner.Key, side.Sandbox)
 	for _, target := range kept.Targets() {
-		holdsPath := protect.Within(path.Clean(side.Path), target)
-		if _, err := os.Stat(kept.Dir(target)); err == nil && holdsPath {
-			mounts = append(mounts, plan.Mount{Source: kept.Dir(target), Target: target})
+		if !protect.Within(path.Clean(side.Path), target) {
+			continue
 		}
+		setup := prepared.Sandbox{Store: kept, Cache: prepared.CacheOf(dataRoot, owner.Key)}
+		mount, isWhole := setup.Holder(target, path.Clean(side.Path))
+		if !isWhole {
+			release()
+			return nil, nil, fail.New(
+				"part of "+escape.Text(side.Path)+" is the set-up's, and only a sandbox sees the two together",
+				"name a file in it, or run: lazaret-launch exec "+side.Sandbox+" -- tar -c PATH")
+		}
+		mounts = append(mounts, mount)
 	}
 	for _, target := range kept.ChangedViews() {
 		source := filepath.Join(here.Root, strings.TrimPrefix(target, plan.Workspace))

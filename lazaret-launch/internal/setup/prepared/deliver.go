@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -108,6 +109,34 @@ func (s *Sandbox) deliver(checkout string) error {
 		errs = append(errs, copyInto(source, checkout, name, clone.Copy))
 	}
 	return errors.Join(errs...)
+}
+
+// Holder returns the mount that shows file, which lies in the own directory dir, while the sandbox is not running.
+// There is none for a directory that is partly the sandbox's and partly the result's.
+func (s *Sandbox) Holder(dir, file string) (mount plan.Mount, isWhole bool) {
+	s.Load()
+	result, _ := s.Beneath()
+	mount = plan.Mount{Source: s.Store.Dir(dir), Target: dir}
+	if !result.Exists() {
+		return mount, true
+	}
+	name := path.Join(".", strings.TrimPrefix(file, dir))
+	ours, theirs := lookAt(s.Store.Dir(dir), name), lookAt(result.Dir(dir), name)
+	if theirs != nil && ours == nil {
+		return plan.Mount{Source: result.Dir(dir), Target: dir, ReadOnly: true}, true
+	}
+	return mount, theirs == nil || !ours.IsDir()
+}
+
+// lookAt returns nil if there is no such file.
+func lookAt(top, name string) fs.FileInfo {
+	tree, err := hostiledir.Open(top)
+	if err != nil {
+		return nil
+	}
+	defer tree.Release()
+	info, _ := tree.Lstat(name)
+	return info
 }
 
 // installedBeside names the directory that a package manager fills beside each of these files.
