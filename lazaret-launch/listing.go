@@ -5,11 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
+	"io/fs"
 	"runtime"
 	"slices"
 
 	"lazaret/lazaret-launch/internal/proto/launchreview"
+	"lazaret/lazaret-launch/internal/stored"
 
 	"golang.org/x/sync/errgroup"
 
@@ -18,7 +19,6 @@ import (
 	"lazaret/internal/state/outcome"
 	"lazaret/lazaret-launch/internal/overview"
 	"lazaret/lazaret-launch/internal/workspace/identity"
-	"lazaret/lazaret-launch/internal/workspace/shadow"
 )
 
 type (
@@ -28,9 +28,9 @@ type (
 
 func modeOf(private bool) string {
 	if private {
-		return string(shadow.Checkout)
+		return "branch"
 	}
-	return string(shadow.InPlace)
+	return "in-place"
 }
 
 func liveListing(m manifest.Manifest) listing {
@@ -54,27 +54,17 @@ func recordListing(r outcome.Record) listing {
 }
 
 // storeListing is for work that has no record, such as the first release's.
-func storeListing(dataRoot string, s *shadow.Store) listing {
-	l := listing{
-		Name: s.Name, Profile: s.Profile, State: overview.Ended, Workspace: s.Owner.Root, Mode: string(s.Mode),
-		Branch: shadow.Display(s.Namespace().Branch()), Ports: []plan.Port{}, Degraded: []string{},
-		Place: place{DataRoot: dataRoot, ProjectKey: s.Owner.Key},
+func storeListing(p stored.Project, name string, work stored.Work) listing {
+	return listing{
+		Name: name, Profile: work.Profile, State: overview.Ended, Workspace: p.Root, Mode: modeOf(work.Private),
+		Branch: work.Branch, Started: work.Since, Ports: []plan.Port{}, Degraded: []string{},
+		Place: place{DataRoot: p.DataRoot, ProjectKey: p.Key},
 	}
-	if work := s.Works[s.Mode]; work != nil {
-		l.Started = work.Since
-	}
-	return l
 }
 
 // listings returns the sandboxes that are running or suspended, oldest first.
 func (a *app) listings() []listing {
-	all := []listing{}
-	for _, m := range a.live() {
-		if m.State == manifest.Running || m.State == manifest.Suspended {
-			all = append(all, liveListing(m))
-		}
-	}
-	return all
+	return slices.DeleteFunc(a.activeListings(), func(l listing) bool { return l.KeeperPID == 0 })
 }
 
 // activeListings adds to listings the tasks that are between two sandboxes.
@@ -88,6 +78,7 @@ func (a *app) activeListings() []listing {
 // join returns a row for each live sandbox, and for each record whose name is not live, oldest first.
 func (a *app) join(records []outcome.Record) []listing {
 	all, live := []listing{}, a.live()
+	a.noticeMove(records)
 	for _, m := range live {
 		all = append(all, liveListing(m))
 	}
@@ -95,16 +86,33 @@ func (a *app) join(records []outcome.Record) []listing {
 	for _, r := range a.ownRecords(records) {
 		root := cmp.Or(roots.of(place{DataRoot: r.DataRoot, ProjectKey: r.ProjectKey}), r.Project)
 		at := slices.IndexFunc(live, func(m manifest.Manifest) bool {
-			return m.ID == r.ID || m.Name == r.Name && m.Project == root
+			isSameProject := m.ProjectKey == r.ProjectKey || m.ProjectKey == "" && m.Project == root
+			return m.ID == r.ID || m.Name == r.Name && isSameProject
 		})
 		if at < 0 {
 			at, all = len(all), append(all, recordListing(r))
 		}
 		all[at].Workspace = root
 		all[at].AddRecord(a.dirs.State, r)
+		project := stored.Project{Project: identity.Project{Key: r.ProjectKey}, DataRoot: r.DataRoot}
+		if work, err := project.Work(r.Name); err == nil { // ps -a reports a damaged record
+			all[at].AddImportError(work.Refused)
+		}
 	}
 	slices.SortStableFunc(all, byAge)
 	return all
+}
+
+// noticeMove records where the current project is now.
+func (a *app) noticeMove(records []outcome.Record) {
+	root, err := a.project()
+	seen := map[string]bool{}
+	for _, r := range records {
+		if err == nil && !seen[r.DataRoot] {
+			seen[r.DataRoot] = true
+			identity.Find(r.DataRoot, root)
+		}
+	}
 }
 
 func byAge(a, b listing) int { return a.Started.Compare(b.Started) }
@@ -127,26 +135,31 @@ func (a *app) allListings() ([]listing, error) {
 				return m.KeeperPID != 0 && m.Name == l.Name && m.Workspace == l.Workspace
 			})
 		}
-		all = append(all, slices.DeleteFunc(unrecorded(dataRoot, recorded), isLive)...)
+		others, damage := unrecorded(dataRoot, recorded)
+		all, err = append(all, slices.DeleteFunc(others, isLive)...), errors.Join(err, damage)
 	}
 	slices.SortStableFunc(all, byAge)
 	return all, errors.Join(err, configErr)
 }
 
-func unrecorded(dataRoot string, recorded map[place][]string) []listing {
+// unrecorded also names each record of a project or of work that cannot be read.
+func unrecorded(dataRoot string, recorded map[place][]string) ([]listing, error) {
 	var found []listing
+	errs := []error{identity.Damage(dataRoot)}
 	for _, project := range identity.All(dataRoot) {
-		entries, _ := os.ReadDir(project.Dir) // no directory, no stores
-		for _, entry := range entries {
-			if !entry.IsDir() || slices.Contains(recorded[place{DataRoot: dataRoot, ProjectKey: project.Key}], entry.Name()) {
+		p := stored.Project{Project: project, DataRoot: dataRoot}
+		for _, name := range p.NamesWithWork() {
+			work, err := p.Work(name)
+			if errors.Is(err, fs.ErrNotExist) {
 				continue
 			}
-			if store, err := shadow.PeekOf(project, entry.Name()); err == nil && len(store.Works) > 0 {
-				found = append(found, storeListing(dataRoot, store))
+			errs = append(errs, err)
+			if !slices.Contains(recorded[place{DataRoot: dataRoot, ProjectKey: p.Key}], name) {
+				found = append(found, storeListing(p, name, work))
 			}
 		}
 	}
-	return found
+	return found, errors.Join(errs...)
 }
 
 // projectRoots remembers where each project now lies, by storage directory and key.

@@ -40,6 +40,7 @@ type app struct {
 	dirs              dirs.Dirs
 	configFile        string
 	ignoreProjectFile bool
+	toldWhose         []string // the names of other projects' sandboxes that the user has been told of
 	clock             trace.Clock
 }
 

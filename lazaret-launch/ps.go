@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"lazaret/internal/state/outcome"
 	"lazaret/lazaret-launch/internal/journal"
 	"lazaret/lazaret-launch/internal/overview"
 )
@@ -57,7 +58,10 @@ func (a *app) ps(ctx context.Context, flags psFlags) (err error) {
 		if err != nil {
 			return err
 		}
-		rows = slices.DeleteFunc(rows, func(l listing) bool { return l.Workspace != root })
+		rows = slices.DeleteFunc(rows, func(l listing) bool {
+			of := outcome.Record{Project: l.Workspace, ProjectKey: l.Place.ProjectKey, DataRoot: l.Place.DataRoot}
+			return l.Workspace != root || !a.isHere(of)
+		})
 	}
 	if flags.all || flags.asJSON {
 		warn(a.completeListings(ctx, rows))

@@ -14,7 +14,6 @@ import (
 	"lazaret/internal/state/manifest"
 	"lazaret/internal/state/outcome"
 	"lazaret/lazaret-launch/internal/journal"
-	"lazaret/lazaret-launch/internal/workspace/identity"
 )
 
 // ownRecords leaves out other storage directories' records when --config is given, which makes a world of its own.
@@ -26,46 +25,42 @@ func (a *app) ownRecords(records []outcome.Record) []outcome.Record {
 	return slices.DeleteFunc(records, func(r outcome.Record) bool { return err == nil && r.DataRoot != dataRoot })
 }
 
-// isHere reports whether a record is of the current project.
-func (a *app) isHere(r outcome.Record) bool {
-	root, err := a.project()
-	if err != nil {
-		return false
-	}
-	project, known := identity.Find(r.DataRoot, root)
-	return known && project.Key == r.ProjectKey || !known && r.Project == root
-}
-
 // findRecord returns the sandbox that a verb names, running or ended: this project's, else the one that runs, else
 // the only one.
 func (a *app) findRecord(name string) (outcome.Record, error) {
 	if err := plan.CheckName("sandbox", name); err != nil {
 		return outcome.Record{}, usageError{err}
 	}
-	live, isLive := a.awaitStart(name)
-	records, err := outcome.Named(a.dirs.State, name)
-	if err != nil {
-		return outcome.Record{}, err
-	}
-	running := slices.IndexFunc(records, func(r outcome.Record) bool { return r.ID == live.ID })
-	if isLive && live.Activity == "" {
+	if live, isLive := a.awaitStart(name); isLive && live.Activity == "" {
 		return outcome.Record{}, fail.New(name+" was started by an earlier Lazaret, which keeps no output or status",
 			"to see it: "+program+" attach "+name)
 	}
+	return a.chooseRecord(name)
+}
+
+// chooseRecord is findRecord without the wait for a sandbox that is starting.
+func (a *app) chooseRecord(name string) (outcome.Record, error) {
+	records, damage := outcome.Named(a.dirs.State, name)
+	running := slices.IndexFunc(records, func(r outcome.Record) bool { return !r.HasEnded() })
 	own := a.ownRecords(slices.Clone(records))
 	switch here := slices.IndexFunc(own, a.isHere); {
 	case here >= 0:
 		return own[here], nil
+	case damage != nil: // it may be this project's
+		return outcome.Record{}, damage
 	case running >= 0:
+		a.tellWhose(records[running])
 		return records[running], nil
 	case len(own) == 1:
+		a.tellWhose(own[0])
 		return own[0], nil
 	case len(own) == 0:
-		return outcome.Record{}, fail.New("there is no sandbox named "+name, program+" ps -a lists them")
+		return outcome.Record{}, fail.New("there is no sandbox named "+name,
+			program+" ps -a lists them, and "+program+" restore those that were discarded")
 	}
 	var projects []string
 	for _, r := range own {
-		projects = append(projects, escape.Text(r.Project))
+		projects = append(projects, escape.Text(whereIs(r)))
 	}
 	return outcome.Record{}, fail.New("several projects have a sandbox named "+name,
 		"run this in the one that you mean: "+strings.Join(projects, ", "))

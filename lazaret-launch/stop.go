@@ -64,7 +64,9 @@ func (a *app) stop(ctx context.Context, names []string, patience time.Duration) 
 	}
 	var group sync.WaitGroup
 	for _, m := range listed {
-		if len(names) == 0 || slices.Contains(names, m.Name) {
+		isMeant, err := a.isMeant(m, names, tasks)
+		errs = append(errs, err)
+		if isMeant {
 			group.Go(func() { a.stopWithin(m, patience) })
 		}
 	}
@@ -87,9 +89,20 @@ func (a *app) means(names []string, task outcome.Record) bool {
 	if !slices.Contains(names, task.Name) {
 		return false
 	}
-	isIt := func(m manifest.Manifest) bool { return m.Name == task.Name && m.Project == task.Project }
-	isTwin := func(r outcome.Record) bool { return r.Name == task.Name && r.ProjectKey != task.ProjectKey }
-	return a.isHere(task) || slices.ContainsFunc(a.live(), isIt) || !slices.ContainsFunc(a.activeTasks(), isTwin)
+	record, err := a.chooseRecord(task.Name)
+	return err == nil && record.ProjectKey == task.ProjectKey
+}
+
+// isMeant is means for a sandbox that runs. No names mean all.
+func (a *app) isMeant(m manifest.Manifest, names []string, tasks []outcome.Record) (bool, error) {
+	if !slices.Contains(names, m.Name) {
+		return len(names) == 0, nil
+	}
+	err := a.admit(m)
+	if slices.ContainsFunc(tasks, func(r outcome.Record) bool { return r.Name == m.Name && a.isHere(r) }) {
+		return err == nil, nil // this project's may be queued, and stopping that is enough
+	}
+	return err == nil, err
 }
 
 func (a *app) stopOne(id string) {

@@ -1,13 +1,14 @@
 package main
 
 import (
+	"lazaret/lazaret-launch/internal/live"
 	"lazaret/lazaret-launch/internal/proto/launchreview"
+	"lazaret/lazaret-launch/internal/stored"
 
 	"github.com/spf13/cobra"
 
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
-	"lazaret/lazaret-launch/internal/workspace/shadow"
 )
 
 func syncCommand(a *app) *cobra.Command {
@@ -31,11 +32,11 @@ func (a *app) confirmInPlace(p plan.Plan, name string) error {
 	if name == "" {
 		name = p.Profile
 	}
-	store, err := shadow.Peek(p.DataRoot, p.Project, name)
-	if err != nil || store.Mode != shadow.Checkout {
+	work, err := stored.At(a.dirs.State, p.DataRoot, p.Project).Work(name)
+	if err != nil || !work.Private {
 		return nil //nolint:nilerr // the launch reports a store that cannot be read
 	}
-	if _, err := a.find(name); err == nil {
+	if _, err := live.Find(a.dirs.Run, name); err == nil {
 		return nil // this launch gets another name, or is refused
 	}
 	tell(name + " last worked in a private checkout; without --branch it works on your own files")

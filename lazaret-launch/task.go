@@ -21,6 +21,7 @@ import (
 	"lazaret/internal/state/outcome"
 	"lazaret/lazaret-launch/internal/client"
 	"lazaret/lazaret-launch/internal/helper/child"
+	"lazaret/lazaret-launch/internal/live"
 	"lazaret/lazaret-launch/internal/order"
 	"lazaret/lazaret-launch/internal/proto/launchreview"
 	"lazaret/lazaret-launch/internal/proto/launchtask"
@@ -158,7 +159,7 @@ func (a *app) respectTask(p *plan.Plan, name string, hasOwnCommand bool) (isLook
 		return false
 	}
 	if name == "" {
-		if _, err := a.find(p.Profile); err == nil {
+		if _, err := live.Find(a.dirs.Run, p.Profile); err == nil {
 			return false // this launch gets another name
 		}
 		name = p.Profile

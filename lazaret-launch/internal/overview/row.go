@@ -45,6 +45,7 @@ type Row struct {
 	Ended       *time.Time `json:"ended"`
 	ExitStatus  *int       `json:"exit_status"`
 	Cause       *string    `json:"cause"`
+	ImportError *string    `json:"import_error"` // why commits have not reached the repository
 	Commits     *int       `json:"commits"`
 	Uncommitted *int       `json:"uncommitted"`
 	Behind      *int       `json:"behind"`
@@ -183,6 +184,7 @@ func (r Row) Notes() string {
 	status, hasCommits := r.Status(), orZero(r.Commits) > 0
 	add(r.Until != nil, "usage limit")
 	add(r.Cause != nil && status != "stopped", orZero(r.Cause))
+	add(r.ImportError != nil, "import refused: "+orZero(r.ImportError))
 	add(len(r.Degraded) > 0, strings.Join(r.Degraded, ", ")+" down")
 	add(orZero(r.Conflicts) && status != "conflicts", "conflicts")
 	if v := r.verdict; v != nil && hasCommits && r.State == Ended && *r.Tests != testsRunning {
@@ -202,4 +204,12 @@ func clock(t time.Time) string {
 		return t.Local().Format("Mon 15:04")
 	}
 	return t.Local().Format("15:04")
+}
+
+// AddImportError takes why the latest import left commits behind, or "".
+func (r *Row) AddImportError(reason string) {
+	r.ImportError = UnlessZero(reason)
+	if reason != "" && r.State == manifest.Running {
+		r.Degraded = append(r.Degraded, "import")
+	}
 }

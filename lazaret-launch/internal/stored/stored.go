@@ -56,15 +56,21 @@ func (p Project) Names() []string {
 	if p.Key == "" {
 		return nil
 	}
-	names := append(own.Names(p.DataRoot, p.Key), outcome.Names(p.StateDir, p.Key)...)
+	names := slices.Concat(p.NamesWithWork(), own.Names(p.DataRoot, p.Key), outcome.Names(p.StateDir, p.Key))
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// NamesWithWork lists those for which HasWork is true.
+func (p Project) NamesWithWork() []string {
+	var names []string
 	entries, _ := os.ReadDir(p.Dir) // no directory, no work
 	for _, entry := range entries {
 		if entry.IsDir() {
 			names = append(names, entry.Name())
 		}
 	}
-	slices.Sort(names)
-	return slices.Compact(names)
+	return names
 }
 
 // Has reports whether anything is stored under a name.

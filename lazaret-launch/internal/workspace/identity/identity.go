@@ -110,6 +110,12 @@ func All(dataRoot string) []Project {
 	return all
 }
 
+// WithKey returns one of All.
+func WithKey(dataRoot, key string) (Project, bool) {
+	p, err := read(dataRoot, key)
+	return p, err == nil
+}
+
 // Damage names the records that cannot be read. Find and All pass over their projects.
 func Damage(dataRoot string) error {
 	_, err := list(dataRoot)
