@@ -2,6 +2,7 @@ package setup
 
 import (
 	"slices"
+	"strings"
 
 	"lazaret/internal/plan"
 	"lazaret/internal/state/dirs"
@@ -35,6 +36,9 @@ func isHome(dir string) bool { return protect.Within(dir, plan.Home, "/home") }
 func ownPlan(p plan.Plan) plan.Plan {
 	job := basePlan(p)
 	job.Branch, job.SharedState = p.Branch, p.SharedState
+	if !p.Branch { // there it copies nothing, but it reveals, and the agent's undo relies on this run's save
+		job.Copy = slices.DeleteFunc(slices.Clone(p.Copy), func(name string) bool { return strings.HasPrefix(name, "~/") })
+	}
 	job.Volumes = slices.DeleteFunc(slices.Clone(p.Volumes), func(v plan.Mount) bool { return isHome(v.Target) })
 	return job
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -53,9 +54,6 @@ func (w *Workspace) postLookout(hosts []*hostgit.Repo) (err error) {
 		return nil
 	}
 	unseen := slices.Concat(w.coveredPaths(), protect.With(protect.Mask))
-	if w.shadow != nil {
-		unseen = append(unseen, ".git")
-	}
 	covered := slices.Concat(w.protection.Hidden, w.protection.Sockets)
 	if w.lookout, err = lookout.New(w.Plan.Project, w.hidden, covered, unseen); err != nil {
 		return err
@@ -64,8 +62,8 @@ func (w *Workspace) postLookout(hosts []*hostgit.Repo) (err error) {
 		List: func() ([]string, error) { return newIndex(context.Background(), w.Plan.Project, hosts).gitlinks() },
 	}
 	gitlinks.Held, _ = w.index.gitlinks() // Prepare has read it
-	for _, host := range hosts {
-		gitlinks.GitDirs = append(gitlinks.GitDirs, host.GitDir)
+	for _, tree := range workTrees(w.Plan.Project, hosts) {
+		gitlinks.GitDirs = append(gitlinks.GitDirs, filepath.Dir(tree.index))
 	}
 	return cmp.Or(w.lookout.Begin(), w.lookout.WatchGitlinks(gitlinks))
 }

@@ -3,7 +3,9 @@ package workspace
 import (
 	"context"
 	"fmt"
+	"os"
 	"path"
+	"path/filepath"
 	"strings"
 	"sync"
 
@@ -11,26 +13,52 @@ import (
 	"lazaret/lazaret-launch/internal/workspace/hostgit"
 )
 
-// index is what the user's repository and its submodules track: each mode, by its name in the project. No sandbox can
-// change that. It is read when it is first needed.
+// index is what the user's repository, its submodules and its worktrees in the project track: each mode, by its name
+// in the project. No sandbox can change that. It is read when it is first needed.
 type index func() (map[string]string, error)
 
 func newIndex(ctx context.Context, project string, hosts []*hostgit.Repo) index {
 	return sync.OnceValues(func() (map[string]string, error) {
 		modes := map[string]string{}
-		for _, host := range hosts {
-			entries, err := host.Index(host.Path("index")).Fields(ctx, "ls-files", "-z", "--stage")
+		for _, tree := range workTrees(project, hosts) {
+			entries, err := tree.git.Index(tree.index).Fields(ctx, "ls-files", "-z", "--stage")
 			if err != nil {
-				return nil, fmt.Errorf("cannot read the index of %s: %w", host.Top, err)
+				return nil, fmt.Errorf("cannot read %s: %w", tree.index, err)
 			}
 			for _, entry := range entries {
 				mode, _, _ := strings.Cut(entry, " ")
 				_, name, _ := strings.Cut(entry, "\t")
-				modes[path.Join(dirOf(project, host), name)] = mode
+				modes[path.Join(tree.dir, name)] = mode
 			}
 		}
 		return modes, nil
 	})
+}
+
+// workTree is a directory of the project that one of the user's indexes describes.
+type workTree struct {
+	git        hostgit.Git
+	dir, index string
+}
+
+func workTrees(project string, hosts []*hostgit.Repo) []workTree {
+	var trees []workTree
+	for _, host := range hosts {
+		trees = append(trees, workTree{host.Git, dirOf(project, host), host.Path("index")})
+		linked, _ := os.ReadDir(filepath.Join(host.CommonDir, "worktrees")) // most repositories have none
+		for _, entry := range linked {
+			gitDir := filepath.Join(host.CommonDir, "worktrees", entry.Name())
+			text, _ := os.ReadFile(filepath.Join(gitDir, "gitdir"))
+			dotGit := strings.TrimSpace(string(text))
+			if !filepath.IsAbs(dotGit) {
+				dotGit = filepath.Join(gitDir, dotGit)
+			}
+			if dir, ok := strings.CutPrefix(filepath.Dir(dotGit), project+"/"); ok && len(text) > 0 {
+				trees = append(trees, workTree{host.Git, dir, filepath.Join(gitDir, "index")})
+			}
+		}
+	}
+	return trees
 }
 
 // dirOf returns where a repository's work tree is in the project; "" for the top.

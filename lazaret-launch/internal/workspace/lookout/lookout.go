@@ -10,6 +10,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -190,8 +191,8 @@ func (l *Lookout) watch(fd uintptr, name string, mask uint32) error {
 
 // isOpen reports whether a directory is to be watched. Installed packages would take most of the user's watches.
 func (l *Lookout) isOpen(name string) bool {
-	isObjects := path.Base(name) == "objects" && path.Base(path.Dir(name)) == ".git"
-	return !slices.Contains(l.unseen, name) && !hide.HoldsPackages(path.Base(name)) && !isObjects
+	base := path.Base(name)
+	return !slices.Contains(l.unseen, name) && !hide.HoldsPackages(base) && !strings.EqualFold(base, ".git")
 }
 
 // identity returns hostiledir.Absent for what has gone again.

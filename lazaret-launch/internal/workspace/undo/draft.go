@@ -23,6 +23,7 @@ type Draft struct {
 	keeper
 	save   *Save
 	odd    []filetree.Item
+	hidden []string
 	toCopy func() ([]*Entry, error)
 }
 
@@ -56,7 +57,7 @@ func (p Project) cannotSave(err error) error {
 
 // Leave takes out what is hidden, and the mount points that other sandboxes have made meanwhile.
 func (d *Draft) Leave(settings hide.Settings, hidden, mountPoints []string) {
-	d.save.Scope.Hiding = settings
+	d.save.Scope.Hiding, d.hidden = settings, hidden
 	d.save.Scope.Skip = slices.Concat(d.save.Scope.Skip, hidden)
 	entries := slices.DeleteFunc(d.save.Entries, func(e Entry) bool { return protect.Within(e.Path, hidden...) })
 	d.save.Entries = withoutMountPoints(entries, mountPoints)
@@ -84,12 +85,13 @@ func (d *Draft) keep(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	err = d.Store.write(d.save, d.earlier.Time)
+	err = d.Store.write(d.save)
 	if errors.Is(err, syscall.ENOSPC) && len(toCopy) == 0 {
 		return ErrNothingAtStake
 	} else if err != nil {
 		return err
 	}
+	d.scrub()
 	// Launches that find nothing changed must not push the saves that differ out of the store.
 	if d.earlier.Name == d.save.Name && !d.earlier.ByUndo && slices.Equal(d.earlier.Entries, d.save.Entries) {
 		d.Store.remove(d.earlier.Number)

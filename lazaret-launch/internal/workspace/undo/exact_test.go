@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"lazaret/lazaret-launch/internal/workspace/gittest"
+	"lazaret/policy/hide"
 )
 
 func TestADamagedSaveIsRefusedByNameAndKept(t *testing.T) {
@@ -87,6 +88,24 @@ func TestASecretThatCameLaterIsNeitherCopiedNorDeleted(t *testing.T) {
 	gittest.Says(t, u.told, ".env.local  (new, and not deleted")
 	if u.Sh("test -e .env.local -a ! -e junk"); u.copies() != "junk" {
 		t.Fatal(u.copies())
+	}
+}
+
+func TestHidingAFileDeletesItsCopyUnlessThatIsNeeded(t *testing.T) {
+	u := newUser(t, "echo made-up >key; echo original >damaged; echo shared | tee twin plain")
+	store := u.project().Store
+	u.launch()
+	first, err := store.LastLaunch("a")
+	gittest.Must(t, err)
+	store.NoteChanged(first, nil)
+	u.Sh("echo junk >damaged")
+	d, err := u.project().Begin(t.Context(), "a", nil)
+	gittest.Must(t, err)
+	defer d.Close()
+	d.Leave(hide.Settings{}, []string{"key", "damaged", "twin"}, nil)
+	_, err = d.Keep(t.Context())
+	if err != nil || u.copies() != "original\nshared" {
+		t.Fatal(u.copies(), err)
 	}
 }
 

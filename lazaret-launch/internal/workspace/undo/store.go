@@ -117,17 +117,18 @@ func (s Store) newest() *Save {
 	return &Save{}
 }
 
-// write returns once the save and its copies would survive a loss of power. Copies that are not older than since
-// may not be on the disk yet.
-func (s Store) write(save *Save, since time.Time) error {
+// write returns once the save and its copies would survive a loss of power.
+func (s Store) write(save *Save) error {
+	var flushed time.Time // every copy that is older than the last save
 	save.Number = 1
 	if numbers := s.numbers(); len(numbers) > 0 {
-		save.Number = numbers[0] + 1
+		last, _ := filetree.StatPath(s.saveFile(numbers[0]))
+		save.Number, flushed = numbers[0]+1, time.Unix(0, last.Modified)
 	}
 	s.remove(save.Number) // a killed write may have left its marks
 	data, err := save.encode()
 	if err == nil {
-		err = errors.Join(s.flushCopies(save.copies(), since), s.mark(save.Number, ownerMark+save.Name, ""))
+		err = errors.Join(s.flushCopies(save.copies(), flushed), s.mark(save.Number, ownerMark+save.Name, ""))
 	}
 	if err == nil && save.ByUndo {
 		err = s.mark(save.Number, unfinishedMark, "")

@@ -211,7 +211,7 @@ func (r *restoration) carryOut(ctx context.Context, request Request, before *Sav
 	if err := request.Confirm(); err != nil {
 		return err
 	}
-	if err := r.Store.write(before, r.Save.Time); err != nil {
+	if err := r.Store.write(before); err != nil {
 		return err
 	}
 	options := transaction.Options{StateDir: request.StateDir, Top: r.Top, What: "undo", Tell: request.Tell}

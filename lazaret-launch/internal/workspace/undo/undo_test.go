@@ -166,13 +166,13 @@ func TestOldSavesGoWithTheirCopies(t *testing.T) {
 		t.Fatal(u.copies())
 	}
 	for _, age := range []time.Duration{2 * maxAge, maxAge + time.Hour} {
-		gittest.Must(t, store.write(&Save{Summary: Summary{Format: format, Name: "b", Time: time.Now().Add(-age)}}, time.Time{}))
+		gittest.Must(t, store.write(&Save{Summary: Summary{Format: format, Name: "b", Time: time.Now().Add(-age)}}))
 	}
 	gittest.Must(t, store.Forget(t.Context(), "a"))
 	if u.copies() != "" || len(store.List("")) != 1 || !slices.Equal(store.Names(), []string{"b"}) {
 		t.Fatal(store.List(""))
 	}
-	gittest.Must(t, store.write(&Save{Summary: Summary{Format: format + 1, Name: "b"}}, time.Time{}))
+	gittest.Must(t, store.write(&Save{Summary: Summary{Format: format + 1, Name: "b"}}))
 	if _, err := store.LastLaunch("b"); err == nil || !strings.Contains(err.Error(), "newer Lazaret") {
 		t.Fatal(err)
 	}
