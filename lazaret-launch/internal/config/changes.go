@@ -21,6 +21,7 @@ const (
 	writesFiles     = "lets the sandbox write your own files"
 	mountsPaths     = "mounts host paths"
 	readsHostEnv    = "reads your environment variables"
+	usesLogin       = "lets the sandbox use this profile's login"
 	opensNetwork    = "changes what the network allows"
 	movesStorage    = "moves Lazaret's own files"
 	picksPrograms   = "changes what runs beside the profile's logins"
@@ -128,6 +129,9 @@ func (l *factList) addProfile(at keyPath, p *profile) {
 	l.add(at.key("sandbox_files"), "", p.sandboxFiles...)
 	if p.hostname != "" {
 		l.add(at.key("hostname"), "", p.hostname)
+	}
+	if p.login != "" {
+		l.add(at.key("login"), usesLogin, p.login)
 	}
 	l.add(at.key("egress"), opensNetwork, p.egress)
 	l.add(at.key("allow_egress"), opensNetwork, mapped(p.allow, egress.AddressRule.String)...)

@@ -81,6 +81,7 @@ type profile struct {
 	limits       plan.Limits
 	egress       string
 	allow        []egress.AddressRule
+	login        string
 	secrets      map[string]secret
 	files        map[string]string
 	volumes      []volume

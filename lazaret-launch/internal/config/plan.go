@@ -122,6 +122,7 @@ func (c *Config) settings(h Host, p *profile, e expander) plan.Plan {
 		Scope:        p.scope,
 		SandboxDirs:  mapped(p.sandboxDirs, e.text),
 		SandboxFiles: mapped(p.sandboxFiles, e.text),
+		Login:        p.login,
 		Hostname:     p.hostname,
 		ProjectImage: p.imageFile != h.Named && protect.Within(p.imageFile, h.Project.Root),
 		Hide:         slices.Clone(p.hide),

@@ -28,6 +28,7 @@ func (p *profile) apply(v value) bool {
 		"limits":          p.applyLimits,
 		"egress":          func(v value) { p.egress = one(v, choice(egress.Modes()...)) },
 		"allow_egress":    func(v value) { p.allow = list(v, p.allow, egress.ParseAddressRule) },
+		"login":           func(v value) { p.login = one(v, parseLogin) },
 		"secrets":         func(secrets value) { p.applySecrets(secrets, v.child("env")) },
 		"files":           func(v value) { v.entries(p.applyFile) },
 		"volumes":         func(v value) { p.volumes = splice(v, p.volumes, readVolume) },

@@ -10,6 +10,7 @@ import (
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
 	"lazaret/internal/symlinks"
+	"lazaret/lazaret-launch/internal/login"
 	"lazaret/policy/egress"
 	"lazaret/policy/protect"
 )
@@ -49,6 +50,14 @@ func (p *profile) applySecret(name string, v value) {
 			`start each of its domains with GET, as in "GET npm.example.com"`)
 	}
 	p.secrets[name] = s
+}
+
+// parseLogin takes "" for a profile whose agent logs in inside, if at all.
+func parseLogin(text string) (string, error) {
+	if text == "" {
+		return "", nil
+	}
+	return choice(login.Names()...)(text)
 }
 
 func isGroup(text string) bool {

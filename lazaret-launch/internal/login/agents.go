@@ -66,6 +66,7 @@ var (
 		"POST chatgpt.com/backend-api/codex/responses", "POST chatgpt.com/backend-api/codex/responses/compact",
 		"GET chatgpt.com/backend-api/codex/models", "GET chatgpt.com/backend-api/wham/usage",
 		"GET chatgpt.com/backend-api/wham/accounts/check", "GET chatgpt.com/backend-api/wham/config/bundle",
+		"GET chatgpt.com/backend-api/wham/settings/user",
 	}
 	copilotAPI = []string{
 		"GET api.github.com/copilot_internal/user", "GET api.github.com/copilot/mcp_registry",
