@@ -125,7 +125,7 @@ terminal to answer.`
 		diffCommand(a), mergeCommand(a), undoCommand(a), discardCommand(a), restoreCommand(a),
 		pushCommand(a), syncCommand(a),
 		checkCommand(a), trustCommand(a), initCommand(a), buildCommand(a), editCommand(a), resetCommand(a), forgetCommand(a),
-		logCommand(a), doctorCommand(a), completionCommand(a),
+		loginCommand(a), logoutCommand(a), logCommand(a), doctorCommand(a), completionCommand(a),
 		probeCommand(a), deleteProfileCommand(), // hidden
 	)
 	groupVerbs(root)

@@ -23,7 +23,7 @@ var verbGroups = []struct {
 	{"Sandbox Commands:", []string{"run", "attach", "exec", "cp", "port", "stop", "resume"}},
 	{"Task Commands:", []string{"ps", "show", "logs", "wait", "send", "test"}},
 	{"Review Commands:", []string{"diff", "merge", "sync", "push", "undo", "discard", "restore"}},
-	{"Setup Commands:", []string{"init", "check", "trust", "build", "edit", "reset", "completion"}},
+	{"Setup Commands:", []string{"init", "check", "trust", "login", "logout", "build", "edit", "reset", "completion"}},
 	{"Oversight Commands:", []string{"log", "forget", "doctor"}},
 }
 
