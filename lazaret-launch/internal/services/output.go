@@ -28,7 +28,9 @@ func Stored(store own.Store) []string {
 	var names []string
 	entries, _ := os.ReadDir(logDir(store)) // no directory, no services
 	for _, entry := range entries {
-		names = append(names, entry.Name())
+		if hostName.MatchString(entry.Name()) { // the others hold what they share
+			names = append(names, entry.Name())
+		}
 	}
 	return names
 }

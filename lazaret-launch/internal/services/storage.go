@@ -28,6 +28,13 @@ const (
 // services one by one, since they share some.
 func (g *Group) makeStorage(ctx context.Context) error {
 	for _, s := range g.services {
+		for _, m := range s.Mounts {
+			if err := s.adopt(g.Store, m); err != nil {
+				return fmt.Errorf("service %s did not start: %w", s.Name, err)
+			}
+		}
+	}
+	for _, s := range g.services {
 		if err := s.fillFromImage(ctx, g.Config); err != nil {
 			return fmt.Errorf("service %s did not start: %w", s.Name, err)
 		}
@@ -68,10 +75,7 @@ func (s *service) fillFromImage(ctx context.Context, c Config) error {
 		s.mounts = append(s.mounts, plan.Mount{Source: source, Target: target})
 	}
 	for _, m := range s.Mounts {
-		if m.Volume == "" {
-			continue
-		}
-		if err = s.adopt(c.Store, m); err == nil && tree.HasDir(m.Target) {
+		if m.Volume != "" && tree.HasDir(m.Target) {
 			_, err = c.Store.MakeService(volumeName(m), func(dir string) error { return tree.CopyDir(m.Target, dir) })
 		}
 		if err != nil {
@@ -81,10 +85,15 @@ func (s *service) fillFromImage(ctx context.Context, c Config) error {
 	return nil
 }
 
+// earlierData is where the releases that obeyed no such mount kept what the service wrote there.
+func (s *service) earlierData(store own.Store, m plan.ServiceMount) string {
+	return filepath.Join(logDir(store), s.dataName(m.Target))
+}
+
 // adopt makes a volume of the data that an earlier release kept for this service alone.
 func (s *service) adopt(store own.Store, m plan.ServiceMount) error {
-	earlier, shared := filepath.Join(logDir(store), s.dataName(m.Target)), filepath.Join(logDir(store), volumeName(m))
-	if !exists(earlier) || exists(shared) {
+	earlier, shared := s.earlierData(store, m), filepath.Join(logDir(store), volumeName(m))
+	if m.Volume == "" || !exists(earlier) || exists(shared) {
 		return nil
 	}
 	if _, err := store.MakeService(volumesDir, nil); err != nil {
@@ -110,6 +119,8 @@ func (s *service) addNamed(store own.Store) error {
 			source, err = store.MakeService(volumeName(m), nil)
 		case m.ReadOnly && m.Copy != "":
 			source = filepath.Join(m.Copy, plan.CopyName)
+		case m.Copy == "" && exists(s.earlierData(store, m)):
+			source = s.earlierData(store, m)
 		default:
 			source, err = writableCopy(store, m)
 		}

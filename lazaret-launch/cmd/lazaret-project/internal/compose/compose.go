@@ -40,35 +40,33 @@ type Project struct {
 	root    string // the project's top, beneath standIn
 	name    string
 	top     scope
-	given   map[string]string
 	preview bool
 
 	parsed   map[proto.Want][]*yaml.Node
 	defined  map[string]map[string][]definition // by section and name; a later one overrides an earlier one
 	readings int
 
-	notes         []string
-	lacks         []string // of the files that variables are taken from
-	usesVariables bool
-	unset         map[string]bool
+	notes []string
+	lacks []string // of the files that variables are taken from
+	unset map[string]bool
 }
 
 // Open reads files, a later one over an earlier one.
 func Open(question proto.Environment, names []string, files proto.Files) (*Project, error) {
 	p := &Project{
 		names: names, files: files, root: path.Join(standIn, strings.ReplaceAll(question.Project, ":", "_")),
-		name: loader.NormalizeProjectName(question.Project), given: map[string]string{}, preview: question.Preview,
+		name: loader.NormalizeProjectName(question.Project), preview: question.Preview,
 		parsed: map[proto.Want][]*yaml.Node{}, defined: map[string]map[string][]definition{}, unset: map[string]bool{},
 	}
 	for _, section := range sections {
 		p.defined[section] = map[string][]definition{}
 	}
+	given := map[string]string{}
 	for _, variable := range question.Variables {
-		p.given[variable.Name] = variable.Value
+		given[variable.Name] = variable.Value
 	}
-	p.top.dir = path.Join(p.root, path.Dir(names[0]))
 	var err error
-	if p.top.variables, err = p.variablesOf(p.top.dir, nil, p.given); err != nil {
+	if p.top, err = p.scopeOf(path.Join(p.root, path.Dir(names[0])), nil, given); err != nil {
 		return nil, err
 	}
 	for _, name := range names {
@@ -107,10 +105,7 @@ func (p *Project) Notes() []string {
 }
 
 func (p *Project) variableNotes() []string {
-	var notes []string
-	if p.usesVariables {
-		notes = slices.Clone(p.lacks)
-	}
+	notes := slices.Clone(p.lacks)
 	if len(p.unset) > 0 {
 		notes = append(notes, strings.Join(slices.Sorted(maps.Keys(p.unset)), ", ")+
 			": not set, since your own variables are never used; set values in project.env")

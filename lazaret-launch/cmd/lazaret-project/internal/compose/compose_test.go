@@ -192,6 +192,25 @@ func TestCommittedFilesMeanWhatTheyDoToDocker(t *testing.T) {
 	}
 }
 
+func TestTheExampleFillsOnlyWhatHasNoDefault(t *testing.T) {
+	files := map[string]string{
+		"compose.yaml": "services: {db: {image: x, environment: ['A=${A:?}', 'B=${B:-default}', C], env_file: [{path: .env, required: false}]}}",
+		".env.example": "A=example\nB=example\nC=example\nD=example",
+	}
+	got, err := readAll(t, Choice{}, files)
+	if err != nil || outline(got.Services[0]) != "x A=example B=default C=example" || strings.Contains(got.Notes, "reveal") {
+		t.Errorf("%+v, %v", got, err)
+	}
+	files[".env"], files["compose.yaml"] = private, "services: {db: {image: 'x:${B:-1}'}}"
+	if got, err = readAll(t, Choice{}, files); err != nil || !strings.Contains(got.Notes, `.env.example stands in; to use yours`) {
+		t.Errorf("%+v, %v", got, err)
+	}
+	files["compose.yaml"] = "services: {db: {image: x}}"
+	if got, err = readAll(t, Choice{}, files); err != nil || got.Notes != "" {
+		t.Errorf("%+v, %v", got, err)
+	}
+}
+
 func TestWhichBuiltServicesStart(t *testing.T) {
 	const db = ", db: {image: x}"
 	for services, want := range map[string]string{

@@ -17,6 +17,8 @@ import (
 type scope struct {
 	dir       string // absolute, beneath standIn
 	variables map[string]string
+	example   func() map[string]string // nil unless the directory's .env is not committed
+	isPrivate bool                     // the user has such a .env
 }
 
 // definition is what one file says of a service, a volume, a secret or a config. Nothing in it is interpolated yet.
@@ -79,7 +81,7 @@ func (p *Project) add(want proto.Want, in scope, depth int) error {
 func (p *Project) define(file string, top *yaml.Node, in scope) error {
 	for key, section := range entries(top) {
 		switch name := key.Value; {
-		case name == "name":
+		case name == "name" && slices.Contains(p.names, file):
 			p.name, _ = p.substitute(textOf(section), in, false)
 		case slices.Contains(idleAtTheTop, name) || strings.HasPrefix(name, "x-"):
 		case !slices.Contains(sections, name):
@@ -122,15 +124,16 @@ func (p *Project) include(file string, entry *yaml.Node, outer scope, depth int)
 	if len(names) == 0 {
 		return fmt.Errorf("%s: line %d: an entry of include needs a path", file, entry.Line)
 	}
-	inner := scope{dir: path.Join(p.root, path.Dir(names[0]))}
-	if dir := textOf(at(entry, "project_directory")); dir != "" {
-		inner.dir = outer.abs(dir)
+	dir := path.Join(p.root, path.Dir(names[0]))
+	if written := textOf(at(entry, "project_directory")); written != "" {
+		dir = outer.abs(written)
 	}
 	var envFiles []string
 	for _, written := range items(at(entry, "env_file")) {
 		envFiles = append(envFiles, outer.abs(written.Value))
 	}
-	if inner.variables, err = p.variablesOf(inner.dir, envFiles, outer.variables); err != nil {
+	inner, err := p.scopeOf(dir, envFiles, outer.variables)
+	if err != nil {
 		return err
 	}
 	for _, name := range names {
@@ -190,7 +193,8 @@ func (p *Project) servicesOf(file string, from definition) (definition, error) {
 	if err != nil {
 		return definition{}, err
 	}
-	in := scope{dir: path.Dir(file), variables: from.variables}
+	in := from.scope
+	in.dir = path.Dir(file)
 	return definition{scope: in, file: name, siblings: at(documents[0], "services")}, nil
 }
 

@@ -125,7 +125,10 @@ func (p *Project) addFile(out *plan.Service, s *loaded, section, name, target st
 		case key == "content":
 			m.Text = &value
 		default:
-			value, found = in.variables[value]
+			variable := value
+			if value, found = in.variables[variable]; !found {
+				value, found = in.fromExample(variable)
+			}
 			m.Text = &value
 		}
 		if found {

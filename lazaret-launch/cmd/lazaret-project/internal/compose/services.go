@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -207,54 +206,4 @@ func addPorts(out *plan.Service, s *loaded) {
 			out.Ports = append(out.Ports, plan.Port{Host: uint16(port), Inner: uint16(port)})
 		}
 	}
-}
-
-// Own is the service whose place the sandbox takes.
-type Own struct {
-	Image   string
-	Build   *proto.Build
-	User    string
-	Env     []plan.Variable
-	Links   []plan.Link
-	Ignored []string
-}
-
-// replacedBySandbox are the keys of that service which only say how to keep it running beside the others.
-var replacedBySandbox = []string{"command", "entrypoint", "healthcheck", "ports", "expose", "restart", "tmpfs"}
-
-// ReadOwn reads the service of a dev container.
-func (p *Project) ReadOwn(name string) (own Own, err error) {
-	s, err := p.whole(name, slices.Concat(idle, replacedBySandbox))
-	if err != nil {
-		return own, withAdvice(err)
-	}
-	if own.Build, err = p.buildOf(s); err == nil {
-		own.Env, err = p.environment(s)
-	}
-	if err != nil {
-		return own, withAdvice(fmt.Errorf("%s: service %s: %w", s.file, name, err))
-	}
-	if own.Build == nil {
-		own.Image = s.Image
-	}
-	own.User, own.Ignored = s.User, ignoredKeys(s)
-	for _, lack := range s.lacks {
-		p.note("%s", lack)
-	}
-	if len(s.Secrets)+len(s.Configs) > 0 {
-		own.Ignored = append(own.Ignored, "secrets and configs")
-	}
-	for _, volume := range s.Volumes { // a volume is needless: the sandbox keeps all that it writes
-		source, inside := p.inProject(volume.Source)
-		switch {
-		case volume.Type != types.VolumeTypeBind:
-		case inside:
-			own.Links = append(own.Links, plan.Link{At: volume.Target, Source: source})
-		case path.Clean(volume.Source) == standIn:
-			own.Links = append(own.Links, plan.Link{At: path.Join(volume.Target, path.Base(p.root)), Source: "."})
-		default:
-			own.Ignored = append(own.Ignored, "volumes ("+p.shown(volume.Source)+")")
-		}
-	}
-	return own, nil
 }

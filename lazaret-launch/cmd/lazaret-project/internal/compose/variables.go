@@ -2,11 +2,11 @@ package compose
 
 import (
 	"errors"
-	"io/fs"
 	"maps"
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/compose-spec/compose-go/v2/dotenv"
 	"github.com/compose-spec/compose-go/v2/template"
@@ -19,40 +19,40 @@ import (
 )
 
 // committedOrExample returns a file, or else the committed example beside it. lack says so in either case, or is "".
-func (p *Project) committedOrExample(file string) (text string, found bool, lack string, err error) {
-	name, inside := p.inProject(file)
+// No example stands in for a file that need not exist, and does not.
+func (p *Project) committedOrExample(file types.EnvFile) (text, lack string, err error) {
+	name, inside := p.inProject(file.Path)
 	if !inside {
-		return "", false, p.shown(file) + " is not in the project, and is not read", nil
+		return "", p.shown(file.Path) + " is not in the project, and is not read", nil
 	}
-	text, err = p.files.Text(proto.Want{Name: name, Committed: true})
-	isPrivate := errors.Is(err, proto.ErrPrivate)
-	if !isPrivate && !errors.Is(err, fs.ErrNotExist) {
-		return text, true, "", err
+	own, err := p.files(proto.Want{Name: name, Committed: true})
+	if err != nil || !own.Missing || !own.Private && !bool(file.Required) {
+		return own.Text, "", err
 	}
 	advice := ""
-	if isPrivate {
+	if own.Private {
 		advice = "; " + proto.RevealAdvice(name)
 	}
 	for _, ending := range proto.ExampleEndings {
 		example, err := p.files(proto.Want{Name: name + ending, Committed: true})
 		if err != nil || !example.Missing {
-			return example.Text, true, name + " is not committed, so " + name + ending + " stands in" + advice, err
+			return example.Text, name + " is not committed, so " + name + ending + " stands in" + advice, err
 		}
 	}
-	if isPrivate {
-		return "", false, name + " is not committed, or is hidden, so it is not read" + advice, nil
+	if own.Private {
+		return "", name + " is not committed, or is hidden, so it is not read" + advice, nil
 	}
-	return "", false, "", nil
+	return "", name + doesNotExist, nil
 }
+
+const doesNotExist = " does not exist; commit it, or set its variables in the compose file"
 
 // readEnvFile adds the variables of a file to into. It returns what the user should know of it, or "".
 func (p *Project) readEnvFile(file types.EnvFile, into, outer map[string]string) (lack string, err error) {
-	text, found, lack, err := p.committedOrExample(file.Path)
+	text, lack, err := p.committedOrExample(file)
 	switch {
 	case err != nil:
 		return "", err
-	case !found && lack == "" && bool(file.Required):
-		return p.shown(file.Path) + " does not exist; commit it, or set its variables under environment", nil
 	case file.Format == "raw":
 		for line := range strings.SplitSeq(text, "\n") {
 			name, value, isEntry := strings.Cut(strings.TrimLeft(line, " \t"), "=")
@@ -72,24 +72,55 @@ func (p *Project) readEnvFile(file types.EnvFile, into, outer map[string]string)
 	return lack, nil
 }
 
-// variablesOf returns those that fill in the files of a directory: outer, and beneath them envFiles or else its .env.
-func (p *Project) variablesOf(dir string, envFiles []string, outer map[string]string) (map[string]string, error) {
-	isNamed := len(envFiles) > 0
-	if !isNamed {
-		envFiles = []string{path.Join(dir, ".env")}
+// scopeOf gives the files of a directory their variables: outer, and beneath them those of envFiles or else its .env.
+func (p *Project) scopeOf(dir string, envFiles []string, outer map[string]string) (scope, error) {
+	in := scope{dir: dir, variables: map[string]string{}}
+	if len(envFiles) == 0 {
+		dotEnv := path.Join(dir, ".env")
+		name, inside := p.inProject(dotEnv)
+		if !inside {
+			name = ".env"
+		}
+		file, err := p.files(proto.Want{Name: name, Committed: true})
+		switch {
+		case err != nil:
+			return in, err
+		case file.Missing:
+			in.isPrivate, in.example = file.Private, sync.OnceValue(func() map[string]string { return p.example(dotEnv, outer) })
+		default:
+			envFiles = []string{dotEnv}
+		}
 	}
-	variables := map[string]string{}
 	for _, file := range envFiles {
-		lack, err := p.readEnvFile(types.EnvFile{Path: file, Required: types.OptOut(isNamed)}, variables, outer)
+		lack, err := p.readEnvFile(types.EnvFile{Path: file, Required: true}, in.variables, outer)
 		if err != nil {
-			return nil, err
+			return in, err
 		}
 		if lack != "" {
 			p.lacks = append(p.lacks, lack)
 		}
 	}
-	maps.Copy(variables, outer)
-	return variables, nil
+	maps.Copy(in.variables, outer)
+	return in, nil
+}
+
+// example reads the example of a .env that is not committed. One that is no valid env file gives what it can.
+func (p *Project) example(dotEnv string, outer map[string]string) map[string]string {
+	values := map[string]string{}
+	lack, _ := p.readEnvFile(types.EnvFile{Path: dotEnv, Required: true}, values, outer)
+	if lack != "" && !strings.HasSuffix(lack, doesNotExist) {
+		p.lacks = append(p.lacks, lack)
+	}
+	return values
+}
+
+// fromExample is for a variable that has neither a value nor a default. A default outranks the example, as it does for
+// the project's own programs.
+func (s scope) fromExample(name string) (value string, isSet bool) {
+	if s.example != nil {
+		value, isSet = s.example()[name]
+	}
+	return value, isSet
 }
 
 // substitute fills in one value. If it counts, the variables that it lacks are remembered.
@@ -106,15 +137,21 @@ func (p *Project) substitute(text string, in scope, counts bool) (string, error)
 		return value, isSet
 	}
 	for name, variable := range template.ExtractVariables(map[string]any{"": text}, template.DefaultPattern) {
-		_, isSet := lookUp(name)
-		hasDefault := strings.Contains(text, name+"-") || strings.Contains(text, name+":-")
-		if _, isGiven := p.given[name]; counts && !isGiven && standIns[name] == "" {
-			p.usesVariables = true
+		if _, isSet := lookUp(name); isSet {
+			continue
 		}
-		if !isSet && counts && !hasDefault && variable.PresenceValue == "" {
+		hasDefault := strings.Contains(text, name+"-") || strings.Contains(text, name+":-") || variable.PresenceValue != ""
+		if counts && (!hasDefault || in.isPrivate) { // looking also tells the user that their .env is not read
+			value, isSet := in.fromExample(name)
+			if isSet && !hasDefault {
+				standIns[name] = value
+				continue
+			}
+		}
+		if counts && !hasDefault {
 			p.unset[name] = true
 		}
-		if !isSet && variable.Required && (p.preview || !counts) {
+		if variable.Required && (p.preview || !counts) {
 			standIns[name] = "0" // it passes for a port, a tag and a name alike
 		}
 	}
@@ -143,8 +180,12 @@ func (p *Project) environment(s *loaded) ([]plan.Variable, error) {
 		}
 	}
 	for name, value := range s.Environment {
-		if value != nil { // nil: it was to come from the host
+		if value != nil {
 			values[name] = *value
+		} else if _, isSet := values[name]; !isSet { // it was to come from the host, or from .env
+			if example, isSet := s.fromExample(name); isSet {
+				values[name] = example
+			}
 		}
 	}
 	return Variables(values), nil
