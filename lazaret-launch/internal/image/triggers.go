@@ -33,10 +33,11 @@ func AsBase(ctx context.Context, tools runtime.Tools, d dirs.Dirs, img Image) (I
 		return img, stored.Config, err
 	}
 	name := "localhost/lazaret-base:" + img.ID
-	if !Known(tools, d, name) {
-		if err := copyWithoutTriggers(ctx, tools, data, name); err != nil {
-			return img, stored.Config, fmt.Errorf("cannot take the ONBUILD instructions out of %s: %w", img.Name, err)
-		}
+	if plain, err := Resolve(ctx, tools, d, name, io.Discard); err == nil {
+		return plain, stored.Config, nil
+	}
+	if err := copyWithoutTriggers(ctx, tools, data, name); err != nil {
+		return img, stored.Config, fmt.Errorf("cannot take the ONBUILD instructions out of %s: %w", img.Name, err)
 	}
 	plain, err := Resolve(ctx, tools, d, name, io.Discard)
 	return plain, stored.Config, err

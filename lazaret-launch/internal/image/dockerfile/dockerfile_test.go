@@ -78,6 +78,7 @@ COPY ["project/\\$a","/"]
 ADD ["https://example.com/x.tar.gz","/"]
 RUN true
 ENV "DIR"="my dir" "PATH"="` + defaultPath + `"
+CMD []
 ENTRYPOINT ["x"]
 `
 	var readable string

@@ -21,6 +21,7 @@ type stage struct {
 	from     origin
 	steps    []step
 	triggers []instruction
+	hasCmd   bool
 }
 
 // state is what a stage hands on to one that starts from it.
@@ -168,8 +169,12 @@ func (s *stage) command(text string) []string {
 func (s *stage) readRunning(x *expander, in instruction) {
 	switch in.name {
 	case "CMD":
+		s.hasCmd = true
 		s.running = append(s.running, "CMD "+Array(s.command(in.rest)...))
 	case "ENTRYPOINT":
+		if !s.hasCmd { // an inherited one was meant for another entry point
+			s.running = append(s.running, "CMD []")
+		}
 		s.running = append(s.running, "ENTRYPOINT "+Array(s.command(in.rest)...))
 	case "HEALTHCHECK":
 		if kind, test := x.cutWord(in.rest); strings.EqualFold(kind, "CMD") {
