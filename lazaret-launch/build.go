@@ -27,6 +27,7 @@ import (
 type buildOptions struct {
 	base, version            string
 	fresh, show, openNetwork bool
+	branch                   bool
 }
 
 func buildCommand(a *app) *cobra.Command {
@@ -47,6 +48,7 @@ func buildCommand(a *app) *cobra.Command {
 	flags.StringVar(&o.version, "agent-version", "",
 		"install this npm `VERSION` or tag instead of the profile's build.version")
 	flags.BoolVar(&o.fresh, "no-cache", false, "run every step afresh")
+	flags.BoolVar(&o.branch, "branch", false, "build the project's image for private checkouts, from your last commit")
 	flags.BoolVar(&o.show, "print", false, "print the agent's Containerfile and build nothing")
 	flags.BoolVar(&o.openNetwork, "open-network", false,
 		"let the project's build reach the public internet, whatever the profile allows")
@@ -71,6 +73,7 @@ func (a *app) build(ctx context.Context, profile string, o buildOptions) error {
 	}
 	p := plan.Plan{Profile: profile, Image: name, Egress: l.Addresses(profile)}
 	if l.Toolchain() != nil {
+		l.host.Flags.Branch = o.branch
 		if p, err = l.plan(profile); err != nil {
 			return err
 		}

@@ -141,6 +141,7 @@ func (a *app) addProjectLayer(l *layers, policy untrustedPolicy) error {
 func (l *layers) plan(profile string) (plan.Plan, error) {
 	p, err := l.Plan(l.host, profile)
 	if err == nil {
+		p.Branch = p.Branch || l.host.Flags.Branch
 		err = addEnvironment(l.host.Dirs, &p)
 	}
 	if err == nil {

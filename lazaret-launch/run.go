@@ -59,11 +59,12 @@ func launchCommand(a *app, use string) *cobra.Command {
 			if err != nil {
 				return usageError{err}
 			}
+			settings.Branch = flags.branch || flags.hasTask
 			p, err := a.plan(args[0], settings)
 			if err != nil {
 				return err
 			}
-			p.Branch, p.Ports = p.Branch || flags.branch, withPorts(p.Ports, ports)
+			p.Ports = withPorts(p.Ports, ports)
 			if flags.noSetup {
 				p.Setup = nil
 			}

@@ -40,11 +40,11 @@ func testCommand(a *app) *cobra.Command {
 
 // trialOrder returns the order that package trial starts from.
 func (a *app) trialOrder(ctx context.Context, profile string) (order.Order, error) {
-	p, err := a.plan(profile, config.Flags{})
+	p, err := a.plan(profile, config.Flags{Branch: true})
 	if err != nil {
 		return order.Order{}, err
 	}
-	p.Branch, p.Warnings = true, nil // its launches have said them
+	p.Warnings = nil // its launches have said them
 	return a.resolveOpen(ctx, p)
 }
 

@@ -86,7 +86,10 @@ func TestAPrivateCheckoutsImageIsMadeOfTheCommit(t *testing.T) {
 	const look = "cat /installed; grep -rl CANARY /app /feature || echo none; echo end"
 	u.Inside("shell", look+"; echo 'echo edited >/installed' >install.sh; echo CANARY >untracked").Expect(0, "committed\nnone\nend")
 	u.Inside("shell", look).Expect(0, "edited\n/app/untracked\nend")
-	task := u.Launch("shell", "--branch", "--", "sh", "-c", look).Expect(0, "committed\nnone\nend")
+	u.Sh("echo 'RUN echo tried >/installed' >>Dockerfile")
+	u.Launch("trust", "--yes").Expect(0)
+	u.Inside("shell", look).Expect(0, "tried\n")
+	task := u.Launch("shell", "--branch", "--", "sh", "-c", look).Expect(0, "committed\nnone\nend", "Dockerfile from your last commit")
 	if strings.Contains(task.Stderr, "building") {
 		t.Errorf("the image of the clean work tree was not taken for the commit's:\n%s", task)
 	}

@@ -16,6 +16,8 @@ import (
 
 // Flags are the settings of one launch's command line, which lie above every layer.
 type Flags struct {
+	Branch bool // a private checkout, whatever the profile says
+
 	env     []plan.Variable // From is set for one that takes the host's value
 	volumes []volume
 	limits  plan.Limits

@@ -40,6 +40,10 @@ func (r *Reading) file(want proto.Want) (proto.File, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		file.Missing, err = true, nil
 	}
+	isEdited := false
+	if err == nil && !want.Committed && r.sources.plan.Branch {
+		file, isEdited, err = r.asCommitted(want.Name, file)
+	}
 	if err != nil {
 		return file, err
 	}
@@ -47,11 +51,22 @@ func (r *Reading) file(want proto.Want) (proto.File, error) {
 	if file.Missing {
 		return file, nil
 	}
-	judged, err := r.store.Judge(projectfile.File{Name: want.Name, Text: file.Text, Committed: want.Committed})
-	if err == nil && !judged.IsAgreed() {
+	judged, err := r.store.Judge(projectfile.File{Name: want.Name, Text: file.Text, Committed: want.Committed || isEdited})
+	if err == nil && !judged.IsAgreed() && (!isEdited || !r.store.WasAgreed(judged)) {
 		r.changed = append(r.changed, change{judged, isRevealed})
 	}
 	return file, err
+}
+
+// asCommitted returns the version of a file that a private checkout's image is made of. One that was never committed
+// has only the version that the user is trying out.
+func (r *Reading) asCommitted(name string, inWork proto.File) (file proto.File, isEdited bool, err error) {
+	file, isUncommitted, err := r.sources.text(name)
+	if err != nil || file.Missing || isUncommitted || file == inWork {
+		return inWork, false, err
+	}
+	r.edited = append(r.edited, escape.Text(name))
+	return file, true, nil
 }
 
 // Changed names the files that the user has not agreed to as they are.

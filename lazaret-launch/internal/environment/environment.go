@@ -27,6 +27,7 @@ type Reading struct {
 	sources *sources
 	read    map[proto.Want]proto.File
 	changed []change
+	edited  []string // the files whose committed version was taken
 	summary []string // what the files come to; escaped
 	notes   []string // where a launch departs from them; escaped
 }
@@ -52,6 +53,10 @@ func Read(ctx context.Context, d dirs.Dirs, p *plan.Plan, preview bool) (*Readin
 	if err := r.addServices(p, found); err != nil {
 		return nil, err
 	}
+	if len(r.edited) > 0 {
+		p.Warnings = append(p.Warnings, "a private checkout gets "+strings.Join(r.edited, ", ")+
+			" from your last commit; commit your changes, or try them in place")
+	}
 	if err := services.Check(p.Services, p.Egress.HostPorts); err != nil && !preview {
 		return nil, err
 	} else if err != nil {
@@ -64,8 +69,16 @@ func Read(ctx context.Context, d dirs.Dirs, p *plan.Plan, preview bool) (*Readin
 func Preview(ctx context.Context, c *config.Config, h config.Host) (*Reading, error) {
 	p := c.ProjectPlan(h, "")
 	r, err := Read(ctx, h.Dirs, &p, true)
-	if err != nil || p.Compose == nil {
+	if err != nil {
 		return r, err
+	}
+	private := c.ProjectPlan(h, "")
+	private.Branch = true
+	if other, err := Read(ctx, h.Dirs, &private, true); err == nil && len(other.edited) > 0 {
+		r.add(other)
+	}
+	if p.Compose == nil {
+		return r, nil
 	}
 	for _, profile := range c.Profiles() {
 		p := c.ProjectPlan(h, profile)

@@ -219,3 +219,21 @@ func TestAnImagesLabelLiesBeneathTheFile(t *testing.T) {
 		}
 	}
 }
+
+func TestAPrivateCheckoutGetsTheCommittedDockerfileOnceThatIsAgreed(t *testing.T) {
+	p := newProject(t, "echo FROM committed >Dockerfile; commit; echo FROM edited >Dockerfile")
+	read := func(branch bool) (image string, r *Reading) {
+		got, r := p.read(plan.Plan{Branch: branch, Toolchain: &plan.Toolchain{Dockerfile: "Dockerfile", Context: "."}})
+		return got.Toolchain.Images[0], r
+	}
+	if image, r := read(false); image != "edited" || r.Agree() != nil {
+		t.Fatalf("in place it is built on %s", image)
+	}
+	if image, r := read(true); image != "committed" || len(r.Changed()) != 1 {
+		t.Errorf("it is built on %s, and asks about %q", image, r.Changed())
+	}
+	p.sh("commit; echo FROM by-a-sandbox >Dockerfile")
+	if image, r := read(true); image != "edited" || len(r.Changed()) != 0 {
+		t.Errorf("after a commit it is built on %s, and asks about %q", image, r.Changed())
+	}
+}

@@ -3,6 +3,7 @@
 package projectfile
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -55,7 +56,25 @@ func (f File) key() string {
 }
 
 // Agree records the user's agreement to f.
-func (s Store) Agree(f File) error { return s.records().Put(f.key(), []byte(f.Text)) }
+func (s Store) Agree(f File) error {
+	if f.Known && !f.Committed { // the user's commit may still hold that
+		if err := s.records().Put(earlierKey(f.Name, f.Earlier), nil); err != nil {
+			return err
+		}
+	}
+	return s.records().Put(f.key(), []byte(f.Text))
+}
+
+func earlierKey(name, text string) string {
+	return fmt.Sprintf("/earlier/%x/%s", sha256.Sum256([]byte(text)), name)
+}
+
+// WasAgreed reports whether the user ever agreed to f's text as that of the file in the work tree.
+func (s Store) WasAgreed(f File) bool {
+	inWork, _ := s.Judge(File{Name: f.Name, Text: f.Text}) // a record that cannot be read is no agreement
+	_, wasEarlier, _ := s.records().Get(earlierKey(f.Name, f.Text))
+	return inWork.IsAgreed() || wasEarlier
+}
 
 // Revoke forgets every file of the project, and reports whether there was one.
 func (s Store) Revoke() (bool, error) { return s.records().Clear() }

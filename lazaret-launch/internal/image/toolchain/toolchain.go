@@ -178,6 +178,9 @@ func (m *Maker) explain(err error) error {
 		hint = "a build has the profile's network; to allow this one the public internet, run: " +
 			"lazaret-launch build --open-network " +
 			m.Plan.Profile
+		if m.Plan.Branch {
+			hint += " --branch"
+		}
 	}
 	return fail.Hint(fmt.Errorf("%s: %w", strings.TrimSpace(cause), failure), failure.Advice(hint))
 }
