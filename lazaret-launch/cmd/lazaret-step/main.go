@@ -76,7 +76,8 @@ func runStep(owner string, words []string) (int, error) {
 		}
 	}
 	// The right to mount is for this process alone.
-	if _, _, errno := syscall.AllThreadsSyscall(unix.SYS_PRCTL, unix.PR_CAPBSET_DROP, unix.CAP_SYS_ADMIN, 0); errno != 0 {
+	_, _, errno := syscall.AllThreadsSyscall(unix.SYS_PRCTL, unix.PR_CAPBSET_DROP, unix.CAP_SYS_ADMIN, 0)
+	if errno != 0 {
 		return 0, fmt.Errorf("cannot drop a capability: %w", errno)
 	}
 	cmd := exec.Command(command[0], command[1:]...)

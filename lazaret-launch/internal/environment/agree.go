@@ -51,7 +51,8 @@ func (r *Reading) file(want proto.Want) (proto.File, error) {
 	if file.Missing {
 		return file, nil
 	}
-	judged, err := r.store.Judge(projectfile.File{Name: want.Name, Text: file.Text, Committed: want.Committed || isEdited})
+	judged := projectfile.File{Name: want.Name, Text: file.Text, Committed: want.Committed || isEdited}
+	judged, err = r.store.Judge(judged)
 	if err == nil && !judged.IsAgreed() && (!isEdited || !r.store.WasAgreed(judged)) {
 		r.changed = append(r.changed, change{judged, isRevealed})
 	}

@@ -51,7 +51,8 @@ func storedConfig(ctx context.Context, tools runtime.Tools, img Image) ([]byte, 
 	} else {
 		images, _ = tools.Output(ctx, "info", "--format={{.Store.GraphRoot}}/{{.Store.GraphDriverName}}-images")
 	}
-	data, _ := os.ReadFile(filepath.Join(images, img.ID, "="+base64.StdEncoding.EncodeToString([]byte("sha256:"+img.ID))))
+	name := "=" + base64.StdEncoding.EncodeToString([]byte("sha256:"+img.ID))
+	data, _ := os.ReadFile(filepath.Join(images, img.ID, name))
 	if fmt.Sprintf("%x", sha256.Sum256(data)) != img.ID {
 		return nil, fail.New("cannot tell whether the image "+img.Name+" has ONBUILD instructions, "+
 			"since its configuration is not where Podman keeps it", "pull it again, or choose a newer image")

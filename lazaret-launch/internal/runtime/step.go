@@ -170,12 +170,14 @@ func (r stepRules) confine(spec ociSpec, step buildstep.Step) ociSpec {
 	for _, m := range r.Mounts {
 		mounts = append(mounts, ociMount{m.Target, "bind", m.Source, readOnly})
 	}
-	if slices.ContainsFunc(step.Mounts, func(m buildstep.Mount) bool { return strings.HasPrefix(m.Root, buildstep.Context) }) {
+	isOfContext := func(m buildstep.Mount) bool { return strings.HasPrefix(m.Root, buildstep.Context) }
+	if slices.ContainsFunc(step.Mounts, isOfContext) {
 		mounts = append(mounts, ociMount{buildstep.Context, "bind", r.Context, readOnly})
 	}
 	// The user's own Podman settings may add mounts, such as a subscription's keys.
 	for _, m := range spec.Mounts {
-		isAskedFor := slices.Contains(r.Targets, m.Destination) || strings.HasPrefix(m.Destination, buildstep.FromPrefix)
+		isAskedFor := slices.Contains(r.Targets, m.Destination) ||
+			strings.HasPrefix(m.Destination, buildstep.FromPrefix)
 		if m.Type == "bind" && isAskedFor {
 			mounts = append(mounts, ociMount{m.Destination, "bind", m.Source, readOnly})
 		}

@@ -28,9 +28,8 @@ type folder struct {
 
 // isPlainPath reports whether a name that the project chose means nothing special to a shell or in a setting.
 func isPlainPath(name string) bool {
-	return fs.ValidPath(name) && name[0] != '-' && !strings.HasPrefix(name, ".git/") && !strings.ContainsFunc(name, func(c rune) bool {
-		return !strings.ContainsRune("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.@*/-", c)
-	})
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.@*/-"
+	return fs.ValidPath(name) && name[0] != '-' && !strings.HasPrefix(name, ".git/") && strings.Trim(name, plain) == ""
 }
 
 // glob opens only folders, so that a FIFO cannot make it wait.
@@ -97,8 +96,8 @@ func (f folder) find(name, expression string) string {
 // besideTheCode lists folders whose dependencies the project's tests do not need.
 var besideTheCode = []string{
 	"doc", "docs", "documentation", "example", "examples", "sample", "samples", "demo", "site", "website", "www",
-	"test", "tests", "testdata", "fixtures", "e2e", "bench", "benchmark", "benchmarks", "fuzz", "scripts", "tools", "hack",
-	"contrib", "packaging", "vendor", "third_party", "build", "dist", "target", "venv", "env",
+	"test", "tests", "testdata", "fixtures", "e2e", "bench", "benchmark", "benchmarks", "fuzz", "scripts",
+	"tools", "hack", "contrib", "packaging", "vendor", "third_party", "build", "dist", "target", "venv", "env",
 }
 
 // stacks finds each language at the top, or else in the folders just beneath, such as backend and frontend.

@@ -51,10 +51,10 @@ func node(f folder) stack {
 	}
 	if m.source != "" {
 		isThere := "command -v " + m.name + " >/dev/null"
-		if strings.HasPrefix(m.source, "@yarnpkg") { // the first Yarn, which most images have, cannot read its lock file
+		if strings.HasPrefix(m.source, "@yarnpkg") { // the first Yarn, which most images have, will not do
 			isThere = "yarn --version 2>/dev/null | grep -q '^[2-9]'"
 		}
-		s.tools = []string{"{ " + isThere + " || { npm install --global --prefix ~/.local " + m.source + " && hash -r; }; }"}
+		s.tools = []string{unless(isThere, "npm install --global --prefix ~/.local "+m.source+" && hash -r")}
 		s.path = append(s.path, userBin)
 	}
 	for _, pattern := range members {
@@ -76,7 +76,8 @@ func node(f folder) stack {
 // chooseManager goes by the packageManager field, and then by the lock file, which it also returns.
 func chooseManager(f folder, field string) (m nodeManager, lock string) {
 	var name, version string
-	if match := regexp.MustCompile(`^(npm|pnpm|yarn|bun)@(\d+\.\d+\.\d+(?:-[\w.]+)?)`).FindStringSubmatch(field); match != nil {
+	const pinned = `^(npm|pnpm|yarn|bun)@(\d+\.\d+\.\d+(?:-[\w.]+)?)`
+	if match := regexp.MustCompile(pinned).FindStringSubmatch(field); match != nil {
 		name, version = match[1], match[2]
 	}
 	for _, known := range [][]string{

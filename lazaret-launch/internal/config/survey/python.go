@@ -1,6 +1,7 @@
 package survey
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -40,8 +41,9 @@ const makeVenv = "python3 -m venv .venv && "
 // pythonTool installs a package manager apart from the project's packages.
 func pythonTool(name string) []string {
 	home := "~/.local/share/" + name + "-venv"
-	return []string{"{ command -v " + name + " >/dev/null || { python3 -m venv " + home + " && " + home +
-		"/bin/pip install -q " + name + " && mkdir -p " + userBin + " && ln -sf " + home + "/bin/" + name + " " + userBin + "; }; }"}
+	return []string{unless("command -v "+name+" >/dev/null", fmt.Sprintf(
+		"python3 -m venv %s && %[1]s/bin/pip install -q %s && mkdir -p %s && ln -sf %[1]s/bin/%[2]s %[3]s",
+		home, name, userBin))}
 }
 
 func python(f folder) stack {
@@ -55,8 +57,9 @@ func python(f folder) stack {
 		poetryExtras, poetryGroups = p.Tool.Poetry.Extras, p.Tool.Poetry.Group
 	}
 	s := stack{
-		inputs: append([]string{"pyproject.toml", "setup.py", "setup.cfg", "Pipfile", ".python-version"}, requirementFiles...),
-		path:   []string{".venv/bin", userBin}, programs: []string{"pip3"}, packages: "python3-pip python3-venv",
+		inputs: append([]string{"pyproject.toml", "setup.py", "setup.cfg", "Pipfile", ".python-version"},
+			requirementFiles...),
+		path: []string{".venv/bin", userBin}, programs: []string{"pip3"}, packages: "python3-pip python3-venv",
 	}
 	var words []string
 	switch {

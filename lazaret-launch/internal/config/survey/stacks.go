@@ -28,6 +28,10 @@ const userBin = "~/.local/bin"
 // warm runs a command that only saves time later, so that a commit that does not compile can still be mended.
 func warm(command string) string { return "{ " + command + " || true; }" }
 
+func unless(condition, command string) string {
+	return "{ " + condition + " || { " + command + "; }; }"
+}
+
 func golang(f folder) stack {
 	s := stack{
 		marker: f.first("go.work", "go.mod"), inputs: []string{"go.mod", "go.sum", "*/go.mod"},
@@ -107,10 +111,12 @@ func javaRelease(f folder, marker string) string {
 
 // place rewrites a stack of the folder f for the top of the project.
 func (s stack) place(f folder) stack {
-	inputs := slices.DeleteFunc(slices.Concat([]string{s.marker}, s.inputs), func(name string) bool { return !f.has(name) })
+	inputs := append([]string{s.marker}, s.inputs...)
 	s.marker, s.inputs = path.Join(f.name, s.marker), nil
 	for _, name := range inputs {
-		s.inputs = append(s.inputs, path.Join(f.name, name))
+		if f.has(name) {
+			s.inputs = append(s.inputs, path.Join(f.name, name))
+		}
 	}
 	for i, dir := range s.path {
 		if dir != userBin {
@@ -136,8 +142,8 @@ func merge(stacks []stack, ownImage bool) (all stack) {
 	var tools, setups, tests []string
 	for _, s := range stacks {
 		if all.image != "" && s.image != all.image {
-			tools = append(tools, "{ command -v "+s.programs[0]+" >/dev/null || "+
-				"{ apt-get -q update && apt-get -qy install --no-install-recommends "+s.packages+"; }; }")
+			tools = append(tools, unless("command -v "+s.programs[0]+" >/dev/null",
+				"apt-get -q update && apt-get -qy install --no-install-recommends "+s.packages))
 		}
 		tools = append(tools, s.tools...)
 		setups = append(setups, s.setup)

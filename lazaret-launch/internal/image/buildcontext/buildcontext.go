@@ -125,7 +125,8 @@ func (l *lister) addMatches(pattern string) (err error) {
 
 // withheld also keeps back every .git, whose configuration may hold credentials.
 func (l *lister) withheld(name string, isDir bool) bool {
-	return name != "." && (slices.Contains(strings.Split(name, "/"), ".git") || l.Withheld != nil && l.Withheld(name, isDir))
+	isGits := slices.Contains(strings.Split(name, "/"), ".git")
+	return name != "." && (isGits || l.Withheld != nil && l.Withheld(name, isDir))
 }
 
 func (l *lister) walk(name string) error {

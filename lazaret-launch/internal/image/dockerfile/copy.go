@@ -122,7 +122,8 @@ func (s *stage) destination(written string, sources int) string {
 func (p *parser) addSource(x *expander, source string) string {
 	clean := path.Clean("./" + source)
 	if clean == ".." || strings.HasPrefix(clean, "../") {
-		x.fail(fail.New(quoted(source)+" lies outside the build context", "name a file within it, by a path without .."))
+		x.fail(fail.New(quoted(source)+" lies outside the build context",
+			"name a file within it, by a path without .."))
 	}
 	if _, err := path.Match(clean, ""); err != nil {
 		x.fail(fail.New(quoted(source)+" is not a valid pattern", "close its ["))

@@ -182,7 +182,8 @@ func (p *parser) evaluate(index int) (*stage, error) {
 			return nil, at(in, x.err)
 		}
 		if p.size > maxRecipe {
-			return nil, at(in, fail.New(fmt.Sprintf("the steps grow beyond %d MiB", maxRecipe>>20), "set fewer variables"))
+			return nil, at(in, fail.New(fmt.Sprintf("the steps grow beyond %d MiB", maxRecipe>>20),
+				"set fewer variables"))
 		}
 	}
 	section.result = s
@@ -224,7 +225,8 @@ func (p *parser) start(index int) (*stage, []instruction, error) {
 	for _, text := range p.Bases[from.image].Triggers {
 		read, _, err := scan("ONBUILD " + text)
 		if err != nil || len(read) != 1 {
-			return nil, nil, fail.New(name+" has an ONBUILD step that cannot be read: "+quoted(text), "choose another image")
+			return nil, nil, fail.New(name+" has an ONBUILD step that cannot be read: "+quoted(text),
+				"choose another image")
 		}
 		read[0].trigger.place = in.place + ": ONBUILD of " + name
 		triggers = append(triggers, *read[0].trigger)

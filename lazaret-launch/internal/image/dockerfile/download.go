@@ -16,7 +16,8 @@ func (p *parser) download(s *stage, x *expander, c copying, flags copyFlags, sou
 	p.Commands = append(p.Commands, "ADD "+source)
 	address, err := url.Parse(source)
 	if err != nil || !strings.HasPrefix(source, "https://") && !strings.HasPrefix(source, "http://") {
-		x.fail(fail.New("ADD cannot fetch "+quoted(source), "give its https address: a build has none of your ssh keys"))
+		x.fail(fail.New("ADD cannot fetch "+quoted(source),
+			"give its https address: a build has none of your ssh keys"))
 		return c
 	}
 	if strings.HasSuffix(path.Clean(address.Path), ".git") {
@@ -45,8 +46,10 @@ func (p *parser) download(s *stage, x *expander, c copying, flags copyFlags, sou
 }
 
 // cloneScript takes an address, a ref, the start of the commit's id, and whether .git stays.
-const cloneScript = `command -v git >/dev/null || { echo "ADD of a repository needs git in the stage's base image"; exit 1; }
-git init -q /out; cd /out; git remote add -- origin "$0"; git fetch -q --depth=1 -- origin "$1"; git checkout -q FETCH_HEAD
+const cloneScript = `command -v git >/dev/null ||
+	{ echo "ADD of a repository needs git in the stage's base image"; exit 1; }
+git init -q /out; cd /out; git remote add -- origin "$0"
+git fetch -q --depth=1 -- origin "$1"; git checkout -q FETCH_HEAD
 case $(git rev-parse HEAD) in "$2"*) ;; *) echo "the commit is not the one that --checksum names"; exit 1 ;; esac
 git submodule update -q --init --recursive --depth=1
 [ "$3" = true ] || find . -name .git -prune -exec rm -rf {} +`

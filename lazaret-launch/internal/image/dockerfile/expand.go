@@ -107,7 +107,9 @@ func (e *expansion) name() string {
 	}
 	after := strings.TrimLeftFunc(e.rest, unicode.IsDigit)
 	if after == e.rest {
-		after = strings.TrimLeftFunc(e.rest, func(c rune) bool { return unicode.IsLetter(c) || unicode.IsDigit(c) || c == '_' })
+		after = strings.TrimLeftFunc(e.rest, func(c rune) bool {
+			return unicode.IsLetter(c) || unicode.IsDigit(c) || c == '_'
+		})
 	}
 	return e.take(len(e.rest) - len(after))
 }

@@ -174,7 +174,8 @@ func (s *scanner) readHeredocs(in *instruction) error {
 			continue
 		}
 		doc := heredoc{
-			word: word, name: shell.unquote(match[2]), literal: strings.ContainsAny(match[2], `"'`), stripTabs: match[1] != "",
+			word: word, name: shell.unquote(match[2]), literal: strings.ContainsAny(match[2], `"'`),
+			stripTabs: match[1] != "",
 		}
 		if s.readBody(&doc) {
 			in.heredocs = append(in.heredocs, doc)

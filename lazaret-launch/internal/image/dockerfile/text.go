@@ -151,7 +151,7 @@ func Readable(instruction string) string {
 		return "preparing the files to copy"
 	case step.Script != "":
 		return "RUN " + step.Script
-	case len(command) > 2 && strings.HasPrefix(command[len(command)-2], "-") && strings.HasSuffix(command[len(command)-2], "c"):
+	case len(command) > 2 && slices.Contains([]string{"-c", "-ec", "-lc"}, command[len(command)-2]):
 		return "RUN " + command[len(command)-1]
 	}
 	return "RUN " + strings.Join(command, " ")

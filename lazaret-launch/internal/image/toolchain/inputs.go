@@ -66,8 +66,8 @@ func (m *Maker) readDockerfile(ctx context.Context, options dockerfile.Options) 
 		return err
 	}
 	if len(recipe.Sources) > 0 {
-		m.context, err = m.list(ctx, t.Context, recipe.Sources,
-			t.Dockerfile+".dockerignore", path.Join(t.Context, ".containerignore"), path.Join(t.Context, ".dockerignore"))
+		m.context, err = m.list(ctx, t.Context, recipe.Sources, t.Dockerfile+".dockerignore",
+			path.Join(t.Context, ".containerignore"), path.Join(t.Context, ".dockerignore"))
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", t.Dockerfile, err)
@@ -77,14 +77,18 @@ func (m *Maker) readDockerfile(ctx context.Context, options dockerfile.Options) 
 }
 
 // list finds the files that sources name in dir. The first of ignoreFiles that exists says what to leave out.
-func (m *Maker) list(ctx context.Context, dir string, sources []string, ignoreFiles ...string) (buildcontext.Files, error) {
+func (m *Maker) list(
+	ctx context.Context, dir string, sources []string, ignoreFiles ...string,
+) (buildcontext.Files, error) {
 	if m.files == nil {
 		var err error
 		if m.files, err = openFiles(ctx, m.Dirs, m.Plan); err != nil {
 			return buildcontext.Files{}, err
 		}
 	}
-	s := buildcontext.Selection{From: m.files.source(), Dir: dir, Sources: sources, Withheld: m.files.withheld(dir, sources)}
+	s := buildcontext.Selection{
+		From: m.files.source(), Dir: dir, Sources: sources, Withheld: m.files.withheld(dir, sources),
+	}
 	for _, name := range ignoreFiles {
 		var err error
 		if s.Ignore, err = m.files.text(name); err == nil {

@@ -63,7 +63,7 @@ type Maker struct {
 	Agent       image.Image // the zero Image if the profile has no agent
 	OpenNetwork bool        // the user has allowed this build the public internet
 	Say         func(line string)
-	// Service, if set, names the service whose image this is. That is the Dockerfile's alone, with its CMD and the like.
+	// Service, if set, names the service whose image this is. It is the Dockerfile's alone, and keeps its CMD.
 	Service string
 
 	files    *projectFiles // nil until one is needed
