@@ -17,9 +17,6 @@ import (
 // resolveImage finds or builds a launch's image, and completes the parts of the plan that depend on it.
 func (a *app) resolveImage(ctx context.Context, o *order.Order) (err error) {
 	p := &o.Plan
-	if err := a.attachLogin(ctx, p); err != nil {
-		return err
-	}
 	builder := a.builderFor(*o)
 	if err := a.ensureBuilt(ctx, builder, *p); err != nil {
 		return err

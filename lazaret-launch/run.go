@@ -74,6 +74,11 @@ func launchCommand(a *app, use string) *cobra.Command {
 			if err := p.SetCommand(args[1:], flags.appendArgs); err != nil {
 				return usageError{err}
 			}
+			if len(args) == 1 || flags.appendArgs || strings.HasPrefix(args[1], "-") { // it is the agent that starts
+				if err := a.offerLogin(cmd.Context(), p); err != nil {
+					return err
+				}
+			}
 			if flags.hasTask {
 				return a.startTask(cmd.Context(), p, flags, len(args) > 1 || hasSettings(cmd))
 			}
@@ -168,6 +173,9 @@ func withPorts(configured, given []plan.Port) []plan.Port {
 
 // resolve finds or makes the images that p needs, and says what the user should know before a launch.
 func (a *app) resolve(ctx context.Context, p plan.Plan) (order.Order, error) {
+	if err := a.attachLogin(ctx, &p); err != nil {
+		return order.Order{}, err
+	}
 	config.CoverHostVenv(&p)
 	a.trace("plan made")
 	if !utf8.ValidString(p.Project + p.Subdir) {
