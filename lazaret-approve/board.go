@@ -194,7 +194,7 @@ func (b *board) liveRow(s *liveSandbox, now time.Time) prompt.Sandbox {
 		row.Status, row.Note, row.NeedsUser = manifest.Waiting, "in its terminal", true
 	case len(s.Degraded) > 0:
 		row.Status, row.Note = "degraded", strings.Join(s.Degraded, ", ")+" down"
-	case s.Activity != "":
+	default:
 		row.Status = s.Activity
 	}
 	return row

@@ -90,15 +90,6 @@ func execCommand(a *app) *cobra.Command {
 	}
 }
 
-// execPlumbing is exec for Lazaret's own use: by id, and with pipes whatever the caller has.
-func execPlumbing(runDir, id string, argv []string) error {
-	command := newCommand(argv, nil)
-	command.Env, command.Terminfo = nil, nil
-	m, _ := manifest.Read(runDir, id) // an inspecting sandbox has none
-	request := clientkeeper.Request{Exec: &command, Early: m.State == manifest.Starting}
-	return join(runDir, id, clientkeeper.AnyRelease(runDir, id, request), nil)
-}
-
 func join(runDir, id string, request clientkeeper.Request, key *terminal.DetachKey) error {
 	conn, reply, files, err := clientkeeper.Open(runDir, id, request)
 	if err != nil {

@@ -11,9 +11,9 @@ import (
 
 	"lazaret/internal/plan"
 	"lazaret/internal/state/manifest"
-	"lazaret/lazaret-launch/internal/doctor"
 	"lazaret/lazaret-launch/internal/journal"
 	"lazaret/lazaret-launch/internal/order"
+	"lazaret/lazaret-launch/internal/proto/launchdoctor"
 	"lazaret/lazaret-launch/internal/runtime"
 )
 
@@ -36,7 +36,7 @@ func (a *app) startKeeper(ctx context.Context, o order.Order) (*order.Process, e
 }
 
 // explain replaces a raw failure to start with doctor's advice, where it has any.
-func (a *app) explain(ctx context.Context, err error) error { return doctor.Explain(ctx, a.dirs, err) }
+func (a *app) explain(_ context.Context, err error) error { return launchdoctor.Explain(a.dirs, err) }
 
 // catchUp deals with sandboxes that were killed or that ended unwatched, and shows their closing lines.
 func (a *app) catchUp(ctx context.Context) (err error) {

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -69,6 +70,9 @@ func (a *app) logs(ctx context.Context, name string, tail int, follow bool) erro
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return fail.New("no output of "+name+" is kept", "it is kept only for a sandbox that has run in the background")
+	}
+	if traces, _ := os.ReadFile(folder.TracePath()); len(traces) > 0 { // there seldom are any
+		tell("a part of Lazaret crashed:\n" + strings.ReplaceAll(string(traces), "\t", "  "))
 	}
 	if err != nil || !record.HasEnded() {
 		return err

@@ -2,14 +2,11 @@ package main
 
 import (
 	"encoding/json"
-	"os"
 	"slices"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"lazaret/internal/fail"
-	"lazaret/lazaret-launch/internal/helper"
 	"lazaret/lazaret-launch/internal/helper/child"
 	"lazaret/lazaret-launch/internal/proto/launchreview"
 )
@@ -43,11 +40,7 @@ func (a *app) handOver(flags *launchreview.Flags) func(*cobra.Command, []string)
 
 // becomeReview returns only if it fails. This package's tests replace it.
 var becomeReview = func(a *app, args []string) error {
-	path, err := a.dirs.Binary(launchreview.Program)
-	if err != nil {
-		return err
-	}
-	return syscall.Exec(path, helper.Argv(path, args...), os.Environ())
+	return child.Become(a.dirs, launchreview.Program, args...)
 }
 
 // askReview puts a question to lazaret-review. There may be part of an answer beside an error.

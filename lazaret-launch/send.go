@@ -60,9 +60,6 @@ func (a *app) send(name, argument string) error {
 		}
 		return err
 	}
-	if m.Activity == "" {
-		return fail.New(name+" was started by an earlier Lazaret, which cannot be typed into", program+" attach "+name)
-	}
 	if argument == "-" {
 		text = strings.TrimSuffix(text, "\n") // Enter follows anyway
 	}

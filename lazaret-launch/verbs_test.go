@@ -16,7 +16,7 @@ import (
 	"lazaret/internal/state/dirs"
 	"lazaret/internal/state/event"
 	"lazaret/internal/state/outcome"
-	"lazaret/lazaret-launch/internal/transcript"
+	"lazaret/lazaret-launch/internal/filter/recording"
 	"lazaret/lazaret-launch/internal/workspace/identity"
 	"lazaret/policy/ending"
 )
@@ -94,7 +94,7 @@ func (d desk) start(name, output string) (end func(int, ending.Cause)) {
 	d.must(held.Write(r))
 	file, err := os.OpenFile(held.LogPath(), os.O_RDWR|os.O_CREATE, 0o600)
 	d.must(err)
-	log, err := transcript.Open(file, nil, 24, 80)
+	log, err := recording.Open(file, nil, 24, 80)
 	d.must(err)
 	log.Write([]byte(output))
 	return func(status int, cause ending.Cause) {

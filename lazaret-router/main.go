@@ -23,6 +23,8 @@ import (
 	"runtime/debug"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"lazaret/internal/fail"
 	"lazaret/internal/proto/routerkeeper"
 	"lazaret/internal/proto/wire"
@@ -54,6 +56,7 @@ func main() {
 func serve() error {
 	runtime.GOMAXPROCS(min(runtime.NumCPU(), maxThreads))
 	debug.SetMemoryLimit(softMemory)
+	keepTraces()
 	channel, err := wire.FromFile[routerkeeper.ToRouter, routerkeeper.ToKeeper](
 		os.NewFile(routerkeeper.ChannelFD, "keeper"), routerkeeper.MaxToRouter)
 	if err != nil {
@@ -76,4 +79,15 @@ func serve() error {
 		return err
 	}
 	return r.run()
+}
+
+// keepTraces sends a crash's trace to the keeper's pipe, since Podman keeps no output of this container.
+func keepTraces() {
+	const traceFD = routerkeeper.ChannelFD + 1
+	var stat unix.Stat_t
+	if unix.Fstat(traceFD, &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFIFO {
+		pipe := os.NewFile(traceFD, "traces")
+		defer pipe.Close()
+		_ = debug.SetCrashOutput(pipe, debug.CrashOptions{}) // the keeper restarts it all the same
+	}
 }

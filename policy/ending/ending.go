@@ -86,3 +86,8 @@ func OfLostKeeper(sameBoot, sameRunDir bool) Cause {
 	}
 	return Cause{Text: "its keeper was killed", Hint: goOn}
 }
+
+// Crashed is the cause when a keeper has left a trace.
+func Crashed() Cause {
+	return Cause{Text: "its keeper crashed", Hint: "logs has the trace, which is worth reporting; " + goOn}
+}

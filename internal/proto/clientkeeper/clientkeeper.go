@@ -5,7 +5,6 @@
 package clientkeeper
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -39,7 +38,6 @@ type Request struct {
 	Type     *[]byte  `json:"type,omitempty"` // text for the command's terminal, to be followed by Enter
 
 	// Asking follows Approver on its connection, and has no reply. It counts the requests that wait for a human.
-	// It is only for a keeper whose manifest has an activity: an earlier one takes any message for a hang-up.
 	Asking *int `json:"asking,omitempty"`
 
 	// Early comes with an Exec of Lazaret's own git, which may run before the sandbox's command has started.
@@ -134,7 +132,7 @@ func Open(runDir, id string, request Request) (*Client, Reply, []*os.File, error
 		return nil, Reply{}, nil, fmt.Errorf("sandbox %s does not answer: %w", id, err)
 	}
 	client := wire.New[Reply, Request](socket, MaxFrame)
-	request.Version = cmp.Or(request.Version, version.Version)
+	request.Version = version.Version
 	var reply Reply
 	var files []*os.File
 	if err = client.Send(request); err == nil {
@@ -148,15 +146,6 @@ func Open(runDir, id string, request Request) (*Client, Reply, []*os.File, error
 	wire.CloseAll(files...)
 	_ = client.Close()
 	return nil, reply, nil, err
-}
-
-// AnyRelease marks a Sync, or an Exec with pipes, for the keeper of sandbox id, whichever release that is of. These two
-// bring commits home, which must go on after an upgrade, so their form never changes.
-func AnyRelease(runDir, id string, request Request) Request {
-	if m, err := manifest.Read(runDir, id); err == nil {
-		request.Version = m.Version
-	}
-	return request
 }
 
 // Call is Open for a request that has one answer and no descriptors.

@@ -32,6 +32,15 @@ func Of(stateDir, projectKey, name string) Folder {
 // LogPath is where the output is kept, if the name has ever run in the background.
 func (f Folder) LogPath() string { return filepath.Join(f.dir, logFile) }
 
+// TracePath is where the keeper and its helpers leave their traces. The file is empty unless one has crashed.
+func (f Folder) TracePath() string { return filepath.Join(f.dir, "trace") }
+
+// keeperCrashed looks for the keeper's own trace among those of its helpers.
+func (f Folder) keeperCrashed() bool {
+	traces, _ := os.ReadFile(f.TracePath()) // no file, no crash
+	return bytes.Contains(traces, []byte("lazaret-launch/internal/keeper."))
+}
+
 // Read returns the record, or an error that is fs.ErrNotExist.
 func (f Folder) Read() (Record, error) { return f.withJob(f.readLaunch()) }
 
@@ -97,7 +106,11 @@ func (f Folder) loadUnheld() (Record, error) {
 		lastSign = info.ModTime()
 	}
 	now := ThisLogin(r.Login.Witness)
-	r.End(lastSign, ending.Killed, ending.OfLostKeeper(now.Boot == r.Login.Boot, now == r.Login))
+	cause := ending.OfLostKeeper(now.Boot == r.Login.Boot, now == r.Login)
+	if f.keeperCrashed() {
+		cause = ending.Crashed()
+	}
+	r.End(lastSign, ending.Killed, cause)
 	r.Background = true
 	_ = f.write(r) // else the next reader works it out again
 	return r, nil

@@ -10,15 +10,19 @@ package main
 
 import (
 	"lazaret/lazaret-launch/internal/helper"
+	"lazaret/lazaret-launch/internal/inside"
 	"lazaret/lazaret-launch/internal/proto/keeperwork"
 	"lazaret/lazaret-launch/internal/workserver"
 )
 
-func main() {
-	helper.Main(keeperwork.Program, func(args []string) error {
-		if len(args) > 0 && args[0] == keeperwork.AncestorsMode {
-			return workserver.AnswerDescent()
-		}
-		return workserver.Main(args)
-	})
+func main() { helper.Main(keeperwork.Program, run) }
+
+func run(args []string) error {
+	switch {
+	case len(args) == 0:
+		return workserver.Serve()
+	case args[0] == helper.ExecMode:
+		return inside.Main(args[1:])
+	}
+	return workserver.AnswerDescent()
 }

@@ -10,6 +10,8 @@ import (
 	"os"
 	"strings"
 
+	"lazaret/lazaret-launch/internal/proto/launchdoctor"
+
 	"lazaret/internal/escape"
 	"lazaret/internal/fail"
 	"lazaret/internal/state/dirs"
@@ -102,7 +104,7 @@ func Examine(ctx context.Context, d dirs.Dirs) iter.Seq[Finding] {
 	}
 }
 
-const askDoctor = "run: lazaret-launch doctor"
+const askDoctor = launchdoctor.AskDoctor
 
 // Explain turns the error of a failed launch into advice. One that already names its fix stays as it is.
 func Explain(ctx context.Context, d dirs.Dirs, launch error) error {

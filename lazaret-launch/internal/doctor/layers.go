@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	goruntime "runtime"
 
+	"lazaret/lazaret-launch/internal/helper"
+
 	"golang.org/x/sys/unix"
 
 	"lazaret/internal/fail"
@@ -56,7 +58,7 @@ func kernelObstacle(ctx context.Context, dataRoot string) string {
 	}
 	ctx, cancel := context.WithTimeout(ctx, trialLimit)
 	defer cancel()
-	obstacle, err := tools.Output(ctx, "unshare", self, ProbeVerb, dataRoot)
+	obstacle, err := tools.Output(ctx, append([]string{"unshare"}, helper.Argv(self, ProbeMode, dataRoot)...)...)
 	if err != nil {
 		return err.Error()
 	}

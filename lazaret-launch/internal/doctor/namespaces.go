@@ -15,11 +15,13 @@ import (
 	"strings"
 	"syscall"
 
+	"lazaret/lazaret-launch/internal/helper"
+
 	"golang.org/x/sys/unix"
 )
 
-// ProbeVerb is the hidden mode of lazaret-launch that calls [Probe].
-const ProbeVerb = "__probe"
+// ProbeMode is the argument of a lazaret-doctor that calls [Probe].
+const ProbeMode = "__probe"
 
 const loadNftables = "sudo modprobe -a nf_tables nft_ct nft_chain_nat nft_redir nft_reject_inet nft_limit"
 
@@ -140,11 +142,12 @@ func (e *exam) enter() (found probe, err error) {
 		return found, err
 	}
 	var out []byte
+	argv := helper.Argv(self, ProbeMode)
 	if e.tools.Root {
-		out, err = exec.CommandContext(e.ctx, self, ProbeVerb).Output()
+		out, err = exec.CommandContext(e.ctx, self, argv[1:]...).Output()
 	} else {
 		var text string
-		text, err = e.tools.Output(e.ctx, "unshare", self, ProbeVerb)
+		text, err = e.tools.Output(e.ctx, append([]string{"unshare"}, argv...)...)
 		out = []byte(text)
 	}
 	if err != nil {

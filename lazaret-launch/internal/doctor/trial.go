@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"time"
 
+	"lazaret/lazaret-launch/internal/cli"
+
 	"lazaret/internal/state/dirs"
 	"lazaret/lazaret-launch/internal/runtime"
 )
@@ -34,14 +36,14 @@ func trial(ctx context.Context, d dirs.Dirs, await func(dirs.Dirs)) Finding {
 	defer os.RemoveAll(top)
 	config := fmt.Sprintf("[storage]\ndata_root = %q\n[profiles.%s]\nimage = 'host'\npersistent_dirs = ['/root']\n",
 		top+"/data", trialProfile)
-	self, err := os.Executable()
+	launcher, err := d.Binary(cli.Program)
 	err = errors.Join(err, os.Mkdir(top+"/project", 0o700), os.WriteFile(top+"/config.toml", []byte(config), 0o600))
 	if err != nil {
 		return failed(err.Error(), "set TMPDIR to a directory that has room")
 	}
 	ctx, cancel := context.WithTimeout(ctx, trialLimit)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, self, "run", trialProfile, "--no-project-config", "--config", top+"/config.toml",
+	cmd := exec.CommandContext(ctx, launcher, "run", trialProfile, "--no-project-config", "--config", top+"/config.toml",
 		"--", "sh", "-c", "echo > /root/written && dmesg")
 	cmd.Dir, cmd.Env = top+"/project", append(os.Environ(), "XDG_STATE_HOME="+top+"/state", "LAZARET_TRACE=")
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }

@@ -14,6 +14,8 @@ import (
 	"syscall"
 	"time"
 
+	"lazaret/lazaret-launch/internal/crash"
+
 	"golang.org/x/time/rate"
 
 	"lazaret/internal/fail"
@@ -65,6 +67,7 @@ func start(config Config, listener *os.File) (*broker, error) {
 	}
 	b.channel = wire.New[brokerapprover.ToKeeper, brokerapprover.FromKeeper](ours, brokerapprover.MaxKeeperFrame)
 	b.cmd.Dir, b.cmd.Env = "/", []string{"GOMAXPROCS=2"}
+	b.cmd.Stderr = &crash.Words{Program: "lazaret-broker"}
 	b.cmd.ExtraFiles = []*os.File{brokerapprover.KeeperFD - 3: theirs, brokerapprover.ListenerFD - 3: listener}
 	b.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
 	err = b.send(brokerapprover.FromKeeper{Setup: &brokerapprover.Setup{

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -57,12 +56,12 @@ func Channel[In, Out any](limit int) (*wire.Conn[In, Out], error) {
 	return wire.FromFile[In, Out](os.NewFile(uintptr(fd), "channel"), limit)
 }
 
-// ExecMode is the argument of a launcher that runs a command in a sandbox for another of Lazaret's programs.
+// ExecMode is the first argument of a helper that only runs a command in a sandbox; see package inside.
 const ExecMode = "__exec"
 
 // InsideArgv is the prefix of a command line that runs the rest in the sandbox with this id, with clean pipes.
 func InsideArgv(d dirs.Dirs, id string) []string {
-	return Argv(filepath.Join(d.Bin, cli.Program), ExecMode, d.Run, id)
+	return Argv("/proc/self/exe", ExecMode, d.Run, id)
 }
 
 // IsMeant reports whether this program was started as a helper.

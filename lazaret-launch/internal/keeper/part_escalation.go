@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"time"
 
+	"lazaret/lazaret-launch/internal/proto/keeperwork"
+
 	"golang.org/x/sys/unix"
 
 	"lazaret/internal/fail"
@@ -22,7 +24,6 @@ import (
 	"lazaret/lazaret-launch/internal/journal"
 	"lazaret/lazaret-launch/internal/restart"
 	"lazaret/lazaret-launch/internal/runtime/stage"
-	"lazaret/lazaret-launch/internal/workspace"
 )
 
 // escalationPart runs the broker, and sees to it that a running approver is there before the command starts.
@@ -109,7 +110,7 @@ func (p *escalationPart) ready(ctx context.Context) error {
 	}
 	what := strings.Join(refused, " and ")
 	if !presence.Approver(p.dirs.Run) {
-		if p.purpose == workspace.ForAgent { // its set-up need not say so too
+		if p.purpose == keeperwork.ForAgent { // its set-up need not say so too
 			p.note(what + " will be refused until you run lazaret-approve in another terminal")
 		}
 		return nil

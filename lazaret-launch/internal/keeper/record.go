@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"lazaret/lazaret-launch/internal/crash"
+
 	"lazaret/lazaret-launch/internal/console"
 
 	"lazaret/lazaret-launch/internal/proto/keeperwork"
@@ -52,6 +54,7 @@ func (r *recorder) begin(ctx context.Context, m manifest.Manifest) error {
 		return err
 	}
 	r.held = held
+	_ = crash.KeepIn(held.TracePath()) // a full disk must not refuse the launch
 	return nil
 }
 

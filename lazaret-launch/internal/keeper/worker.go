@@ -24,6 +24,7 @@ func startWorker(d dirs.Dirs) (*worker, error) {
 	if err != nil {
 		return nil, err
 	}
+	cmd.Stderr = nil                                      // see package crash
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // a signal to the keeper's group leaves it to collect
 	process, err := child.Start[struct{}, keeperwork.Call](cmd, 0)
 	if err != nil {

@@ -61,7 +61,7 @@ func (t Tools) routerFlags(c container, image string) []string {
 		flags = append(flags, "--cgroup-parent="+scope)
 	}
 	return append(flags,
-		"--preserve-fds=1", fmt.Sprintf("--user=%d:%[1]d", routerkeeper.UID), "--passwd=false",
+		"--preserve-fds=2", fmt.Sprintf("--user=%d:%[1]d", routerkeeper.UID), "--passwd=false",
 		"--cap-add=NET_ADMIN", "--security-opt=no-new-privileges",
 		"--read-only", "--read-only-tmpfs=false", "--ipc=none",
 		// The router loads a far shorter list before it reads from the sandbox,

@@ -1,3 +1,4 @@
+// Package terminal deals with the user's own terminal: its detach key, its line settings and its description.
 package terminal
 
 import (
@@ -44,7 +45,7 @@ func ParseDetachKey(setting string) (*DetachKey, error) {
 
 // Index returns where the key is pressed in input, or -1. Pasted text does not count. A nil key is never pressed.
 func (k *DetachKey) Index(input []byte) int {
-	if k == nil || bytes.IndexByte(input, esc) < 0 && bytes.IndexByte(input, k.control) < 0 {
+	if k == nil || bytes.IndexByte(input, '\x1b') < 0 && bytes.IndexByte(input, k.control) < 0 {
 		return -1
 	}
 	for _, span := range k.pattern.FindAllIndex(input, -1) {

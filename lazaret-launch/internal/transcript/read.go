@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
+	"strings"
 	"time"
 	"unicode"
 	"unicode/utf8"
@@ -29,8 +31,8 @@ func look(path string, from int64) (view, error) {
 		return view{}, err
 	}
 	defer file.Close()
-	h, err := readHeader(file)
-	if errors.Is(err, errDamaged) {
+	h, err := ReadHeader(file)
+	if errors.Is(err, ErrDamaged) {
 		if info, statErr := file.Stat(); statErr == nil && info.Size() == 0 { // it is just being made
 			return view{start: from}, nil
 		}
@@ -38,16 +40,16 @@ func look(path string, from int64) (view, error) {
 	} else if err != nil {
 		return view{}, err
 	}
-	v := view{start: min(max(from, h.dropped), h.settled)}
+	v := view{start: min(max(from, h.Dropped), h.Settled)}
 	rest := func(position int64) ([]byte, error) {
-		return io.ReadAll(io.NewSectionReader(file, h.offset(position), 2*maxLog))
+		return io.ReadAll(io.NewSectionReader(file, h.Offset(position), 2*MaxSize))
 	}
 	if v.text, err = rest(v.start); err != nil {
 		return v, err
 	}
-	v.settled = min(int(h.settled-v.start), len(v.text))
+	v.settled = min(int(h.Settled-v.start), len(v.text))
 	for range rereads {
-		window, err := rest(h.settled)
+		window, err := rest(h.Settled)
 		if err != nil || bytes.Equal(window, v.text[v.settled:]) {
 			return v, err
 		}
@@ -74,10 +76,13 @@ type Reader struct {
 // Print writes what is new since the last call.
 func (r *Reader) Print() error { return r.print(true) }
 
+// Poll is Print, but leaves the window's last line for later while that is changing.
+func (r *Reader) Poll() error { return r.print(!r.started) }
+
 // Follow prints until ended is closed, and then the rest.
 func (r *Reader) Follow(ctx context.Context, ended <-chan struct{}) error {
 	for {
-		if err := r.print(!r.started); err != nil {
+		if err := r.Poll(); err != nil {
 			return err
 		}
 		select {
@@ -110,7 +115,7 @@ func (r *Reader) print(all bool) error {
 		}
 	}
 	if cut {
-		fresh = withoutFragment(fresh)
+		fresh = WithoutFragment(fresh)
 	}
 	if !r.started && r.Tail >= 0 {
 		end := tail(fresh, r.Tail)
@@ -120,7 +125,7 @@ func (r *Reader) print(all bool) error {
 		r.Skipped()
 	}
 	r.started, r.position, r.shown, r.last = true, v.start+int64(whole), text[whole:], window
-	_, err = r.Out.Write(readable(fresh))
+	_, err = r.Out.Write(Readable(fresh))
 	return err
 }
 
@@ -129,7 +134,7 @@ func unshown(shown, text []byte) []byte {
 	if grown, ok := bytes.CutPrefix(text, shown); ok {
 		return grown
 	}
-	return newLines(shown, text)
+	return NewLines(shown, text)
 }
 
 func withoutLastLine(text []byte) []byte { return text[:len(text)-len(tail(text, 1))] }
@@ -142,8 +147,8 @@ func tail(text []byte, lines int) []byte {
 	return text[start:]
 }
 
-// readable escapes all that is not visible text, whatever the file holds. Marks stay, since many scripts need them.
-func readable(untrusted []byte) []byte {
+// Readable escapes all that is not visible text, whatever the file holds. Marks stay, since many scripts need them.
+func Readable(untrusted []byte) []byte {
 	text := make([]byte, 0, len(untrusted))
 	for len(untrusted) > 0 {
 		r, size := utf8.DecodeRune(untrusted)
@@ -153,6 +158,32 @@ func readable(untrusted []byte) []byte {
 			text = append(text, escape.Text(string(untrusted[:size]))...)
 		}
 		untrusted = untrusted[size:]
+	}
+	return text
+}
+
+// NewLines returns the lines of now that before lacks.
+func NewLines(before, now []byte) []byte {
+	old := slices.Collect(strings.Lines(string(before)))
+	var fresh []byte
+	for line := range strings.Lines(string(now)) {
+		if at := slices.Index(old, line); at >= 0 {
+			old = slices.Delete(old, at, at+1)
+		} else {
+			fresh = append(fresh, line...)
+		}
+	}
+	return fresh
+}
+
+// WithoutFragment leaves out the first line, which may have lost its start, unless it is long or the only one.
+func WithoutFragment(text []byte) []byte {
+	end := bytes.IndexByte(bytes.TrimSuffix(text, []byte{'\n'}), '\n')
+	if end >= 0 && end < maxFragment {
+		return text[end+1:]
+	}
+	for len(text) > 0 && !utf8.RuneStart(text[0]) {
+		text = text[1:]
 	}
 	return text
 }

@@ -22,12 +22,8 @@ import (
 const (
 	// Patience is how long cp waits for another verb that is using an ended sandbox.
 	Patience = 30 * time.Second
-	// maxSaid bounds what is kept of the sandbox's complaints, and maxNamed the lines about what was left out.
-	maxSaid  = 2 << 10
-	maxNamed = 12
-	// maxBytes and maxEntries bound one copy out of a sandbox. A sparse file counts in full, since it is written so.
-	maxBytes   = 16 << 30
-	maxEntries = 1_000_000
+	// maxSaid bounds what is kept of the sandbox's complaints.
+	maxSaid = 2 << 10
 )
 
 // Side is an operand of cp.

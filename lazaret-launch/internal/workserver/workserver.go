@@ -49,8 +49,8 @@ var steps = map[keeperwork.Step]func(*server, context.Context, call) (reply, err
 	keeperwork.Rescan:   (*server).rescan,
 }
 
-// Main returns once the keeper has gone, whatever is under way: the keeper's journal covers that.
-func Main([]string) error {
+// Serve returns once the keeper has gone, whatever is under way: the keeper's journal covers that.
+func Serve() error {
 	keeper, err := helper.Channel[keeperwork.Call, struct{}](keeperwork.MaxFrame)
 	if err != nil {
 		return err

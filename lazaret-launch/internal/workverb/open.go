@@ -35,8 +35,7 @@ func (s scene) collect(name string) (bool, error) {
 	if running && m.State == manifest.Suspended {
 		cli.Tell(name + " is suspended, so a commit of its last moments may be missing")
 	} else if running {
-		request := clientkeeper.AnyRelease(s.Dirs.Run, m.ID, clientkeeper.Request{Sync: true})
-		if _, err := clientkeeper.Call(s.Dirs.Run, m.ID, request); err != nil {
+		if _, err := clientkeeper.Call(s.Dirs.Run, m.ID, clientkeeper.Request{Sync: true}); err != nil {
 			if _, running = s.running(s.Project, name); running { // else it has just ended, and we fetch them ourselves
 				cli.Tell("warning: some of the agent's work has not reached your repository: " + err.Error())
 			}

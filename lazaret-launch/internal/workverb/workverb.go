@@ -7,6 +7,9 @@ import (
 	"errors"
 	"os"
 
+	"lazaret/lazaret-launch/internal/helper"
+	"lazaret/lazaret-launch/internal/inside"
+
 	"lazaret/internal/state/manifest"
 	"lazaret/lazaret-launch/internal/committed"
 	"lazaret/lazaret-launch/internal/committed/objects"
@@ -35,6 +38,9 @@ var verbs = map[string]verb{
 func Main(args []string) error {
 	if len(args) == 0 {
 		return answerOne()
+	}
+	if args[0] == helper.ExecMode {
+		return inside.Main(args[1:])
 	}
 	if len(args) == 2 && args[0] == committed.Mode {
 		return objects.Serve(context.Background(), args[1], os.Stdin, os.Stdout)

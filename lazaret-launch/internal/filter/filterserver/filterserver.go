@@ -10,9 +10,9 @@ import (
 
 	"lazaret/internal/proto/wire"
 	"lazaret/lazaret-launch/internal/agentstream"
+	"lazaret/lazaret-launch/internal/filter/recording"
+	"lazaret/lazaret-launch/internal/filter/screen"
 	"lazaret/lazaret-launch/internal/proto/screenfilter"
-	"lazaret/lazaret-launch/internal/terminal"
-	"lazaret/lazaret-launch/internal/transcript"
 )
 
 // Channel is the console's end.
@@ -27,12 +27,12 @@ type message struct {
 type server struct {
 	caller *Channel
 	filter func(untrusted []byte) []byte // one of these three, by the mode
-	screen terminal.Screen
-	piped  terminal.Piped
-	typed  terminal.Typed
+	screen screen.Screen
+	piped  screen.Piped
+	typed  screen.Typed
 	events agentstream.Reader
 	zone   int
-	log    *transcript.Log // nil unless one is kept
+	log    *recording.Log // nil unless one is kept
 }
 
 var ops = map[screenfilter.Op]func(*server, message) ([]byte, error){
@@ -81,7 +81,7 @@ func newServer(caller *Channel, mode screenfilter.Mode) *server {
 	case screenfilter.Typed:
 		s.filter = s.typed.Filter
 	default:
-		s.screen.Level = terminal.Mute
+		s.screen.Level = screen.Mute
 	}
 	return s
 }
@@ -128,7 +128,7 @@ func (s *server) resize(m message) ([]byte, error) {
 }
 
 func (s *server) startLog(m message) (_ []byte, err error) {
-	if s.log, err = transcript.Open(m.files[0], s.replaceLog, m.Rows, m.Columns); err != nil {
+	if s.log, err = recording.Open(m.files[0], s.replaceLog, m.Rows, m.Columns); err != nil {
 		return nil, err
 	}
 	if s.log.Continues() {
@@ -147,7 +147,7 @@ func (s *server) closeLog(message) ([]byte, error) {
 	return nil, log.Close()
 }
 
-// replaceLog is the log's transcript.Replacer.
+// replaceLog is the log's recording.Replacer.
 func (s *server) replaceLog(content io.Reader) (*os.File, error) {
 	files, err := s.want(screenfilter.NewFile)
 	if err != nil {

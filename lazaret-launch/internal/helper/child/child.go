@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"time"
 
+	"lazaret/lazaret-launch/internal/crash"
+
 	"lazaret/internal/proto/wire"
 	"lazaret/internal/state/dirs"
 	"lazaret/lazaret-launch/internal/helper"
@@ -55,9 +57,9 @@ func Start[In, Out any](cmd *exec.Cmd, limit int) (*Process[In, Out], error) {
 	}
 	defer wire.CloseAll(theirs)
 	cmd.Stdin = theirs
-	var said lastWords
+	said := &crash.Words{Program: filepath.Base(cmd.Path)}
 	if cmd.Stderr == nil {
-		cmd.Stderr, cmd.WaitDelay = &said, time.Second
+		cmd.Stderr, cmd.WaitDelay = said, time.Second
 	}
 	if err := cmd.Start(); err != nil {
 		return nil, errors.Join(err, socket.Close())
@@ -66,7 +68,7 @@ func Start[In, Out any](cmd *exec.Cmd, limit int) (*Process[In, Out], error) {
 	go func() {
 		defer close(p.ended)
 		if err := cmd.Wait(); err != nil {
-			p.failure = &Crash{Program: filepath.Base(cmd.Path), Cause: err, Trace: strings.TrimSpace(string(said))}
+			p.failure = &Crash{Program: said.Program, Cause: err, Trace: strings.TrimSpace(said.String())}
 		}
 	}()
 	return p, nil
@@ -107,4 +109,13 @@ func Ask[In, Out any](d dirs.Dirs, name string, limit int, request Out, args ...
 		return answer, cmp.Or(failure, fmt.Errorf("%s did not answer: %w", name, err))
 	}
 	return answer, nil
+}
+
+// Become replaces this process with a helper, which keeps its terminal and its id. It returns only if that fails.
+func Become(d dirs.Dirs, name string, args ...string) error {
+	path, err := d.Binary(name)
+	if err != nil {
+		return err
+	}
+	return syscall.Exec(path, helper.Argv(path, args...), os.Environ())
 }

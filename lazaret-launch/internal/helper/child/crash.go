@@ -5,9 +5,6 @@ import (
 	"strings"
 )
 
-// maxTrace is how much of a helper's stderr is kept, in bytes.
-const maxTrace = 16 << 10
-
 // Crash is how a helper failed.
 type Crash struct {
 	Program string
@@ -22,10 +19,3 @@ func (c *Crash) Error() string {
 }
 
 func (c *Crash) Unwrap() error { return c.Cause }
-
-type lastWords []byte
-
-func (w *lastWords) Write(p []byte) (int, error) {
-	*w = append(*w, p[:min(len(p), maxTrace-len(*w))]...)
-	return len(p), nil
-}

@@ -1,9 +1,7 @@
-package terminal
+package screen
 
 import (
 	"bytes"
-	"os"
-	"path/filepath"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -106,23 +104,5 @@ func TestEveryModeIsUndone(t *testing.T) {
 		if s.Filter([]byte(set)); string(s.Undo()) != undo {
 			t.Errorf("%q is undone by %q, want %q", set, s.Undo(), undo)
 		}
-	}
-}
-
-func TestTerminfoIsFoundOnlyByAPlainName(t *testing.T) {
-	dir := t.TempDir()
-	t.Setenv("TERMINFO", dir)
-	path := filepath.Join(dir, TerminfoName("made-up"))
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		t.Fatal(err)
-	}
-	if err := os.WriteFile(path, []byte("\x1a\x01entry"), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	if got := Terminfo("made-up"); string(got) != "\x1a\x01entry" {
-		t.Errorf("got %q", got)
-	}
-	if got := Terminfo("../m/made-up"); got != nil {
-		t.Errorf("a path was followed to %q", got)
 	}
 }

@@ -1,4 +1,4 @@
-package transcript
+package recording
 
 import (
 	"bytes"
@@ -12,11 +12,13 @@ import (
 	"testing"
 	"unicode"
 
+	"lazaret/lazaret-launch/internal/transcript"
+
 	"lazaret/internal/atomicfile"
 
 	"pgregory.net/rapid"
 
-	"lazaret/lazaret-launch/internal/terminal"
+	"lazaret/lazaret-launch/internal/filter/screen"
 )
 
 type fatal interface {
@@ -34,7 +36,7 @@ func must(t fatal, err error) {
 // tape is a log behind the filter, as in the keeper, with a window of 4 rows by 20 columns.
 type tape struct {
 	*Log
-	screen terminal.Screen
+	screen screen.Screen
 }
 
 func openPath(path string) (*Log, error) {
@@ -64,7 +66,7 @@ func (t *tape) print(output string) {
 
 func text(t fatal, path string, lines int) (text string, skipped bool) {
 	var out strings.Builder
-	must(t, (&Reader{Path: path, Out: &out, Tail: lines, Skipped: func() { skipped = true }}).Print())
+	must(t, (&transcript.Reader{Path: path, Out: &out, Tail: lines, Skipped: func() { skipped = true }}).Print())
 	return out.String(), skipped
 }
 
@@ -116,7 +118,7 @@ func TestALogIsPrivateBoundedAndKeepsTheEnd(t *testing.T) {
 	must(t, l.Close())
 	info, err := os.Stat(path)
 	must(t, err)
-	if info.Size() > maxLog || info.Mode().Perm() != 0o600 {
+	if info.Size() > transcript.MaxSize || info.Mode().Perm() != 0o600 {
 		t.Errorf("the log has %d bytes and mode %v", info.Size(), info.Mode())
 	}
 	all, skipped := text(t, path, -1)
@@ -153,12 +155,12 @@ func TestAFollowerGetsEachLineOnce(t *testing.T) {
 		_ = os.Remove(path)
 		l := newTape(t, path)
 		var out, want strings.Builder
-		r := Reader{Path: path, Out: &out, Tail: -1}
+		r := transcript.Reader{Path: path, Out: &out, Tail: -1}
 		for _, line := range rapid.SliceOf(rapid.SampledFrom([]string{"a", "b", "", strings.Repeat("long", 30)})).Draw(t, "lines") {
 			l.print(line + "\n")
 			want.WriteString(line + "\n")
 			for range rapid.IntRange(0, 2).Draw(t, "looks") {
-				must(t, r.print(false))
+				must(t, r.Poll())
 			}
 		}
 		l.print("end")
@@ -174,11 +176,11 @@ func TestAFollowerGetsEachLineOnce(t *testing.T) {
 
 func TestANewerLogIsRefusedAndATamperedOneIsEscaped(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "log")
-	must(t, os.WriteFile(path, append(header{}.encode(), "a\x1b[cb\n"...), 0o600))
+	must(t, os.WriteFile(path, append(transcript.Header{}.Encode(), "a\x1b[cb\n"...), 0o600))
 	if got, _ := text(t, path, -1); got != `a\x1b[cb`+"\n" {
 		t.Errorf("got %q", got)
 	}
-	must(t, os.WriteFile(path, fmt.Appendf(nil, headerFormat, format+1, 0, 0), 0o600))
+	must(t, os.WriteFile(path, fmt.Appendf(nil, "lazaret-log %2d %19d %19d\n", 2, 0, 0), 0o600))
 	if _, err := openPath(path); err == nil || !strings.Contains(err.Error(), "newer") {
 		t.Errorf("got %v", err)
 	}
@@ -192,11 +194,11 @@ func FuzzPage(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, output []byte, rows, columns uint8) {
 		p := newPage(4, 20)
-		filtered := new(terminal.Screen).Filter(output)
+		filtered := new(screen.Screen).Filter(output)
 		p.write(filtered)
 		p.resize(int(rows), int(columns))
 		p.write(filtered)
-		if text := readable(append(p.settled, p.visible()...)); bytes.ContainsFunc(text, func(r rune) bool {
+		if text := transcript.Readable(append(p.settled, p.visible()...)); bytes.ContainsFunc(text, func(r rune) bool {
 			return unicode.IsControl(r) && r != '\n' && r != '\t'
 		}) {
 			t.Fatalf("a control character is in %q", text)

@@ -1,4 +1,4 @@
-package transcript
+package recording
 
 import (
 	"bytes"
@@ -13,7 +13,7 @@ const (
 	bel = 0x07
 )
 
-// write follows output that terminal.Screen has filtered, in which every sequence is whole. It returns the start of
+// write follows output that screen.Screen has filtered, in which every sequence is whole. It returns the start of
 // a character that the next write completes.
 func (p *page) write(filtered []byte) (rest []byte) {
 	for len(filtered) > 0 {

@@ -1,58 +1,20 @@
-// Package transcript keeps what a sandbox's terminal showed, as plain text.
-//
-// A log is one file: a header line, the lines that have left the window, and then the window as it is now, which each
-// write replaces. So a spinner takes no room, and a keeper that is killed leaves all that it had seen. No control
-// sequence is ever stored.
-package transcript
+// Package recording follows a terminal's output, and writes what it showed as a log of package transcript.
+package recording
 
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"os"
-	"unicode/utf8"
 
-	"lazaret/internal/fail"
+	"lazaret/lazaret-launch/internal/transcript"
 )
-
-const (
-	format       = 1
-	headerFormat = "lazaret-log %2d %19d %19d\n"
-	headerSize   = 55
-)
-
-// header counts bytes of text, from the start of all that was ever written.
-type header struct {
-	dropped int64 // where the file's text starts
-	settled int64 // where the window starts
-}
-
-func (h header) encode() []byte { return fmt.Appendf(nil, headerFormat, format, h.dropped, h.settled) }
-
-// offset turns a position in the text into one in the file.
-func (h header) offset(position int64) int64 { return headerSize + position - h.dropped }
-
-func readHeader(file *os.File) (h header, err error) {
-	var version int
-	_, err = fmt.Fscanf(io.NewSectionReader(file, 0, headerSize), "lazaret-log %d %d %d\n",
-		&version, &h.dropped, &h.settled)
-	if version > format {
-		return h, fail.New("a newer Lazaret wrote the log", "use that release")
-	}
-	if err != nil || h.dropped < 0 || h.settled < h.dropped {
-		return h, errDamaged
-	}
-	return h, nil
-}
-
-var errDamaged = errors.New("the log has no header")
 
 // Log writes one sandbox's output. It is not safe for concurrent use.
 type Log struct {
 	replace Replacer
 	file    *os.File
-	header  header
+	header  transcript.Header
 	size    int64 // of the file
 	page    *page
 	partial []byte // the start of a character
@@ -65,14 +27,14 @@ type Replacer func(content io.Reader) (*os.File, error)
 // Open continues the log in file, or starts it, for a terminal of this size. It takes over file.
 func Open(file *os.File, replace Replacer, rows, columns int) (_ *Log, err error) {
 	l := &Log{replace: replace, file: file, page: newPage(rows, columns)}
-	if l.header, err = readHeader(file); errors.Is(err, errDamaged) {
-		l.header, err = header{}, nil
+	if l.header, err = transcript.ReadHeader(file); errors.Is(err, transcript.ErrDamaged) {
+		l.header, err = transcript.Header{}, nil
 	}
 	if err == nil {
 		l.size, err = file.Seek(0, io.SeekEnd)
 	}
 	if err == nil { // the window of an earlier run stays as it is
-		l.header.settled = l.header.dropped + max(0, l.size-headerSize)
+		l.header.Settled = l.header.Dropped + max(0, l.size-transcript.HeaderSize)
 		err = l.store()
 	}
 	if err != nil {
@@ -82,9 +44,9 @@ func Open(file *os.File, replace Replacer, rows, columns int) (_ *Log, err error
 }
 
 // Continues reports whether the log holds text of an earlier run.
-func (l *Log) Continues() bool { return l.header.settled > 0 }
+func (l *Log) Continues() bool { return l.header.Settled > 0 }
 
-// Write takes output that terminal.Screen has filtered. What a full disk refuses is tried again with the next write.
+// Write takes output that screen.Screen has filtered. What a full disk refuses is tried again with the next write.
 func (l *Log) Write(filtered []byte) {
 	if len(l.partial) > 0 {
 		filtered = append(l.partial, filtered...)
@@ -116,11 +78,11 @@ func (l *Log) store() error {
 	if len(p.settled) > keptLog { // the disk has been full for long
 		p.settled = append(p.settled[:0], lastLines(p.settled, keptLog/2)...)
 	}
-	text, at := append(p.settled, p.visible()...), l.header.offset(l.header.settled)
+	text, at := append(p.settled, p.visible()...), l.header.Offset(l.header.Settled)
 	if _, err := l.file.WriteAt(text, at); err != nil {
 		return err
 	}
-	l.header.settled += int64(len(p.settled))
+	l.header.Settled += int64(len(p.settled))
 	p.settled = text[:0]
 	end := at + int64(len(text))
 	if end < l.size {
@@ -129,7 +91,7 @@ func (l *Log) store() error {
 		}
 	}
 	l.size = end
-	if _, err := l.file.WriteAt(l.header.encode(), 0); err != nil || l.size <= maxLog {
+	if _, err := l.file.WriteAt(l.header.Encode(), 0); err != nil || l.size <= transcript.MaxSize {
 		return err
 	}
 	return l.shorten()
@@ -137,15 +99,15 @@ func (l *Log) store() error {
 
 // shorten replaces the file with one that has only its end.
 func (l *Log) shorten() error {
-	from := max(headerSize, min(l.size-keptLog, l.header.offset(l.header.settled)))
+	from := max(transcript.HeaderSize, min(l.size-keptLog, l.header.Offset(l.header.Settled)))
 	end := io.NewSectionReader(l.file, from, l.size-from)
-	shorter := header{dropped: l.header.dropped + from - headerSize, settled: l.header.settled}
-	file, err := l.replace(io.MultiReader(bytes.NewReader(shorter.encode()), end))
+	shorter := transcript.Header{Dropped: l.header.Dropped + from - transcript.HeaderSize, Settled: l.header.Settled}
+	file, err := l.replace(io.MultiReader(bytes.NewReader(shorter.Encode()), end))
 	if err != nil {
 		return err
 	}
 	_ = l.file.Close()
-	l.file, l.header, l.size = file, shorter, headerSize+end.Size()
+	l.file, l.header, l.size = file, shorter, transcript.HeaderSize+end.Size()
 	return nil
 }
 
@@ -168,9 +130,9 @@ func (l *Log) keepEnd() {
 	if err != nil {
 		return
 	}
-	text := lastLines(l.page.settled, int(max(size, block))-headerSize)
-	end := l.header.settled + int64(len(l.page.settled))
-	data := append(header{dropped: end - int64(len(text)), settled: end}.encode(), text...)
+	text := lastLines(l.page.settled, int(max(size, block))-transcript.HeaderSize)
+	end := l.header.Settled + int64(len(l.page.settled))
+	data := append(transcript.Header{Dropped: end - int64(len(text)), Settled: end}.Encode(), text...)
 	if _, err := l.file.WriteAt(data, 0); err == nil {
 		_ = l.file.Truncate(int64(len(data)))
 	}
@@ -181,17 +143,5 @@ func lastLines(text []byte, size int) []byte {
 	if len(text) <= size {
 		return text
 	}
-	return withoutFragment(text[len(text)-size:])
-}
-
-// withoutFragment leaves out the first line, which may have lost its start, unless it is long or the only one.
-func withoutFragment(text []byte) []byte {
-	end := bytes.IndexByte(bytes.TrimSuffix(text, []byte{'\n'}), '\n')
-	if end >= 0 && end < maxFragment {
-		return text[end+1:]
-	}
-	for len(text) > 0 && !utf8.RuneStart(text[0]) {
-		text = text[1:]
-	}
-	return text
+	return transcript.WithoutFragment(text[len(text)-size:])
 }

@@ -1,13 +1,15 @@
-package transcript
+package recording
 
 import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"lazaret/lazaret-launch/internal/transcript"
 )
 
 func TestALineThatIsTooLongIsCut(t *testing.T) {
-	long := "START" + strings.Repeat("x", maxLog+1000) + "END\r\n"
+	long := "START" + strings.Repeat("x", transcript.MaxSize+1000) + "END\r\n"
 	for count, want := range map[int][]string{
 		1: {"before\nSTARTxxx", "x" + cutMark, "END\nafter\n"},
 		3: {"xEND\nSTARTxxx", "x" + cutMark, "END\nafter\n"}, // the log has lost the start of an earlier one
@@ -26,7 +28,7 @@ func TestALineThatIsTooLongIsCut(t *testing.T) {
 		if err := log.Close(); err != nil {
 			t.Fatal(err)
 		}
-		if err := (&Reader{Path: path, Out: &out, Tail: -1}).Print(); err != nil {
+		if err := (&transcript.Reader{Path: path, Out: &out, Tail: -1}).Print(); err != nil {
 			t.Fatal(err)
 		}
 		for _, part := range want {

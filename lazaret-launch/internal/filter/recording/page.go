@@ -1,10 +1,10 @@
-package transcript
+package recording
 
 import (
 	"bytes"
-	"slices"
-	"strings"
 	"unicode"
+
+	"lazaret/lazaret-launch/internal/transcript"
 
 	"github.com/rivo/uniseg"
 )
@@ -191,7 +191,7 @@ func (p *page) clearWindow() {
 		return
 	}
 	if !p.alternate {
-		p.settleText(newLines(p.lastFrame, frame))
+		p.settleText(transcript.NewLines(p.lastFrame, frame))
 	}
 	p.lastFrame = frame
 }
@@ -277,18 +277,4 @@ func (r row) appendTo(text []byte) []byte {
 		return text
 	}
 	return append(text, '\n')
-}
-
-// newLines returns the lines of now that before lacks.
-func newLines(before, now []byte) []byte {
-	old := slices.Collect(strings.Lines(string(before)))
-	var fresh []byte
-	for line := range strings.Lines(string(now)) {
-		if at := slices.Index(old, line); at >= 0 {
-			old = slices.Delete(old, at, at+1)
-		} else {
-			fresh = append(fresh, line...)
-		}
-	}
-	return fresh
 }

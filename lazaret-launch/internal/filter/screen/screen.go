@@ -1,5 +1,5 @@
-// Package terminal stands between a sandbox's output and the user's terminal.
-package terminal
+// Package screen stands between a sandbox's output and the user's terminal.
+package screen
 
 import "bytes"
 
