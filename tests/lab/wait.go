@@ -1,14 +1,21 @@
 package lab
 
 import (
+	"cmp"
+	"os"
 	"testing"
 	"time"
 )
 
 // Deadlines only turn a hang into a failure, so they are far above anything that a loaded machine needs.
+// waitLimit is generous, for a loaded machine. LAZARET_LAB_PATIENCE, such as 30s, makes a failing test end sooner.
+var waitLimit = func() time.Duration {
+	chosen, _ := time.ParseDuration(os.Getenv("LAZARET_LAB_PATIENCE"))
+	return cmp.Or(chosen, 5*time.Minute)
+}()
+
 const (
-	waitLimit = 5 * time.Minute
-	runLimit  = 10 * time.Minute
+	runLimit = 10 * time.Minute
 )
 
 // Eventually waits until condition holds, and ends the test if it never does.
