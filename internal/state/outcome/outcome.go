@@ -31,20 +31,21 @@ const (
 
 // Record describes the latest launch of one name in one project.
 type Record struct {
-	Format     int       `json:"format"`
-	ID         string    `json:"id"`
-	Name       string    `json:"name"`
-	Profile    string    `json:"profile"`
-	Project    string    `json:"project"`
-	ProjectKey string    `json:"project_key"` // stays the same when the project is moved
-	DataRoot   string    `json:"data_root"`
-	Private    bool      `json:"private"`
-	Branch     string    `json:"branch"`
-	Image      string    `json:"image"`
-	Task       bool      `json:"task"`       // this name has been given a task, so the next one is a follow-up
-	Background bool      `json:"background"` // nobody saw it end
-	Started    time.Time `json:"started"`
-	Login      Login     `json:"login"`
+	Format      int       `json:"format"`
+	ID          string    `json:"id"`
+	Name        string    `json:"name"`
+	Profile     string    `json:"profile"`
+	Project     string    `json:"project"`
+	ProjectKey  string    `json:"project_key"` // stays the same when the project is moved
+	DataRoot    string    `json:"data_root"`
+	Private     bool      `json:"private"`
+	Branch      string    `json:"branch"`
+	Image       string    `json:"image"`
+	Task        bool      `json:"task"`       // this name has been given a task, so the next one is a follow-up
+	Background  bool      `json:"background"` // nobody saw it end
+	Started     time.Time `json:"started"`
+	Login       Login     `json:"login"`
+	DiskReserve *int64    `json:"disk_reserve,omitempty"` // as in plan.Limits; cp keeps it too
 
 	// These are zero while the sandbox runs.
 	Ended  time.Time `json:"ended,omitzero"`

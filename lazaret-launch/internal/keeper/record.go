@@ -48,6 +48,7 @@ func (r *recorder) begin(ctx context.Context, m manifest.Manifest) error {
 		DataRoot: r.plan.DataRoot, Private: m.Private, Branch: m.Branch, Image: m.Image, Started: m.Started,
 		Task:       r.fromTask || held.Previous.Task && held.Previous.Profile == m.Profile,
 		Background: r.background, Login: outcome.ThisLogin(namesFile(r.dirs.Run)),
+		DiskReserve: r.plan.Limits.DiskReserve,
 	}
 	if err := held.Write(r.record); err != nil {
 		held.Release()

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"syscall"
 
+	"lazaret/internal/state/outcome"
 	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/helper"
 	"lazaret/lazaret-launch/internal/hidden"
@@ -66,6 +67,7 @@ func (s scene) copyFiles(ctx context.Context, source, target string) error {
 	if from.Path == "/" {
 		return fail.New("a sandbox's whole root cannot be copied", "name a file or directory in it")
 	}
+	host.Reserve = s.reserveOf(from.Sandbox)
 	arrival, err := host.Expect(path.Base(from.Path), to.Path)
 	if err != nil {
 		return err
@@ -188,4 +190,14 @@ func (s scene) reach(side transfer.Side) (prefix []string, stop func(), err erro
 		stopInspecting()
 		release()
 	}, nil
+}
+
+// reserveOf returns the limits.disk_reserve that a sandbox was launched with, or nil for the default.
+func (s scene) reserveOf(name string) *int64 {
+	key := s.here().Key
+	if m, err := live.Find(s.Dirs.Run, name); err == nil && !s.here().Has(name) {
+		key = m.ProjectKey
+	}
+	record, _ := outcome.Of(s.Dirs.State, key, name).Read() // ps -a reports a damaged one
+	return record.DiskReserve
 }
