@@ -101,7 +101,7 @@ func (s *server) prepare(ctx context.Context, c call) (reply, error) {
 	s.inside = helper.InsideArgv(l.Dirs, l.ID)
 	s.workspace = &workspace.Workspace{Launch: workspace.Launch{
 		Dirs: l.Dirs, Plan: l.Plan, ID: l.ID, Name: l.Name, Purpose: l.Purpose, Began: l.Began,
-		Commit: l.Commit, IsAgents: l.IsAgents, Made: l.Made,
+		Commit: l.Commit, IsAgents: l.IsAgents, Made: l.Made, Lasting: l.Lasting,
 	}}
 	layout, err := s.workspace.Prepare(ctx)
 	if err != nil {

@@ -23,8 +23,11 @@ type hiding struct {
 	lookout *lookout.Lookout // nil with a private checkout
 }
 
+// findHidden gives a sandbox that is thrown away the project's memory too, but leaves no trace of it there.
 func (w *Workspace) findHidden() (err error) {
-	if w.hidden, err = hidden.Find(w.Plan, w.index.has); err != nil {
+	lasting := w.Plan
+	lasting.DataRoot = cmp.Or(w.Lasting, w.Plan.DataRoot)
+	if w.hidden, err = hidden.Find(lasting, w.index.has); err != nil || w.Purpose == ForCache {
 		return err
 	}
 	return w.hidden.Remember(w.Name)

@@ -44,6 +44,7 @@ type Launch struct {
 	Commit   string
 	IsAgents bool
 	Made     []string
+	Lasting  string
 }
 
 // Purpose says what a sandbox runs.
