@@ -80,5 +80,3 @@ func (a *app) completeSandbox(cmd *cobra.Command, args []string, _ string) ([]st
 	}
 	return names, cobra.ShellCompDirectiveNoFileComp
 }
-
-func (a *app) find(name string) (manifest.Manifest, error) { return live.Find(a.dirs.Run, name) }

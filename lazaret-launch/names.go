@@ -6,8 +6,21 @@ import (
 	"lazaret/internal/fail"
 	"lazaret/internal/state/manifest"
 	"lazaret/internal/state/outcome"
+	"lazaret/lazaret-launch/internal/live"
 	"lazaret/lazaret-launch/internal/workspace/identity"
 )
+
+// find returns the running sandbox that a verb names.
+func (a *app) find(name string) (manifest.Manifest, error) {
+	m, err := live.Find(a.dirs.Run, name)
+	if err == nil {
+		err = a.admit(m)
+	}
+	if err != nil {
+		return manifest.Manifest{}, err
+	}
+	return m, nil
+}
 
 // admit lets a name mean another project's sandbox only if this project has none of its own, and then says whose it is.
 // It reads no settings, so a mistake in them keeps no sandbox from being stopped.
