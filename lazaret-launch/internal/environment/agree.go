@@ -178,6 +178,9 @@ func (r *Reading) describeToolchain(t plan.Toolchain, commands []string, contain
 	r.show("image: ", lines[0])
 	r.show("  ", slices.Concat(commands, lines[1:])...)
 	if container != nil {
+		if hooks != container.Settings.Hooks { // the set-up is that of lazaret.toml, and is shown with it
+			hooks = plan.Hooks{PostStart: hooks.PostStart}
+		}
 		hooks = container.FeatureHooks.Then(hooks)
 		for _, feature := range container.Features {
 			for _, option := range feature.Options {
@@ -186,7 +189,7 @@ func (r *Reading) describeToolchain(t plan.Toolchain, commands []string, contain
 		}
 		r.show("set-up: ", strings.Split(hooks.Create(), " &&\n")...)
 		r.show("at each start: ", strings.Split(hooks.PostStart, " &&\n")...)
-		r.show("", "and any such commands that the image or a fetched feature brings")
+		r.show("", "the image and fetched features may bring set-up and start commands of their own")
 	}
 	if len(ignored) > 0 {
 		r.note("not obeyed: " + strings.Join(ignored, ", "))
