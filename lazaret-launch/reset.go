@@ -24,7 +24,7 @@ func resetCommand(a *app) *cobra.Command {
 	var yes, onlyProject bool
 	cmd := &cobra.Command{
 		Use:   "reset <profile>",
-		Short: "Delete what a profile has saved: tools, logins and settings",
+		Short: "Delete what a profile has saved: tools and settings",
 		Long: "Delete a profile's directory: its persisted changes and the volumes under {profile_dir}.\n" +
 			"Projects, branches, the image and the configuration stay. So does each sandbox's own layer, until discard.",
 		Args:              operands(1, 1),
@@ -93,7 +93,7 @@ func confirmReset(what string, entries []string) error {
 	if !canAsk() {
 		return fail.New("there is no terminal to ask on", "to delete "+what+", add --yes")
 	}
-	lines := []string{"this deletes " + what + ", with any logins in it:"}
+	lines := []string{"this deletes " + what + ":"}
 	for _, entry := range entries {
 		if description := persist.Describe(entry); description != "" {
 			lines = append(lines, "- "+escape.Text(description))

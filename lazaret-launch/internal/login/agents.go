@@ -69,6 +69,7 @@ var (
 		"GET chatgpt.com/backend-api/wham/settings/user",
 	}
 	copilotAPI = []string{
+		"GET api.github.com/copilot_internal/managed_settings",
 		"GET api.github.com/copilot_internal/user", "GET api.github.com/copilot/mcp_registry",
 		"GET *.githubcopilot.com/models", "POST *.githubcopilot.com/models/session*",
 		"POST *.githubcopilot.com/chat/completions", "POST *.githubcopilot.com/responses",
@@ -133,9 +134,11 @@ var agents = map[string]Agent{
 	"copilot": {
 		// It asks before it stores a token without a keychain, and no sandbox has one.
 		Command: []string{"sh", "-c", `mkdir -p ~/.copilot; echo '{"storeTokenPlaintext": true}' |
-			tee ~/.copilot/config.json >~/.copilot/settings.json; exec copilot login "$@"`, "sh"},
+			tee ~/.copilot/config.json >~/.copilot/settings.json; exec copilot login --device-code "$@"`, "sh"},
 		Sites: []string{"github.com", "api.github.com", "*.githubcopilot.com"},
-		Slots: []Slot{copilotSlot("copilotTokens"), copilotSlot("copilot_tokens")},
+		Slots: []Slot{
+			copilotSlot("authTokens", "*/token"), copilotSlot("copilotTokens", "*"), copilotSlot("copilot_tokens", "*"),
+		},
 	},
 	"gemini": {
 		// It has no verb for this, but logs in before it lists anything.
@@ -169,10 +172,10 @@ var agents = map[string]Agent{
 	},
 }
 
-// copilotSlot is for either spelling of the entry. Earlier versions wrote the second.
-func copilotSlot(entry string) Slot {
+// copilotSlot is for one of the forms that its versions have written.
+func copilotSlot(entry, access string) Slot {
 	return Slot{
-		Name: "GitHub", File: ".copilot/config.json", Entry: entry, Access: "*",
+		Name: "GitHub", File: ".copilot/config.json", Entry: entry, Access: access,
 		Variable: "COPILOT_GITHUB_TOKEN", Domains: copilotAPI, Replaces: []string{"COPILOT_GITHUB_TOKEN"},
 	}
 }

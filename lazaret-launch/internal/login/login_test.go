@@ -27,6 +27,7 @@ var saved = []struct{ agent, file, content, stays string }{
 	{"codex", ".codex/auth.json", `{"OPENAI_API_KEY":"RealToken"}`, ""},
 	{"copilot", ".copilot/config.json", "// managed\n" + `{"copilotTokens":{"https://github.com:a":"RealToken"},"x":"stays"}`, "stays"},
 	{"copilot", ".copilot/config.json", `{"copilot_tokens":{"https://github.com:a":"RealToken"}}`, ""},
+	{"copilot", ".copilot/config.json", `{"authTokens":{"https://github.com:a":{"token":"RealToken"}}}`, ""},
 	{"gemini", ".gemini/oauth_creds.json", `{"access_token":"RealToken1","refresh_token":"RealToken2","id_token":"RealToken3"}`, ""},
 	{"opencode", opencodeFile, `{"openai":{"type":"oauth","access":"` + jwt + `","refresh":"RealToken2","expires":5},
 		"github-copilot":{"type":"oauth","access":"RealToken","refresh":"RealToken","expires":0},
