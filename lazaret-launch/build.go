@@ -10,6 +10,8 @@ import (
 	"strings"
 	"syscall"
 
+	"lazaret/internal/plan/installing"
+
 	"github.com/spf13/cobra"
 
 	"lazaret/internal/fail"
@@ -77,7 +79,7 @@ func (a *app) build(ctx context.Context, profile string, o buildOptions) error {
 		if p, err = l.plan(profile); err != nil {
 			return err
 		}
-		p.Egress = p.Egress.ForSetup()
+		p.Egress = installing.Egress(p.Egress)
 		if err := secretcommand.Run(p.Egress.Secrets); err != nil {
 			return err
 		}

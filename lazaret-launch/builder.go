@@ -7,11 +7,12 @@ import (
 	"os"
 	"strings"
 
+	"lazaret/lazaret-launch/internal/podman"
+
 	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/client"
 	"lazaret/lazaret-launch/internal/image/build"
 	"lazaret/lazaret-launch/internal/order"
-	"lazaret/lazaret-launch/internal/runtime"
 )
 
 func (a *app) newBuilder(ctx context.Context, p plan.Plan) (build.Builder, error) {
@@ -22,7 +23,7 @@ func (a *app) newBuilder(ctx context.Context, p plan.Plan) (build.Builder, error
 // builderFor returns a builder whose builds are logged and limited as the sandbox of launch would be.
 func (a *app) builderFor(launch order.Order) build.Builder {
 	p := launch.Plan
-	run := func(ctx context.Context, spec runtime.BuildSpec, egress plan.Egress, output io.Writer) ([]string, error) {
+	run := func(ctx context.Context, spec podman.BuildSpec, egress plan.Egress, output io.Writer) ([]string, error) {
 		return a.runBuild(ctx, output, order.Order{
 			Task: order.Build, Dirs: a.dirs, Tools: launch.Tools, Build: &spec,
 			Plan: plan.Plan{Profile: p.Profile, Project: p.Project, Limits: p.Limits, Egress: egress},

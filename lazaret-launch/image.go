@@ -9,7 +9,6 @@ import (
 	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/environment"
 	"lazaret/lazaret-launch/internal/image"
-	"lazaret/lazaret-launch/internal/image/hostimage"
 	"lazaret/lazaret-launch/internal/image/toolchain"
 	"lazaret/lazaret-launch/internal/order"
 )
@@ -54,7 +53,7 @@ func (a *app) resolveImage(ctx context.Context, o *order.Order) (err error) {
 // profileImage describes the image that the profile names, even if that is the host's.
 func (a *app) profileImage(ctx context.Context, o order.Order) (image.Image, error) {
 	if o.Plan.Image == plan.HostImage {
-		return image.Image{Env: []string{"PATH=" + hostimage.Path}, Layers: []string{"/"}}, nil
+		return image.Image{Env: []string{"PATH=" + image.HostPath}, Layers: []string{"/"}}, nil
 	}
 	img, err := image.Resolve(ctx, o.Tools, a.dirs, o.Plan.Image, os.Stderr)
 	if err != nil {

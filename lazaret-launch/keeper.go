@@ -5,6 +5,8 @@ import (
 	"errors"
 	"slices"
 
+	"lazaret/lazaret-launch/internal/podman"
+
 	"lazaret/lazaret-launch/internal/live"
 
 	"github.com/spf13/cobra"
@@ -14,11 +16,10 @@ import (
 	"lazaret/lazaret-launch/internal/journal"
 	"lazaret/lazaret-launch/internal/order"
 	"lazaret/lazaret-launch/internal/proto/launchdoctor"
-	"lazaret/lazaret-launch/internal/runtime"
 )
 
 func (a *app) newOrder(ctx context.Context, task order.Task, p plan.Plan) (order.Order, error) {
-	tools, err := runtime.Find()
+	tools, err := podman.Find()
 	if err != nil {
 		err = a.explain(ctx, err)
 	} else if task != order.Reap && task != order.Rescan {

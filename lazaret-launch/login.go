@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 
+	"lazaret/lazaret-launch/internal/order"
+
 	"github.com/spf13/cobra"
 
 	"lazaret/internal/fail"
@@ -14,7 +16,6 @@ import (
 	"lazaret/lazaret-launch/internal/login"
 	"lazaret/lazaret-launch/internal/login/store"
 	"lazaret/lazaret-launch/internal/network/placeholder"
-	"lazaret/lazaret-launch/internal/persist"
 	"lazaret/lazaret-launch/internal/persist/own"
 )
 
@@ -68,12 +69,15 @@ func (a *app) storedLogin(ctx context.Context, p plan.Plan) (login.Agent, store.
 		return agent, store.Record{}, fail.New("the profile "+p.Profile+" has no login that Lazaret can keep",
 			"if it runs one of "+strings.Join(login.Names(), ", ")+`, name that, as in login = "claude"`)
 	}
-	profile := persist.Profile{DataRoot: p.DataRoot, Name: p.Profile, Dir: p.ProfileDir}
+	chore := func(task order.Task) error {
+		_, err := order.OfProfile(task, a.dirs, p, "").Ask()
+		return err
+	}
 	stored := store.Of(a.dirs, p.Profile)
 	notes, err := agent.MoveOut(ctx, stored, p, login.Layers{
 		Name:    func(inside string) string { return own.Encode(inside) + "_changes" },
-		Idle:    func() error { return profile.Idle("") },
-		Changed: profile.Touch,
+		Idle:    func() error { return chore(order.Idle) },
+		Changed: func() error { return chore(order.Touch) },
 	})
 	if err != nil {
 		return agent, store.Record{}, err

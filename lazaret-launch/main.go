@@ -13,7 +13,6 @@ import (
 
 	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/helper"
-	"lazaret/lazaret-launch/internal/proto/launchreview"
 
 	"github.com/spf13/cobra"
 
@@ -49,20 +48,9 @@ func main() {
 		cli.Exit(err)
 	}
 	if helper.IsMeant() {
-		helper.Main(program, serveHelper)
+		helper.Main(program, func([]string) error { return runErrand() })
 	}
 	cli.Exit(runVerb(os.Args[1:]))
-}
-
-// serveHelper does for another of Lazaret's programs what only the launcher can.
-func serveHelper(args []string) error {
-	switch {
-	case len(args) > 3 && args[0] == helper.ExecMode:
-		return execPlumbing(args[1], args[2], args[3:])
-	case len(args) == 1 && args[0] == launchreview.ErrandMode:
-		return runErrand()
-	}
-	return errors.New("unknown mode")
 }
 
 func runVerb(args []string) error {
@@ -126,7 +114,6 @@ terminal to answer.`
 		pushCommand(a), syncCommand(a),
 		checkCommand(a), trustCommand(a), initCommand(a), buildCommand(a), editCommand(a), resetCommand(a), forgetCommand(a),
 		loginCommand(a), logoutCommand(a), logCommand(a), doctorCommand(a), completionCommand(a),
-		probeCommand(a), deleteProfileCommand(), // hidden
 	)
 	groupVerbs(root)
 	return root

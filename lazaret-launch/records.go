@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"lazaret/internal/version"
+
 	"github.com/spf13/cobra"
 
 	"lazaret/internal/escape"
@@ -31,9 +33,8 @@ func (a *app) findRecord(name string) (outcome.Record, error) {
 	if err := plan.CheckName("sandbox", name); err != nil {
 		return outcome.Record{}, usageError{err}
 	}
-	if live, isLive := a.awaitStart(name); isLive && live.Activity == "" {
-		return outcome.Record{}, fail.New(name+" was started by an earlier Lazaret, which keeps no output or status",
-			"to see it: "+program+" attach "+name)
+	if live, isLive := a.awaitStart(name); isLive && live.Version != version.Version {
+		return outcome.Record{}, version.Match("sandbox "+name, live.Version)
 	}
 	return a.chooseRecord(name)
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"lazaret/lazaret-launch/internal/services/roster"
+
 	"lazaret/lazaret-launch/internal/workspace/identity"
 
 	"lazaret/internal/escape"
@@ -17,25 +19,24 @@ import (
 	"lazaret/lazaret-launch/internal/image/toolchain"
 	"lazaret/lazaret-launch/internal/order"
 	"lazaret/lazaret-launch/internal/persist/own"
-	"lazaret/lazaret-launch/internal/services"
 )
 
 // resolveServices finds, pulls or builds each service's image, and copies the project's files that it mounts.
-func (a *app) resolveServices(ctx context.Context, o order.Order) ([]services.Spec, error) {
+func (a *app) resolveServices(ctx context.Context, o order.Order) ([]order.Service, error) {
 	if err := environment.MakeCopies(ctx, a.dirs, &o.Plan); err != nil {
 		return nil, err
 	}
-	var specs []services.Spec
+	var specs []order.Service
 	for _, service := range o.Plan.Services {
 		found, err := a.serviceImage(ctx, o, service)
 		if err != nil {
 			err = a.explain(ctx, fmt.Errorf("service %s: %w", service.Name, err))
 			if service.FromCompose {
-				err = fail.Hint(err, services.WithSkipAdvice(fail.HintOf(err), service.Name))
+				err = fail.Hint(err, roster.WithSkipAdvice(fail.HintOf(err), service.Name))
 			}
 			return nil, err
 		}
-		specs = append(specs, services.Spec{Service: service, From: found})
+		specs = append(specs, order.Service{Service: service, From: found})
 	}
 	return specs, nil
 }
@@ -70,12 +71,12 @@ func (a *app) serviceLogs(ctx context.Context, name, service string, tail int, f
 	default:
 		return err
 	}
-	if stored := services.Stored(store); len(stored) == 0 {
+	if stored := roster.Stored(store); len(stored) == 0 {
 		return fail.New(name+" has no services", "to see its own output: "+program+" logs "+name)
 	} else if !slices.Contains(stored, service) {
 		return fail.New(name+" has no service "+escape.Quote(service), "it has: "+strings.Join(stored, ", "))
 	}
-	reader := logReader(services.LogPath(store, service), tail)
+	reader := logReader(roster.LogPath(store, service), tail)
 	if follow {
 		return reader.Follow(ctx, ended)
 	}

@@ -144,7 +144,7 @@ func TestASandboxThatStillRuns(t *testing.T) {
 	then.Launch("exec", "old", "--", "sh", "-ec", "echo before > /root/file; git commit -q --allow-empty -m 'still arrives'").Expect(0)
 	now.Launch("ps").Expect(0, "old", "running")
 	now.Inside("shell", "cat /root/file").Expect(0, "before")
-	now.Launch("wait", "old").Expect(125, "earlier Lazaret")
+	now.Launch("wait", "old").Expect(125, "sandbox old is version 0.1.0")
 	if err := syscall.Kill(now.Keeper("old").PID, syscall.SIGSTOP); err != nil {
 		t.Fatal(err)
 	}

@@ -10,8 +10,18 @@
 package main
 
 import (
+	"lazaret/internal/bpf"
+	"lazaret/internal/confine"
 	"lazaret/lazaret-launch/internal/helper"
 	"lazaret/lazaret-launch/internal/persist"
 )
 
-func main() { helper.Main(persist.FitProgram, func([]string) error { return persist.ServeMerge() }) }
+func confinement(read, write []string) confine.Policy {
+	return confine.Policy{Filter: bpf.Files, Memory: 4 << 30, Read: read, Write: write, AnyOwner: true}
+}
+
+func main() {
+	helper.Main(persist.FitProgram, func([]string) error {
+		return persist.ServeMerge(func(read, write []string) error { return confine.Self(confinement(read, write)) })
+	})
+}

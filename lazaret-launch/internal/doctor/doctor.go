@@ -10,12 +10,13 @@ import (
 	"os"
 	"strings"
 
+	"lazaret/lazaret-launch/internal/podman"
+
 	"lazaret/lazaret-launch/internal/proto/launchdoctor"
 
 	"lazaret/internal/escape"
 	"lazaret/internal/fail"
 	"lazaret/internal/state/dirs"
-	"lazaret/lazaret-launch/internal/runtime"
 )
 
 // Verdict is how a check came out.
@@ -59,7 +60,7 @@ func (f Finding) String() string {
 type exam struct {
 	ctx    context.Context
 	dirs   dirs.Dirs
-	tools  runtime.Tools // as far as they were found
+	tools  podman.Tools // as far as they were found
 	failed map[string]bool
 	inside *probe // what Podman's user namespace is like
 }
@@ -90,7 +91,7 @@ var checks = []struct {
 // Examine runs every check that needs no sandbox, and yields each finding as it is made.
 func Examine(ctx context.Context, d dirs.Dirs) iter.Seq[Finding] {
 	return func(yield func(Finding) bool) {
-		e := &exam{dirs: d, tools: runtime.Tools{Root: os.Geteuid() == 0}, failed: map[string]bool{}}
+		e := &exam{dirs: d, tools: podman.Tools{Root: os.Geteuid() == 0}, failed: map[string]bool{}}
 		for _, check := range checks {
 			limited, cancel := context.WithTimeout(ctx, checkLimit)
 			e.ctx = limited

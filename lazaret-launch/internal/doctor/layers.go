@@ -8,13 +8,14 @@ import (
 	"path/filepath"
 	goruntime "runtime"
 
+	"lazaret/lazaret-launch/internal/podman"
+
 	"lazaret/lazaret-launch/internal/helper"
 
 	"golang.org/x/sys/unix"
 
 	"lazaret/internal/fail"
 	"lazaret/lazaret-launch/internal/persist"
-	"lazaret/lazaret-launch/internal/runtime"
 	"lazaret/policy/layers"
 )
 
@@ -45,7 +46,7 @@ func examineLayers(ctx context.Context, dataRoot string) Finding {
 }
 
 func kernelObstacle(ctx context.Context, dataRoot string) string {
-	tools, err := runtime.Find()
+	tools, err := podman.Find()
 	if err != nil {
 		return err.Error()
 	}

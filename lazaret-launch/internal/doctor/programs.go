@@ -9,10 +9,11 @@ import (
 	"slices"
 	"strings"
 
+	"lazaret/lazaret-launch/internal/podman"
+
 	"lazaret/internal/fail"
 	"lazaret/internal/version"
 	"lazaret/lazaret-launch/internal/network"
-	"lazaret/lazaret-launch/internal/runtime"
 )
 
 type release [2]int
@@ -59,7 +60,7 @@ func (e *exam) program(candidates ...string) (path, printed string, finding Find
 		if err != nil {
 			continue
 		}
-		if printed, err = runtime.AskVersion(e.ctx, path); err != nil {
+		if printed, err = podman.AskVersion(e.ctx, path); err != nil {
 			return "", "", failed(strings.TrimSpace(err.Error()),
 				cmp.Or(recognize(err.Error()), "repair or remove it, then: "+install(candidates[0])))
 		}
@@ -84,7 +85,7 @@ func (e *exam) checkBinary(name string) error {
 	if err != nil {
 		return err
 	}
-	printed, err := runtime.AskVersion(e.ctx, path)
+	printed, err := podman.AskVersion(e.ctx, path)
 	if err != nil {
 		return err
 	}
@@ -134,14 +135,14 @@ func (e *exam) link() Finding {
 }
 
 func (e *exam) runsc() Finding {
-	newest, err := runtime.NewestRunsc(e.ctx, e.dirs.Cache)
+	newest, err := podman.NewestRunsc(e.ctx, e.dirs.Cache)
 	found := fmt.Sprint(newest.Release, " ", newest.Path)
 	switch {
 	case err != nil:
 		return failed(err.Error(), fail.HintOf(err))
 	case newest.Release == 0:
 		return warn(
-			fmt.Sprintf("%s does not name its release; it must be %d or later", newest.Path, runtime.OldestRunsc),
+			fmt.Sprintf("%s does not name its release; it must be %d or later", newest.Path, podman.OldestRunsc),
 			"",
 		)
 	case newest.Release < fasterRunsc:

@@ -12,10 +12,11 @@ import (
 	"syscall"
 	"time"
 
+	"lazaret/lazaret-launch/internal/podman"
+
 	"lazaret/lazaret-launch/internal/cli"
 
 	"lazaret/internal/state/dirs"
-	"lazaret/lazaret-launch/internal/runtime"
 )
 
 const trialProfile = "lazaret-doctor"
@@ -67,7 +68,7 @@ func trial(ctx context.Context, d dirs.Dirs, await func(dirs.Dirs)) Finding {
 		return failed(cmp.Or(cause, err.Error()), hint)
 	}
 	if !strings.Contains(string(out), "gVisor") {
-		return failed("the sandbox started, but its kernel is not gVisor", runtime.GetRunsc)
+		return failed("the sandbox started, but its kernel is not gVisor", podman.GetRunsc)
 	}
 	return pass(fmt.Sprintf("ran a command under gVisor in %.1f s", took.Seconds()))
 }

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"lazaret/lazaret-launch/internal/services/roster"
+
 	"lazaret/internal/escape"
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
@@ -18,7 +20,6 @@ import (
 	"lazaret/lazaret-launch/internal/config/projectfile"
 	"lazaret/lazaret-launch/internal/image/dockerfile"
 	"lazaret/lazaret-launch/internal/reader"
-	"lazaret/lazaret-launch/internal/services"
 )
 
 // Reading is one reading of a project's files. Nothing may be built or started from its plan while one is not agreed.
@@ -57,7 +58,7 @@ func Read(ctx context.Context, d dirs.Dirs, p *plan.Plan, preview bool) (*Readin
 		p.Warnings = append(p.Warnings, "a private checkout gets "+strings.Join(r.edited, ", ")+
 			" from your last commit; commit your changes, or try them in place")
 	}
-	if err := services.Check(p.Services, p.Egress.HostPorts); err != nil && !preview {
+	if err := roster.Check(p.Services, p.Egress.HostPorts); err != nil && !preview {
 		return nil, err
 	} else if err != nil {
 		r.note("no sandbox can start: " + err.Error() + "; " + fail.HintOf(err))
@@ -191,7 +192,7 @@ func (r *Reading) addServices(p *plan.Plan, found proto.Found) error {
 		s.FromCompose = true
 		commands, err := r.completeService(&s, service.Build)
 		if err != nil {
-			return fail.Hint(fmt.Errorf("service %s: %w", s.Name, err), services.WithSkipAdvice(fail.HintOf(err), s.Name))
+			return fail.Hint(fmt.Errorf("service %s: %w", s.Name, err), roster.WithSkipAdvice(fail.HintOf(err), s.Name))
 		}
 		p.Services = append(p.Services, s)
 		r.describeService(s, commands)

@@ -8,9 +8,10 @@ import (
 	"path/filepath"
 	"time"
 
+	"lazaret/lazaret-launch/internal/podman"
+
 	"lazaret/internal/atomicfile"
 	"lazaret/internal/state/dirs"
-	"lazaret/lazaret-launch/internal/runtime"
 	"lazaret/lazaret-launch/internal/stamp"
 )
 
@@ -31,7 +32,7 @@ type entry struct {
 	Image   Image  `json:"image"`
 }
 
-func cacheFor(tools runtime.Tools, d dirs.Dirs, name string) cache {
+func cacheFor(tools podman.Tools, d dirs.Dirs, name string) cache {
 	chosen := os.Getenv("CONTAINERS_STORAGE_CONF")
 	return cache{
 		path: filepath.Join(d.Cache, fmt.Sprintf("%s-%x.json", cacheFormat, sha256.Sum256([]byte(name)))),

@@ -14,9 +14,11 @@ import (
 	"strings"
 	"time"
 
+	"lazaret/internal/plan"
+	"lazaret/lazaret-launch/internal/podman"
+
 	"lazaret/internal/fail"
 	"lazaret/internal/state/dirs"
-	"lazaret/lazaret-launch/internal/runtime"
 )
 
 // Image describes an image in Podman's storage. The zero Image stands for image = "host".
@@ -41,7 +43,7 @@ var errMissing = errors.New("no such image")
 
 // Resolve describes the image called name. If it has to be pulled, that is announced on progress, where Podman also
 // shows how far it is. While Podman's list of images is unchanged, the answer comes from a cache and costs no call.
-func Resolve(ctx context.Context, tools runtime.Tools, d dirs.Dirs, name string, progress io.Writer) (Image, error) {
+func Resolve(ctx context.Context, tools podman.Tools, d dirs.Dirs, name string, progress io.Writer) (Image, error) {
 	cache := cacheFor(tools, d, name)
 	if img, ok := cache.load(); ok {
 		return img, nil
@@ -62,7 +64,7 @@ func Resolve(ctx context.Context, tools runtime.Tools, d dirs.Dirs, name string,
 	return img, nil
 }
 
-func inspect(ctx context.Context, tools runtime.Tools, name string) (Image, error) {
+func inspect(ctx context.Context, tools podman.Tools, name string) (Image, error) {
 	out, err := tools.Output(ctx, "image", "inspect", "--", name)
 	if err != nil {
 		if text := err.Error(); strings.Contains(text, "image not known") || strings.Contains(text, "no such image") {
@@ -121,7 +123,7 @@ func plainLayers(layers []string) []string {
 	return layers
 }
 
-func pull(ctx context.Context, tools runtime.Tools, name string, progress io.Writer) error {
+func pull(ctx context.Context, tools podman.Tools, name string, progress io.Writer) error {
 	if strings.HasPrefix(name, "localhost/") {
 		return fail.New("the image "+name+" is not in Podman's storage",
 			"build or import it, or correct the name; to list the images, run: podman images")
@@ -138,7 +140,10 @@ func pull(ctx context.Context, tools runtime.Tools, name string, progress io.Wri
 }
 
 // Known reports whether the cache alone shows that Podman has the image. If not, Podman may still have it.
-func Known(tools runtime.Tools, d dirs.Dirs, name string) bool {
+func Known(tools podman.Tools, d dirs.Dirs, name string) bool {
 	_, ok := cacheFor(tools, d, name).load()
 	return ok
 }
+
+// HostPath is the search path inside, where the image is the host's.
+const HostPath = plan.Home + "/.local/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/usr/local/go/bin"

@@ -11,14 +11,15 @@ import (
 	"slices"
 	"strings"
 
+	"lazaret/lazaret-launch/internal/podman"
+
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
 	"lazaret/internal/state/dirs"
-	"lazaret/lazaret-launch/internal/runtime"
 )
 
 // ID returns the id of a local image, or "" if there is none of that name.
-func ID(ctx context.Context, tools runtime.Tools, name string) (string, error) {
+func ID(ctx context.Context, tools podman.Tools, name string) (string, error) {
 	img, err := inspect(ctx, tools, name)
 	if errors.Is(err, errMissing) {
 		return "", nil
@@ -27,7 +28,7 @@ func ID(ctx context.Context, tools runtime.Tools, name string) (string, error) {
 }
 
 // Refresh pulls an image that Podman has again, unless it is a local one. If that fails, the older one stays.
-func Refresh(ctx context.Context, tools runtime.Tools, name string, progress io.Writer) {
+func Refresh(ctx context.Context, tools podman.Tools, name string, progress io.Writer) {
 	img, err := inspect(ctx, tools, name)
 	if err != nil || !img.pulled {
 		return
@@ -39,7 +40,7 @@ func Refresh(ctx context.Context, tools runtime.Tools, name string, progress io.
 
 // AsDockerNames returns the name to use for an image that a file written for Docker names. There a name without a
 // registry is one on Docker Hub, unless a local image has it.
-func AsDockerNames(ctx context.Context, tools runtime.Tools, d dirs.Dirs, name string) string {
+func AsDockerNames(ctx context.Context, tools podman.Tools, d dirs.Dirs, name string) string {
 	full := onDockerHub(name)
 	if full == name || Known(tools, d, name) {
 		return name
@@ -65,7 +66,7 @@ func onDockerHub(name string) string {
 
 // Discard removes an image that a build has replaced, or each update would leave hundreds of megabytes behind.
 // One that still has a name, or a container, stays.
-func Discard(ctx context.Context, tools runtime.Tools, id string) {
+func Discard(ctx context.Context, tools podman.Tools, id string) {
 	if id == "" {
 		return
 	}
@@ -77,7 +78,7 @@ func Discard(ctx context.Context, tools runtime.Tools, id string) {
 
 // DiscardOtherTags removes the other images of kept's repository, but for the newest few whose tag is a digest as
 // long as kept's. A failure costs only disk.
-func DiscardOtherTags(ctx context.Context, tools runtime.Tools, kept string, few int) {
+func DiscardOtherTags(ctx context.Context, tools podman.Tools, kept string, few int) {
 	repository := kept[:strings.LastIndexByte(kept, ':')]
 	list, _ := tools.Output(ctx, "images", "--sort=created", "--format={{.Repository}}:{{.Tag}}", repository)
 	var others []string

@@ -6,8 +6,9 @@ import (
 	"testing"
 	"time"
 
+	"lazaret/lazaret-launch/internal/podman"
+
 	"lazaret/internal/state/dirs"
-	"lazaret/lazaret-launch/internal/runtime"
 )
 
 func touch(t *testing.T, path string) {
@@ -43,7 +44,7 @@ func TestHasPrograms(t *testing.T) {
 }
 
 func TestTheCacheHoldsUntilPodmansListChanges(t *testing.T) {
-	storage, d, tools := t.TempDir(), dirs.Dirs{Cache: t.TempDir()}, runtime.Tools{Podman: "/absent"}
+	storage, d, tools := t.TempDir(), dirs.Dirs{Cache: t.TempDir()}, podman.Tools{Podman: "/absent"}
 	img := Image{Name: "a", ID: "id", User: "dev", Layers: []string{storage + "/overlay/1/diff"}}
 	touch(t, imageList(img))
 	cacheFor(tools, d, "a").store(img, time.Now().Add(-time.Minute))

@@ -11,19 +11,20 @@ import (
 	"os"
 	"path/filepath"
 
+	"lazaret/lazaret-launch/internal/podman"
+
 	"github.com/opencontainers/go-digest"
 	oci "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"lazaret/internal/fail"
 	"lazaret/internal/state/dirs"
-	"lazaret/lazaret-launch/internal/runtime"
 )
 
 // Inherited is what a build takes from its base, and podman image inspect leaves out.
 type Inherited struct{ OnBuild, Shell []string }
 
 // AsBase returns img as a FROM may name it: without its ONBUILD instructions, which Podman would obey unread.
-func AsBase(ctx context.Context, tools runtime.Tools, d dirs.Dirs, img Image) (Image, Inherited, error) {
+func AsBase(ctx context.Context, tools podman.Tools, d dirs.Dirs, img Image) (Image, Inherited, error) {
 	data, err := storedConfig(ctx, tools, img)
 	var stored struct{ Config Inherited }
 	if err == nil {
@@ -44,7 +45,7 @@ func AsBase(ctx context.Context, tools runtime.Tools, d dirs.Dirs, img Image) (I
 }
 
 // storedConfig reads an image's configuration from Podman's storage. The image's id proves that it is the right file.
-func storedConfig(ctx context.Context, tools runtime.Tools, img Image) ([]byte, error) {
+func storedConfig(ctx context.Context, tools podman.Tools, img Image) ([]byte, error) {
 	var images string
 	if len(img.Layers) > 0 {
 		images = filepath.Dir(imageList(img))
@@ -62,7 +63,7 @@ func storedConfig(ctx context.Context, tools runtime.Tools, img Image) ([]byte, 
 
 // copyWithoutTriggers imports the image in the OCI format, which has no ONBUILD. Podman has the layers already, and
 // so does not look for them in the folder.
-func copyWithoutTriggers(ctx context.Context, tools runtime.Tools, stored []byte, name string) error {
+func copyWithoutTriggers(ctx context.Context, tools podman.Tools, stored []byte, name string) error {
 	var config oci.Image
 	if err := json.Unmarshal(stored, &config); err != nil {
 		return err

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"lazaret/lazaret-launch/internal/image"
+
 	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/image/hostimage"
 	"lazaret/lazaret-launch/internal/runtime/stage"
@@ -31,7 +33,7 @@ func addBasics(l launch, s *stage.Stage, env *environment) (rootfs string, err e
 		if rootfs, err = hostimage.Build(s, l.plan.Volumes); err != nil {
 			return "", err
 		}
-		env.set("PATH", hostimage.Path)
+		env.set("PATH", image.HostPath)
 	}
 	errs := []error{addClient(l, s), addHostNames(l, s), addTimeZone(s, env), addEverydayTools(l.plan, s, env)}
 	if l.plan.OwnsPath() {

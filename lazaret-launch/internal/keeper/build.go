@@ -5,6 +5,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"lazaret/lazaret-launch/internal/podman"
+
 	"lazaret/lazaret-launch/internal/order"
 
 	"golang.org/x/sys/unix"
@@ -34,7 +36,7 @@ func build(o order.Order, launcher *clientkeeper.Server) {
 }
 
 func runBuild(
-	ctx context.Context, box *sandbox, spec runtime.BuildSpec, output noteWriter,
+	ctx context.Context, box *sandbox, spec podman.BuildSpec, output noteWriter,
 ) (refusals []string, err error) {
 	record := box.firstRecord()
 	record.Containers = []string{runtime.RouterName(box.id)}

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"lazaret/lazaret-launch/internal/runtime"
+
 	"lazaret/lazaret-launch/internal/order"
 	"lazaret/lazaret-launch/internal/proto/keeperwork"
 
@@ -71,7 +73,7 @@ func keep(o order.Order, launcher *clientkeeper.Server) {
 
 // takeName first clears away after dead keepers, whose sandboxes may still be running under the name.
 func takeName(ctx context.Context, o order.Order, note func(string)) (*claim, error) {
-	if err := teardown(o.Dirs, o.Tools).Reap(o.Dirs); err != nil {
+	if err := teardown(o.Dirs, runtime.Tools{Tools: o.Tools}).Reap(o.Dirs); err != nil {
 		note("warning: " + err.Error())
 	}
 	if isNameless(o) {

@@ -10,6 +10,8 @@ import (
 	"os"
 	"os/signal"
 
+	"lazaret/lazaret-launch/internal/runtime"
+
 	"lazaret/lazaret-launch/internal/helper"
 	"lazaret/lazaret-launch/internal/order"
 
@@ -35,9 +37,12 @@ func Main() error {
 	}
 	switch o.Task {
 	case order.Reap:
-		return launcher.Send(console.ExitReply(0, nil, teardown(o.Dirs, o.Tools).Reap(o.Dirs)))
+		return launcher.Send(console.ExitReply(0, nil, teardown(o.Dirs, runtime.Tools{Tools: o.Tools}).Reap(o.Dirs)))
 	case order.Rescan:
 		return launcher.Send(console.ExitReply(0, nil, resumeScans(o.Dirs)))
+	case order.Edition, order.Idle, order.Touch, order.Saved, order.Reset:
+		answer, err := chore(o)
+		return launcher.Send(console.ExitReply(0, answer, err))
 	case order.Build:
 		build(o, launcher)
 	case order.Inspect:

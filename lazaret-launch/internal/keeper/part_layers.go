@@ -25,7 +25,7 @@ type layersPart struct {
 }
 
 func storage(r journal.Record, tools runtime.Tools) persist.Profile {
-	return persist.Profile{DataRoot: r.DataRoot, Name: r.Profile, Dir: r.ProfileDir, Tools: tools}
+	return persist.Profile{DataRoot: r.DataRoot, Name: r.Profile, Dir: r.ProfileDir, Tools: tools.Tools}
 }
 
 func (p *layersPart) request() (r persist.Request, err error) {

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"lazaret/lazaret-launch/internal/services"
+
 	"lazaret/lazaret-launch/internal/order"
 	"lazaret/lazaret-launch/internal/proto/keeperwork"
 
@@ -55,8 +57,11 @@ type sandbox struct {
 
 func newSandbox(o order.Order, name string, trace func(string)) *sandbox {
 	id := name + "-" + strings.ToLower(rand.Text()[:8])
-	l := launch{id: id, name: name, plan: o.Plan, dirs: o.Dirs, tools: o.Tools, image: o.Image}
-	l.serviceSpecs, l.commit, l.scratch, l.began = o.Services, o.Commit, o.Scratch, o.Began
+	l := launch{id: id, name: name, plan: o.Plan, dirs: o.Dirs, tools: runtime.Tools{Tools: o.Tools}, image: o.Image}
+	l.commit, l.scratch, l.began = o.Commit, o.Scratch, o.Began
+	for _, service := range o.Services {
+		l.serviceSpecs = append(l.serviceSpecs, services.Spec(service))
+	}
 	return &sandbox{launch: l, trace: trace, env: &environment{profile: o.Plan.Env}}
 }
 

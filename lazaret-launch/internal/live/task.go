@@ -1,9 +1,10 @@
 package live
 
 import (
+	"golang.org/x/sys/unix"
+
 	"lazaret/internal/state/outcome"
 	"lazaret/lazaret-launch/internal/pidfd"
-	"lazaret/lazaret-launch/internal/proto/launchtask"
 )
 
 // StopTask tells the runner of a task, if it has one, to end its sandbox and to start nothing more.
@@ -22,7 +23,10 @@ func StopTask(folder outcome.Folder) (wait func()) {
 	}
 	defer runner.Close()
 	if runnerOf() == pid { // else the id may be another process's by now
-		runner.Signal(launchtask.StopSignal)
+		runner.Signal(StopSignal)
 	}
 	return func() { _, _ = folder.Await() }
 }
+
+// StopSignal tells a lazaret-task that the user has stopped its task. It then starts nothing more.
+const StopSignal = unix.SIGUSR1

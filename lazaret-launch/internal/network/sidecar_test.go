@@ -16,6 +16,8 @@ import (
 	"testing"
 	"time"
 
+	host "lazaret/lazaret-launch/internal/podman"
+
 	"golang.org/x/sys/unix"
 
 	"lazaret/internal/plan"
@@ -72,7 +74,7 @@ func newBench(t *testing.T, slirp string) *bench {
 
 func (b *bench) start(e plan.Egress) *Sidecar {
 	s, err := start(Config{
-		Egress: e, Dirs: dirs.Dirs{State: b.dir, Cache: b.Path("cache")}, Tools: runtime.Tools{Podman: b.Path("podman")},
+		Egress: e, Dirs: dirs.Dirs{State: b.dir, Cache: b.Path("cache")}, Tools: runtime.Tools{Tools: host.Tools{Podman: b.Path("podman")}},
 		Setenv: func(name, value string) { b.env[name] = value }, Changed: func(c restart.Change) { b.changes <- c },
 	}, b.Path("router"), b, b)
 	must(b.t, err)

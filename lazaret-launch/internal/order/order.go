@@ -6,13 +6,13 @@ import (
 	"slices"
 	"time"
 
+	"lazaret/lazaret-launch/internal/podman"
+
 	"lazaret/internal/plan"
 	"lazaret/internal/proto/clientkeeper"
 	"lazaret/internal/state/dirs"
 	"lazaret/lazaret-launch/internal/image"
 	"lazaret/lazaret-launch/internal/proto/keeperwork"
-	"lazaret/lazaret-launch/internal/runtime"
-	"lazaret/lazaret-launch/internal/services"
 	"lazaret/lazaret-launch/internal/setup/prepared"
 	"lazaret/lazaret-launch/internal/trace"
 )
@@ -21,7 +21,7 @@ import (
 type Order struct {
 	Task    Task                 `json:"task"`
 	Dirs    dirs.Dirs            `json:"dirs"`
-	Tools   runtime.Tools        `json:"tools"`
+	Tools   podman.Tools         `json:"tools"`
 	Plan    plan.Plan            `json:"plan"`
 	Name    string               `json:"name"` // "": the first free one after the profile's
 	Image   image.Image          `json:"image"`
@@ -37,12 +37,14 @@ type Order struct {
 	Setup   prepared.Wish `json:"setup"`
 	Scratch string        `json:"scratch,omitempty"` // if set, all that the sandbox stores goes here, and is thrown away
 
-	Services []services.Spec `json:"services"`
+	Services []Service `json:"services"`
 
 	FromTask bool `json:"from_task"`      // the command gives the agent a task, in the background
 	Look     bool `json:"look,omitempty"` // the launch leaves its name's status and log as they are
 
-	Build *runtime.BuildSpec `json:"build,omitempty"` // for the task Build
+	ProjectKey string `json:"project_key,omitempty"` // for the tasks of chore.go
+
+	Build *podman.BuildSpec `json:"build,omitempty"` // for the task Build
 }
 
 // Running returns the order with argv added to its command.
@@ -69,3 +71,9 @@ const (
 	Reap       Task = "reap"    // only clear away what dead keepers left
 	Rescan     Task = "rescan"  // only try the exit scans again that could not finish
 )
+
+// Service is a service, with what its image says about running it.
+type Service struct {
+	plan.Service
+	From image.Image `json:"from"`
+}

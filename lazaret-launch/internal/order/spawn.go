@@ -10,6 +10,8 @@ import (
 	"os/exec"
 	"syscall"
 
+	"lazaret/lazaret-launch/internal/podman"
+
 	"lazaret/internal/state/dirs"
 	"lazaret/lazaret-launch/internal/helper"
 
@@ -17,7 +19,6 @@ import (
 
 	"lazaret/internal/proto/clientkeeper"
 	"lazaret/internal/proto/wire"
-	"lazaret/lazaret-launch/internal/runtime"
 )
 
 // Program is the keeper's name.
@@ -30,7 +31,7 @@ type Process struct {
 }
 
 // Spawn starts a keeper, in a session of its own, and waits until it listens. It holds nothing until Order.
-func Spawn(d dirs.Dirs, tools runtime.Tools) (*Process, error) {
+func Spawn(d dirs.Dirs, tools podman.Tools) (*Process, error) {
 	path, err := d.Binary(Program)
 	if err != nil {
 		return nil, err

@@ -20,7 +20,6 @@ const (
 
 	maxMergeJob    = 1 << 30 // two snapshots of each layer
 	maxMergeAnswer = 16 << 20
-	maxMergeMemory = 4 << 30
 
 	lowSpace = 1 << 20 // with fewer bytes free, the disk is reported as full
 )

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"strings"
 	"syscall"
 	"testing"
 )
@@ -17,9 +16,6 @@ import (
 // TestMain runs the tests again in a user and a mount namespace of their own, as a keeper is. The images that they
 // mount layers over have nothing there, so every mount is a plain one and needs no program or device.
 func TestMain(m *testing.M) {
-	if mode, name, isChild := strings.Cut(os.Getenv(attemptVariable), " "); isChild {
-		attempt(mode, name)
-	}
 	const inside = "LAZARET_TEST_IN_NAMESPACE"
 	if os.Getenv(inside) != "" {
 		os.Exit(m.Run())

@@ -4,8 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 
-	"lazaret/internal/bpf"
-	"lazaret/internal/confine"
 	"lazaret/internal/escape"
 	"lazaret/internal/state/dirs"
 	"lazaret/lazaret-launch/internal/helper"
@@ -48,8 +46,8 @@ func Confined(d dirs.Dirs) Merger {
 	}
 }
 
-// ServeMerge is all of FitProgram.
-func ServeMerge() error {
+// ServeMerge is all of FitProgram. confine gets the directories that the job reads and writes.
+func ServeMerge(confine func(read, write []string) error) error {
 	keeper, err := helper.Channel[mergeJob, merged](maxMergeJob)
 	if err != nil {
 		return err
@@ -58,7 +56,11 @@ func ServeMerge() error {
 	if err != nil {
 		return err
 	}
-	if err := confine.Self(job.policy()); err != nil {
+	var uppers []string
+	for _, y := range job.Layers {
+		uppers = append(uppers, y.Upper)
+	}
+	if err := confine(job.Below, uppers); err != nil {
 		return err
 	}
 	answer, err := mergeHere(job)
@@ -66,14 +68,6 @@ func ServeMerge() error {
 		answer.Error = err.Error()
 	}
 	return keeper.Send(answer)
-}
-
-func (job mergeJob) policy() confine.Policy {
-	policy := confine.Policy{Filter: bpf.Files, Memory: maxMergeMemory, Read: job.Below, AnyOwner: true}
-	for _, y := range job.Layers {
-		policy.Write = append(policy.Write, y.Upper)
-	}
-	return policy
 }
 
 func mergeHere(job mergeJob) (merged, error) {

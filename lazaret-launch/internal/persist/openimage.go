@@ -5,8 +5,9 @@ import (
 	"fmt"
 	"path/filepath"
 
+	"lazaret/lazaret-launch/internal/podman"
+
 	"lazaret/lazaret-launch/internal/image"
-	"lazaret/lazaret-launch/internal/runtime"
 )
 
 // ImageFiles reads an image, and follows none of its symlinks.
@@ -14,7 +15,7 @@ type ImageFiles struct{ root node }
 
 // OpenImage is for a short read. release must follow.
 func OpenImage(
-	ctx context.Context, tools runtime.Tools, img image.Image,
+	ctx context.Context, tools podman.Tools, img image.Image,
 ) (files ImageFiles, release func(), err error) {
 	if len(img.Layers) > 0 {
 		return ImageFiles{node{dirs: img.Layers}}, func() {}, nil
@@ -27,7 +28,7 @@ func OpenImage(
 	return ImageFiles{node{dirs: []string{dir}}}, func() { _, _ = tools.Output(ctx, "image", "unmount", img.ID) }, nil
 }
 
-func mountImage(ctx context.Context, tools runtime.Tools, img image.Image) (dir string, err error) {
+func mountImage(ctx context.Context, tools podman.Tools, img image.Image) (dir string, err error) {
 	if dir, err = tools.Output(ctx, "image", "mount", img.ID); err != nil {
 		return "", fmt.Errorf("cannot mount the image %s: %w", img.Name, err)
 	}

@@ -11,10 +11,11 @@ import (
 	"strconv"
 	"strings"
 
+	"lazaret/lazaret-launch/internal/podman"
+
 	"lazaret/internal/atomicfile"
 	"lazaret/internal/fail"
 	"lazaret/internal/filelock"
-	"lazaret/lazaret-launch/internal/runtime"
 )
 
 // format is the version of the layers' layout and of the records.
@@ -43,7 +44,7 @@ const (
 // Profile is the storage of one profile.
 type Profile struct {
 	DataRoot, Name, Dir string
-	Tools               runtime.Tools
+	Tools               podman.Tools
 	Merger              Merger // only Acquire needs it
 
 	apart bool // Dir holds one layer of the whole root, with its records; see wholeLayer

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"lazaret/lazaret-launch/internal/podman"
+
 	"golang.org/x/sys/unix"
 
 	"lazaret/internal/plan"
@@ -22,12 +24,8 @@ import (
 	"lazaret/lazaret-launch/internal/runtime/stage"
 )
 
-// What a build's directory holds.
-const (
-	BuildFile    = "Containerfile"
-	BuildContext = "context"
-	buildScratch = "tmp"
-)
+// buildScratch is in a build's directory.
+const buildScratch = "tmp"
 
 // Names on a build's stage.
 const (
@@ -36,19 +34,9 @@ const (
 	stepState    = "runsc"
 )
 
-// BuildSpec describes one build. Its images must be in Podman's storage already.
-type BuildSpec struct {
-	Dir     string   `json:"dir"` // private, without symlinks; holds BuildFile and BuildContext
-	Tag     string   `json:"tag"`
-	Args    []string `json:"args"`    // NAME=VALUE
-	Secrets []string `json:"secrets"` // files in Dir, which a step may mount in /run/secrets
-	Program string   `json:"program"` // lazaret-step
-	Fresh   bool     `json:"fresh"`   // use no cached layer
-}
-
 // Build runs podman build in the stage's network namespace, with every RUN under gVisor, and returns when it has
 // ended. Each step gets the stage's mounts and env. ctx ends it early.
-func (t Tools) Build(ctx context.Context, s *stage.Stage, spec BuildSpec, env []string, output io.Writer) error {
+func (t Tools) Build(ctx context.Context, s *stage.Stage, spec podman.BuildSpec, env []string, output io.Writer) error {
 	rules, err := t.stageBuild(s, spec, env)
 	if err != nil {
 		return err
@@ -80,9 +68,9 @@ func (t Tools) Build(ctx context.Context, s *stage.Stage, spec BuildSpec, env []
 }
 
 // stageBuild puts the build's input and the rules for its steps on the stage.
-func (t Tools) stageBuild(s *stage.Stage, spec BuildSpec, env []string) (stepRules, error) {
+func (t Tools) stageBuild(s *stage.Stage, spec podman.BuildSpec, env []string) (stepRules, error) {
 	rules := stepRules{Runsc: t.Runsc, State: s.Path(stepState), NetNS: s.NetNS(), Env: env}
-	rules.Context = filepath.Join(s.Path(buildInput), BuildContext)
+	rules.Context = filepath.Join(s.Path(buildInput), podman.BuildContext)
 	for _, name := range spec.Secrets {
 		rules.Targets = append(rules.Targets, "/run/secrets/"+name)
 	}
@@ -106,7 +94,7 @@ func (t Tools) stageBuild(s *stage.Stage, spec BuildSpec, env []string) (stepRul
 }
 
 // buildFlags has Podman call program as its runtime. See RunStep.
-func (t Tools) buildFlags(program, rules, dir string, spec BuildSpec) []string {
+func (t Tools) buildFlags(program, rules, dir string, spec podman.BuildSpec) []string {
 	flags := []string{
 		"--runtime", program, "--runtime-flag", strings.TrimPrefix(StepFlag, "--") + rules, "--cgroup-manager=cgroupfs",
 		"build", "--layers", "--force-rm", "--pull=never", "--http-proxy=false", "--tag", spec.Tag,
@@ -125,7 +113,7 @@ func (t Tools) buildFlags(program, rules, dir string, spec BuildSpec) []string {
 		flags = append(flags, "--no-cache")
 	}
 	return slices.Concat(flags, t.Ulimits(),
-		[]string{"--file", filepath.Join(dir, BuildFile), filepath.Join(dir, BuildContext)})
+		[]string{"--file", filepath.Join(dir, podman.BuildFile), filepath.Join(dir, podman.BuildContext)})
 }
 
 // podmanEnv leaves out the host's proxy, which the router goes through by itself, and whatever changes how

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"lazaret/lazaret-launch/internal/podman"
+
 	"golang.org/x/sys/unix"
 
 	"lazaret/internal/plan"
@@ -26,13 +28,13 @@ func TestNoLimitExceedsWhatPodmanKeeps(t *testing.T) {
 			t.Errorf("%+v: %d", c, got)
 		}
 	}
-	if len(Tools{}.Ulimits()) != 0 || len(Tools{Root: true}.Ulimits()) != 2 {
+	if len(Tools{}.Ulimits()) != 0 || len(Tools{Tools: podman.Tools{Root: true}}.Ulimits()) != 2 {
 		t.Error("limits are for root, and for root alone")
 	}
 }
 
 func TestNoContainerGetsTheHostsNetworkOrEnvironment(t *testing.T) {
-	tools := Tools{Runsc: "/runsc", Runc: "/runc"}
+	tools := Tools{Tools: podman.Tools{Runsc: "/runsc", Runc: "/runc"}}
 	c := container{sandboxID: "id", name: "name", netns: "/stage/netns"}
 	for program, flags := range map[string][]string{
 		"/runsc": tools.guestFlags(c, GuestSpec{Image: "image"}, guestFiles{}),

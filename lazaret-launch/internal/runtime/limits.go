@@ -3,10 +3,6 @@ package runtime
 import "time"
 
 const (
-	// OldestRunsc is the release that the workarounds for gVisor were found on. Debian 12's has no systrap platform
-	// and no working job control.
-	OldestRunsc = 20240729
-
 	// selfRemoval is how long containers that have ended get to remove themselves.
 	selfRemoval = 3 * time.Second
 	// stuck is how long a podman run that is no longer wanted gets to finish.

@@ -3,8 +3,6 @@ package services
 import "time"
 
 const (
-	// Most is how many services a sandbox may have. Each is a gVisor of its own.
-	Most = 16
 
 	// readyTimeout is how long a service may take to pass its check, on top of a compose file's start_period.
 	readyTimeout = 3 * time.Minute

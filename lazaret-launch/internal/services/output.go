@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"io"
 	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 
@@ -12,28 +11,8 @@ import (
 	"lazaret/lazaret-launch/internal/proto/screenfilter"
 
 	"lazaret/internal/proto/wire"
-	"lazaret/lazaret-launch/internal/persist/own"
 	"lazaret/lazaret-launch/internal/transcript"
 )
-
-func logDir(store own.Store) string { return filepath.Join(store.Root(), "services") }
-
-// LogPath is where a service's output is kept, beside its data and out of its reach.
-func LogPath(store own.Store, service string) string {
-	return filepath.Join(logDir(store), service, "log")
-}
-
-// Stored lists the services that a sandbox has had.
-func Stored(store own.Store) []string {
-	var names []string
-	entries, _ := os.ReadDir(logDir(store)) // no directory, no services
-	for _, entry := range entries {
-		if hostName.MatchString(entry.Name()) { // the others hold what they share
-			names = append(names, entry.Name())
-		}
-	}
-	return names
-}
 
 // output writes what a service prints to its log.
 type output struct {

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"lazaret/lazaret-launch/internal/services/roster"
+
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/boot"
@@ -47,7 +49,7 @@ func (s *service) boot(ctx context.Context, c Config) error {
 	if err := errors.Join(c.AddBasics(annex), s.mountAll(annex)); err != nil {
 		return err
 	}
-	if s.output, err = openOutput(LogPath(c.Store, s.Name)); err != nil {
+	if s.output, err = openOutput(roster.LogPath(c.Store, s.Name)); err != nil {
 		return err
 	}
 	mounts, err := annex.Mounts()

@@ -14,6 +14,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"lazaret/lazaret-launch/internal/services/roster"
+
 	"golang.org/x/sync/errgroup"
 
 	"lazaret/internal/fail"
@@ -101,7 +103,7 @@ func (g *Group) forwardPorts() error {
 				return err
 			})
 			if err != nil {
-				return fail.New(fmt.Sprintf("service %s cannot answer on port %d", s.Name, port.Host), onePort)
+				return fail.New(fmt.Sprintf("service %s cannot answer on port %d", s.Name, port.Host), roster.OnePort)
 			}
 		}
 	}
@@ -152,20 +154,14 @@ func (g *Group) failure(s *service, what string) error {
 	}
 	printed := s.output.last()
 	if others := g.portsOfOthers(s); others != "" && strings.Contains(strings.ToLower(printed), "in use") {
-		return fail.New(fmt.Sprintf("service %s wants a port that is taken: %s\n%s", s.Name, others, printed), onePort)
+		return fail.New(fmt.Sprintf("service %s wants a port that is taken: %s\n%s", s.Name, others, printed), roster.OnePort)
 	}
 	hint := strings.Join(append(slices.Clone(s.Lacks),
 		"to see all that it printed: lazaret-launch logs "+g.Sandbox+" "+s.Name), "\n")
 	if s.FromCompose {
-		hint = WithSkipAdvice(hint, s.Name)
+		hint = roster.WithSkipAdvice(hint, s.Name)
 	}
 	return fail.New(strings.TrimSpace("service "+s.Name+" "+what+"\n"+printed), hint)
-}
-
-// WithSkipAdvice adds to a hint how to go on without a service of a compose file.
-func WithSkipAdvice(hint, service string) string {
-	advice := fmt.Sprintf("to leave it out, add under [project] in lazaret.toml: skip = [%q]", service)
-	return strings.TrimSpace(hint + "\n" + advice)
 }
 
 func (g *Group) portsOfOthers(s *service) string {

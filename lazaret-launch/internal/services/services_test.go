@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"lazaret/lazaret-launch/internal/services/roster"
+
 	"golang.org/x/sys/unix"
 
 	"lazaret/internal/plan"
@@ -26,9 +28,9 @@ func TestCheck(t *testing.T) {
 		`".." cannot be`:                              {{Name: ".."}},
 		"volume at /run/lazaret/escalate":             {{Name: "a", Kept: []string{plan.ClientPath}}},
 		"circle":                                      {{Name: "a", After: []string{"b"}}, {Name: "b", After: []string{"a"}}},
-		"the limit is":                                make([]plan.Service, Most+1),
+		"the limit is":                                make([]plan.Service, roster.Most+1),
 	} {
-		if err := Check(services, on(8080, 80)); (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
+		if err := roster.Check(services, on(8080, 80)); (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
 			t.Errorf("want %q, got %v", want, err)
 		}
 	}

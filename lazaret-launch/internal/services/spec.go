@@ -8,19 +8,17 @@ import (
 	"strconv"
 	"strings"
 
+	"lazaret/lazaret-launch/internal/order"
+
 	"golang.org/x/sys/unix"
 
 	"lazaret/internal/plan"
 	"lazaret/internal/proto/clientkeeper"
-	"lazaret/lazaret-launch/internal/image"
 	"lazaret/policy/protect"
 )
 
-// Spec is a service, with what its image says about running it.
-type Spec struct {
-	plan.Service
-	From image.Image `json:"from"`
-}
+// Spec is a service to run.
+type Spec order.Service
 
 // argv follows Docker: a command replaces the image's CMD, and a new entry point drops that too.
 func (s Spec) argv() []string {

@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"lazaret/lazaret-launch/internal/services/roster"
+
 	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/persist"
 	"lazaret/lazaret-launch/internal/persist/own"
@@ -60,7 +62,7 @@ func (s *service) fillFromImage(ctx context.Context, c Config) error {
 	if _, err := c.Store.MakeService(s.Name, nil); err != nil {
 		return err
 	}
-	tree, release, err := persist.OpenImage(ctx, c.Tools, s.From)
+	tree, release, err := persist.OpenImage(ctx, c.Tools.Tools, s.From)
 	if err != nil {
 		return err
 	}
@@ -87,12 +89,12 @@ func (s *service) fillFromImage(ctx context.Context, c Config) error {
 
 // earlierData is where the releases that obeyed no such mount kept what the service wrote there.
 func (s *service) earlierData(store own.Store, m plan.ServiceMount) string {
-	return filepath.Join(logDir(store), s.dataName(m.Target))
+	return filepath.Join(roster.Dir(store), s.dataName(m.Target))
 }
 
 // adopt makes a volume of the data that an earlier release kept for this service alone.
 func (s *service) adopt(store own.Store, m plan.ServiceMount) error {
-	earlier, shared := s.earlierData(store, m), filepath.Join(logDir(store), volumeName(m))
+	earlier, shared := s.earlierData(store, m), filepath.Join(roster.Dir(store), volumeName(m))
 	if m.Volume == "" || !exists(earlier) || exists(shared) {
 		return nil
 	}

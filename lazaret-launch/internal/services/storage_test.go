@@ -6,6 +6,8 @@ import (
 	"slices"
 	"testing"
 
+	"lazaret/lazaret-launch/internal/services/roster"
+
 	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/image"
 	"lazaret/lazaret-launch/internal/persist/own"
@@ -34,7 +36,7 @@ func TestWhatAnEarlierReleaseKeptIsStillMounted(t *testing.T) {
 			t.Errorf("%+v", mounts)
 		}
 	}
-	if got := Stored(store); !slices.Equal(got, []string{"backup", "db"}) {
+	if got := roster.Stored(store); !slices.Equal(got, []string{"backup", "db"}) {
 		t.Error(got)
 	}
 }

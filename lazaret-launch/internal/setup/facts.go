@@ -6,26 +6,26 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/order"
-	"lazaret/lazaret-launch/internal/persist"
-	"lazaret/lazaret-launch/internal/services"
 	"lazaret/lazaret-launch/internal/setup/prepared"
 	"lazaret/policy/protect"
 )
 
 // baseOf identifies what a shared run of the set-up would lie on.
-func baseOf(o order.Order, projectKey string) string {
+func baseOf(o order.Order, projectKey string) (string, error) {
 	p, base := o.Plan, o.Image.ID
 	if packages, err := os.Stat("/var/lib/dpkg/status"); base == "" && err == nil { // the host is the image
 		base = packages.ModTime().UTC().String()
 	}
-	if p.Scope != plan.ScopeSandbox {
-		return base
+	if saved, _ := os.ReadDir(p.ProfileDir); p.Scope != plan.ScopeSandbox || len(saved) == 0 { // no directory, no layers
+		return base, nil
 	}
-	profile := persist.Profile{DataRoot: p.DataRoot, Name: p.Profile, Dir: p.ProfileDir}
-	return base + profile.Edition(persist.RequestFor(p, o.Image, projectKey))
+	o.Task, o.ProjectKey = order.Edition, projectKey
+	edition, err := o.Ask()
+	return base + strings.Join(edition, ""), err
 }
 
 // factsOf identifies all that the result depends on, but for the project's files.
@@ -39,7 +39,7 @@ func factsOf(o order.Order) string {
 		Env              []plan.Variable `json:",omitempty"`
 		Dirs, Hide, Path []string        `json:",omitempty"`
 		Volumes          []plan.Mount    `json:",omitempty"`
-		Services         []services.Spec `json:",omitempty"`
+		Services         []order.Service `json:",omitempty"`
 	}{
 		prepared.Format, o.Setup.Base, shared.Setup, shared.Env,
 		slices.DeleteFunc(shared.SandboxDirs, inWorkspace), shared.Hide, shared.Path, shared.Volumes, o.Services,

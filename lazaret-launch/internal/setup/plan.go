@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"lazaret/internal/plan/installing"
+
 	"lazaret/internal/plan"
 	"lazaret/internal/state/dirs"
 	"lazaret/internal/state/trust"
@@ -19,7 +21,7 @@ func basePlan(p plan.Plan) plan.Plan {
 		Reveal: p.Reveal, DataRoot: p.DataRoot, ProfileDir: p.ProfileDir, Setup: p.Setup, Services: p.Services,
 		Persistent: p.Persistent, SandboxDirs: slices.Clone(p.SandboxDirs), Files: p.Files,
 	}
-	base.Egress = base.Egress.ForSetup()
+	base.Egress = installing.Egress(base.Egress)
 	shown := p.Redacted().Env
 	for i, variable := range p.Env {
 		if variable.InProject || variable.From == "" && shown[i].Value == variable.Value {

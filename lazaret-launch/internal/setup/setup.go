@@ -80,7 +80,9 @@ func (l *launch) wish() error {
 		return err
 	}
 	l.cache = prepared.CacheOf(p.DataRoot, project.Key)
-	l.order.Setup.Base = baseOf(l.order, project.Key)
+	if l.order.Setup.Base, err = baseOf(l.order, project.Key); err != nil {
+		return err
+	}
 	if p.Setup == nil {
 		return nil
 	}

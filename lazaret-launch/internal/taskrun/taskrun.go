@@ -10,6 +10,8 @@ import (
 	"os/signal"
 	"time"
 
+	"lazaret/lazaret-launch/internal/live"
+
 	"golang.org/x/sys/unix"
 
 	"lazaret/internal/fail"
@@ -44,9 +46,9 @@ func Main() error {
 	ctx, abort := context.WithCancelCause(context.Background())
 	defer abort(nil)
 	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, launchtask.StopSignal, unix.SIGTERM, unix.SIGINT, unix.SIGHUP)
+	signal.Notify(signals, live.StopSignal, unix.SIGTERM, unix.SIGINT, unix.SIGHUP)
 	go func() {
-		if <-signals == launchtask.StopSignal {
+		if <-signals == live.StopSignal {
 			abort(errStopped)
 		}
 		abort(errKilled)

@@ -14,10 +14,11 @@ import (
 	"strconv"
 	"time"
 
+	"lazaret/lazaret-launch/internal/podman"
+
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/image/build"
-	"lazaret/lazaret-launch/internal/runtime"
 )
 
 // Containerfile is the recipe. Its arguments are BASE, PACKAGE, VERSION and STAMP.
@@ -34,7 +35,7 @@ func Build(ctx context.Context, b build.Builder, name string, recipe plan.Build,
 	}
 	userRC, _ := os.ReadFile(filepath.Join(b.Dirs.Home, ".npmrc")) // most users have none
 	err = b.Build(ctx, build.Job{
-		Spec: runtime.BuildSpec{
+		Spec: podman.BuildSpec{
 			Tag: name,
 			Args: []string{
 				"BASE=" + base.ID, "PACKAGE=" + recipe.Package, "VERSION=" + recipe.Version,

@@ -10,27 +10,28 @@ import (
 	"path/filepath"
 	"strings"
 
+	"lazaret/lazaret-launch/internal/podman"
+
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
 	"lazaret/internal/state/dirs"
 	"lazaret/lazaret-launch/internal/image"
-	"lazaret/lazaret-launch/internal/runtime"
 )
 
 // Builder holds what every build needs.
 type Builder struct {
-	Tools    runtime.Tools
+	Tools    podman.Tools
 	Dirs     dirs.Dirs
 	Progress io.Writer
 	Fresh    bool // use no cached layer
 	Update   bool // look for newer base images
 	// Run has a keeper build spec behind a router with these rules. It returns the router's closing lines.
-	Run func(ctx context.Context, spec runtime.BuildSpec, egress plan.Egress, output io.Writer) ([]string, error)
+	Run func(ctx context.Context, spec podman.BuildSpec, egress plan.Egress, output io.Writer) ([]string, error)
 }
 
 // Job is one build.
 type Job struct {
-	Spec          runtime.BuildSpec // without Dir
+	Spec          podman.BuildSpec // without Dir
 	Containerfile string
 	Files         map[string]string      // by their path in the build's directory
 	Fill          func(dir string) error // adds to the context, if set
@@ -103,10 +104,10 @@ func (b Builder) TempDir() (dir string, err error) {
 }
 
 func (job Job) write(dir string) error {
-	contextDir := filepath.Join(dir, runtime.BuildContext)
+	contextDir := filepath.Join(dir, podman.BuildContext)
 	errs := []error{
 		os.Mkdir(contextDir, 0o755),
-		os.WriteFile(filepath.Join(dir, runtime.BuildFile), []byte(job.Containerfile), 0o600),
+		os.WriteFile(filepath.Join(dir, podman.BuildFile), []byte(job.Containerfile), 0o600),
 	}
 	for name, content := range job.Files {
 		path := filepath.Join(dir, name)

@@ -8,9 +8,10 @@ import (
 	"strings"
 	"testing"
 
+	"lazaret/lazaret-launch/internal/podman"
+
 	"lazaret/internal/plan"
 	"lazaret/internal/state/dirs"
-	"lazaret/lazaret-launch/internal/runtime"
 )
 
 func TestProgressIsEscapedAndShort(t *testing.T) {
@@ -26,8 +27,8 @@ func TestProgressIsEscapedAndShort(t *testing.T) {
 
 func TestAFailedBuildKeepsItsOutputAndLeavesNoFiles(t *testing.T) {
 	b := Builder{Dirs: dirs.Dirs{Cache: t.TempDir()}, Progress: io.Discard, Fresh: true}
-	b.Run = func(_ context.Context, spec runtime.BuildSpec, _ plan.Egress, output io.Writer) ([]string, error) {
-		for _, name := range []string{runtime.BuildFile, "context/a/b"} {
+	b.Run = func(_ context.Context, spec podman.BuildSpec, _ plan.Egress, output io.Writer) ([]string, error) {
+		for _, name := range []string{podman.BuildFile, "context/a/b"} {
 			text, _ := os.ReadFile(spec.Dir + "/" + name)
 			_, _ = output.Write(text)
 		}

@@ -9,12 +9,11 @@ import (
 	"slices"
 	"strings"
 
+	"lazaret/lazaret-launch/internal/image"
+
 	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/runtime/stage"
 )
-
-// Path is the search path inside.
-const Path = plan.Home + "/.local/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/usr/local/go/bin"
 
 const rootName = "rootfs"
 
@@ -33,7 +32,7 @@ var generated = map[string]string{
 		"nobody:x:65534:65534:nobody:/nonexistent:/bin/false\n",
 	"group":         "root:x:0:\ntty:x:5:\nnogroup:x:65534:\n",
 	"nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
-	"profile": "export PATH=" + plan.BinDir + ":${" + plan.LoginPath + ":-" + Path + "}\n" +
+	"profile": "export PATH=" + plan.BinDir + ":${" + plan.LoginPath + ":-" + image.HostPath + "}\n" +
 		"[ -z \"$BASH\" ] || . /etc/bash.bashrc\n",
 	"bash.bashrc": `[ -z "$PS1" ] || PS1='[lazaret \h] \w\$ '` + "\n",
 }

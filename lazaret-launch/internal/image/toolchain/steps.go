@@ -13,11 +13,12 @@ import (
 	"slices"
 	"strings"
 
+	"lazaret/lazaret-launch/internal/podman"
+
 	"lazaret/lazaret-launch/internal/image"
 	"lazaret/lazaret-launch/internal/image/build"
 	"lazaret/lazaret-launch/internal/image/dockerfile"
 	"lazaret/lazaret-launch/internal/image/feature"
-	"lazaret/lazaret-launch/internal/runtime"
 )
 
 // variableMark starts each line in which probe.sh reports a variable.
@@ -39,7 +40,7 @@ func (m *Maker) build(ctx context.Context, tag string) error {
 		return m.explain(err)
 	}
 	return m.explain(m.run(ctx, build.Job{
-		Spec: runtime.BuildSpec{Tag: tag}, Containerfile: finalSteps(tools, variables, m.Agent), Show: showOwnSteps,
+		Spec: podman.BuildSpec{Tag: tag}, Containerfile: finalSteps(tools, variables, m.Agent), Show: showOwnSteps,
 	}))
 }
 
@@ -72,7 +73,7 @@ func (m *Maker) baseJob() build.Job {
 		Show:          showAsWritten(),
 	}
 	for name, content := range m.inline {
-		job.Files[path.Join(runtime.BuildContext, dockerfile.InlineDir, name)] = content
+		job.Files[path.Join(podman.BuildContext, dockerfile.InlineDir, name)] = content
 	}
 	return job
 }

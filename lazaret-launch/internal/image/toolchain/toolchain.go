@@ -17,6 +17,8 @@ import (
 	"slices"
 	"strings"
 
+	"lazaret/internal/plan/installing"
+
 	"lazaret/internal/fail"
 	"lazaret/internal/filelock"
 	"lazaret/internal/plan"
@@ -146,7 +148,7 @@ func (m *Maker) source() string {
 
 // network returns the sandbox's rules, as its set-up has them. Nobody is asked about a name.
 func (m *Maker) network() plan.Egress {
-	e := m.Plan.Egress.ForSetup()
+	e := installing.Egress(m.Plan.Egress)
 	switch {
 	case m.OpenNetwork:
 		e.Mode = egress.Default

@@ -11,12 +11,13 @@ import (
 	"strings"
 	"testing"
 
+	"lazaret/lazaret-launch/internal/podman"
+
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
 	"lazaret/internal/state/dirs"
 	"lazaret/lazaret-launch/internal/image"
 	"lazaret/lazaret-launch/internal/image/build"
-	"lazaret/lazaret-launch/internal/runtime"
 )
 
 func write(t *testing.T, dir string, files map[string]string) {
@@ -90,7 +91,7 @@ func TestWhatEachBuildIsGiven(t *testing.T) {
 	}
 	var files []string
 	var network plan.Egress
-	m.Run = func(_ context.Context, spec runtime.BuildSpec, egress plan.Egress, output io.Writer) ([]string, error) {
+	m.Run = func(_ context.Context, spec podman.BuildSpec, egress plan.Egress, output io.Writer) ([]string, error) {
 		listed, _ := exec.Command("find", spec.Dir+"/context", "-type", "f", "-printf", `%P\n`).Output()
 		files, network = slices.Sorted(strings.FieldsSeq(string(listed))), egress
 		_, _ = io.WriteString(output, "lazaret-variable A=b\ncurl: (6) Could not resolve host\n")

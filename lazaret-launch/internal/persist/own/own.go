@@ -26,11 +26,12 @@ import (
 	"strconv"
 	"strings"
 
+	"lazaret/lazaret-launch/internal/podman"
+
 	"golang.org/x/sys/unix"
 
 	"lazaret/internal/atomicfile"
 	"lazaret/internal/fail"
-	"lazaret/lazaret-launch/internal/runtime"
 )
 
 const (
@@ -218,7 +219,7 @@ func RemoveTree(ctx context.Context, dir string) error {
 	if os.RemoveAll(dir) == nil {
 		return nil
 	}
-	tools, err := runtime.Find()
+	tools, err := podman.Find()
 	if err != nil {
 		return err
 	}

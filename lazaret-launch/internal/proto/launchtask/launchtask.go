@@ -5,19 +5,13 @@
 package launchtask
 
 import (
-	"golang.org/x/sys/unix"
-
 	"lazaret/internal/state/outcome"
 	"lazaret/lazaret-launch/internal/order"
 	"lazaret/lazaret-launch/internal/proto/launchreview"
 )
 
-const (
-	// Program is the helper's name.
-	Program = "lazaret-task"
-	// StopSignal tells it that the user has stopped its task. It then starts nothing more.
-	StopSignal = unix.SIGUSR1
-)
+// Program is the helper's name.
+const Program = "lazaret-task"
 
 // Job is a task, with everything resolved that its launches need.
 type Job struct {

@@ -1,6 +1,7 @@
-package persist
+package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -32,9 +33,8 @@ var attempts = map[string]func() error{
 
 // attempt is the whole life of a child of TestTheMergeIsConfinedToItsLayers.
 func attempt(mode, name string) {
-	job := mergeJob{Below: []string{"below"}, Layers: []mergeLayer{{Upper: "upper"}}}
 	if mode == "confined" {
-		if err := confine.Self(job.policy()); err != nil {
+		if err := confine.Self(confinement([]string{"below"}, []string{"upper"})); err != nil {
 			fmt.Println(err)
 			os.Exit(1)
 		}
@@ -44,8 +44,10 @@ func attempt(mode, name string) {
 }
 
 func TestTheMergeIsConfinedToItsLayers(t *testing.T) {
-	dir := tree(t, t.TempDir(), map[string]string{"home/file": "", "below/file": "", "upper/file": ""})
-	t.Chdir(dir)
+	t.Chdir(t.TempDir())
+	for _, dir := range []string{"home", "below", "upper"} {
+		must(t, os.Mkdir(dir, 0o700), os.WriteFile(dir+"/file", nil, 0o600))
+	}
 	listener, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	must(t, err, unix.Bind(listener, &unix.SockaddrUnix{Name: "listener"}), unix.Listen(listener, 8))
 	defer unix.Close(listener)
@@ -63,5 +65,19 @@ func TestTheMergeIsConfinedToItsLayers(t *testing.T) {
 		if !free || confined != (isItsWork && !refuses) {
 			t.Errorf("can it %s? unconfined %v, confined %v", name, free, confined)
 		}
+	}
+}
+
+func TestMain(m *testing.M) {
+	if mode, name, isChild := strings.Cut(os.Getenv(attemptVariable), " "); isChild {
+		attempt(mode, name)
+	}
+	os.Exit(m.Run())
+}
+
+func must(t *testing.T, errs ...error) {
+	t.Helper()
+	if err := errors.Join(errs...); err != nil {
+		t.Fatal(err)
 	}
 }

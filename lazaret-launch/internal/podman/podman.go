@@ -1,5 +1,5 @@
-// Package runtime holds every flag that Podman and runsc get, and starts, freezes and removes containers.
-package runtime
+// Package podman finds Podman and the runtimes, and calls them. Package runtime starts containers with them.
+package podman
 
 import (
 	"bytes"
@@ -8,10 +8,8 @@ import (
 	"os"
 	"os/exec"
 	"strings"
-	"time"
 
 	"lazaret/internal/fail"
-	"lazaret/lazaret-launch/internal/runtime/limits"
 )
 
 // Tools holds the programs that a launch runs, found once by the launcher.
@@ -21,9 +19,6 @@ type Tools struct {
 	RunscAllowsSuid bool   `json:"runsc_allows_suid"`
 	Runc            string `json:"runc"`
 	Root            bool   `json:"root"` // the user is the host's real root
-
-	// Limits takes every gVisor that these tools start. The keeper sets it.
-	Limits *limits.Scope `json:"-"`
 }
 
 // Find locates Podman and runc, which is enough for all but starting gVisor. WithRunsc adds that.
@@ -63,28 +58,4 @@ func (t Tools) Output(ctx context.Context, args ...string) (string, error) {
 		return "", fmt.Errorf("podman: %w: %s", err, strings.TrimSpace(stderr.String()))
 	}
 	return strings.TrimSpace(string(out)), nil
-}
-
-// begin starts a call of Podman with start. wait returns what it complained of.
-func begin(cmd *exec.Cmd, start func(*exec.Cmd) error) (wait func() error, err error) {
-	var stderr bytes.Buffer
-	// conmon inherits stderr, and stays.
-	cmd.Stderr, cmd.WaitDelay = &stderr, time.Second
-	return func() error {
-		if err := cmd.Wait(); !cmd.ProcessState.Success() {
-			return fmt.Errorf("podman: %w: %s", err, strings.TrimSpace(stderr.String()))
-		}
-		return nil
-	}, start(cmd)
-}
-
-// Import makes an image of a tar archive.
-func (t Tools) Import(archive *os.File, image string) error {
-	cmd := t.Command(context.Background(), "import", "--quiet", "-", image)
-	cmd.Stdin = archive
-	wait, err := begin(cmd, (*exec.Cmd).Start)
-	if err != nil {
-		return err
-	}
-	return wait()
 }
