@@ -3,14 +3,19 @@
 package deps
 
 import (
+	"bytes"
+	"cmp"
 	"debug/elf"
 	"flag"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+
+	"lazaret/internal/version"
 )
 
 var update = flag.Bool("update", false, "rewrite the lists of packages")
@@ -20,7 +25,13 @@ const (
 	tcell    = "github.com/gdamore/tcell/v2"
 	cobra    = "github.com/spf13/cobra"
 	hostexec = "lazaret/lazaret-approve/internal/hostexec"
-	podman   = "lazaret/lazaret-launch/internal/runtime"
+	own      = "lazaret/lazaret-launch/internal/"
+	podman   = own + "runtime"
+	hostgit  = own + "workspace/hostgit"
+	settings = own + "config/projectfile"
+
+	// mostLines is how much of Lazaret's own code one reviewer should have to read for one program.
+	mostLines = 25_000
 )
 
 type binary struct {
@@ -28,13 +39,50 @@ type binary struct {
 	bans     map[string]string // a package, with all under it, and why it must stay out
 	noExec   bool              // the code that starts a program must not even be linked
 	maxBytes int64
+	// overLines is set for a program that is not under mostLines yet, and keeps it from growing.
+	overLines int
+}
+
+// confinedBans is for the helpers that read hostile bytes.
+var confinedBans = map[string]string{
+	podman: "the keeper alone drives containers",
+	toml:   "it reads no configuration",
+	tcell:  "it has no terminal",
+}
+
+// workBans is for the programs that hold the workspace's code.
+var workBans = map[string]string{
+	toml:                         "it reads no configuration",
+	podman:                       "the keeper alone drives containers",
+	own + "login":                "it holds no secret",
+	own + "network":              "it holds no secret",
+	"lazaret/internal/secretenv": "it holds no secret",
 }
 
 var binaries = []binary{
-	{name: "lazaret-launch", bans: map[string]string{
+	{name: "lazaret-launch", overLines: 32_000, bans: map[string]string{
 		tcell:    "a prompt belongs in the approver's terminal, where no agent can draw",
 		hostexec: "only the approver runs what a sandbox asked for",
+		hostgit:  "it holds secrets, so it runs no git on a sandbox's work",
+		podman:   "the keeper alone drives containers",
 	}},
+	{name: "lazaret-keeper", overLines: 29_000, bans: map[string]string{
+		hostexec: "only the approver runs what a sandbox asked for",
+		hostgit:  "it holds secrets, so it runs no git on a sandbox's work",
+		toml:     "it is handed a plan",
+		settings: "it is handed a plan",
+		cobra:    "it has no command line",
+	}},
+	{name: "lazaret-work", bans: workBans},
+	{name: "lazaret-review", overLines: 33_500, bans: workBans},
+	{name: "lazaret-task", bans: map[string]string{toml: "it is handed a plan", hostgit: "it holds secrets"}},
+	{name: "lazaret-doctor", bans: map[string]string{toml: "it reads no configuration"}},
+	{name: "lazaret-refresh", bans: confinedBans},
+	{name: "lazaret-fit", bans: map[string]string{toml: "it reads no configuration"}},
+	{name: "lazaret-step", bans: confinedBans},
+	{name: "lazaret-project", noExec: true, bans: confinedBans},
+	{name: "lazaret-console", noExec: true, bans: confinedBans},
+	{name: "lazaret-unpack", noExec: true, bans: confinedBans},
 	{name: "lazaret-approve", bans: map[string]string{
 		"crypto/tls": "the broker, which is confined, takes the sandbox's connections",
 		toml:         "rules come from the manifest; a sandbox may be able to write a configuration file",
@@ -77,6 +125,25 @@ var bannedEverywhere = map[string]string{
 	"github.com/seccomp/libseccomp-golang": "it needs cgo",
 }
 
+// onlyIn lists the parsers of hostile bytes, each with the one confined program that may link it.
+var onlyIn = map[string]string{
+	"go.yaml.in/yaml":                    "lazaret-project",
+	"github.com/compose-spec/compose-go": "lazaret-project",
+	"github.com/tailscale/hujson":        "lazaret-project",
+	"oras.land/oras-go":                  "lazaret-project",
+	own + "filter/screen":                "lazaret-console",
+	own + "filter/recording":             "lazaret-console",
+	own + "agentstream":                  "lazaret-console",
+}
+
+// mainOf returns the directory of a program.
+func mainOf(name string) string {
+	if _, err := os.Stat("../../" + name); err == nil {
+		return "./" + name
+	}
+	return "./lazaret-launch/cmd/" + name
+}
+
 // execSymbols are the ways in which Go code starts a program.
 var execSymbols = []string{"syscall.forkExec", "syscall.forkAndExecInChild", "syscall.Exec", "os.StartProcess", "os/exec."}
 
@@ -98,7 +165,7 @@ func linked(t *testing.T, name string) []string {
 	var packages []string
 	for _, arch := range []string{"amd64", "arm64"} {
 		packages = append(packages, strings.Fields(goTool(t, []string{"GOARCH=" + arch}, "list", "-deps", "-f",
-			"{{if .Standard}}std:{{end}}{{.ImportPath}}", "./"+name))...)
+			"{{if .Standard}}std:{{end}}{{.ImportPath}}", mainOf(name)))...)
 	}
 	packages = slices.DeleteFunc(packages, func(path string) bool {
 		return strings.HasPrefix(path, "std:") && (strings.Contains(path, "internal") || strings.HasPrefix(path, "std:vendor/"))
@@ -115,6 +182,11 @@ func TestPackages(t *testing.T) {
 		packages := linked(t, b.name)
 		for _, path := range packages {
 			everything[path] = true
+			for parser, reader := range onlyIn {
+				if strings.HasPrefix(path+"/", parser+"/") && b.name != reader {
+					t.Errorf("%s links %s, which only %s may", b.name, path, reader)
+				}
+			}
 			for _, bans := range []map[string]string{b.bans, bannedEverywhere} {
 				for banned, reason := range bans {
 					if strings.HasPrefix(path+"/", banned+"/") {
@@ -126,11 +198,14 @@ func TestPackages(t *testing.T) {
 		compare(t, b.name, packages)
 	}
 	// A package that was renamed would leave its ban with nothing to catch.
+	banned := slices.Collect(maps.Keys(onlyIn))
 	for _, b := range binaries {
-		for banned := range b.bans {
-			if !everything[banned] {
-				t.Errorf("no binary links %s, so its ban proves nothing", banned)
-			}
+		banned = slices.AppendSeq(banned, maps.Keys(b.bans))
+	}
+	for _, name := range banned {
+		isIt := func(path string) bool { return strings.HasPrefix(path+"/", name+"/") }
+		if !slices.ContainsFunc(slices.Collect(maps.Keys(everything)), isIt) {
+			t.Errorf("no binary links %s, so its ban proves nothing", name)
 		}
 	}
 }
@@ -155,9 +230,34 @@ func compare(t *testing.T, name string, packages []string) {
 }
 
 func TestEveryBinaryIsListed(t *testing.T) {
+	var installed, listed []string
 	for _, path := range strings.Fields(goTool(t, nil, "list", "-f", `{{if eq .Name "main"}}{{.ImportPath}}{{end}}`, "./...")) {
-		if !slices.ContainsFunc(binaries, func(b binary) bool { return path == "lazaret/"+b.name }) {
-			t.Errorf("`go install ./...` would install %s", path)
+		installed = append(installed, filepath.Base(path))
+	}
+	for _, b := range binaries {
+		listed = append(listed, b.name)
+	}
+	slices.Sort(installed)
+	slices.Sort(listed)
+	if !slices.Equal(installed, listed) || !slices.Equal(installed, version.Programs) {
+		t.Errorf("`go install ./...` would install %v\nthis test lists %v\nversion.Programs is %v", installed, listed, version.Programs)
+	}
+}
+
+func TestLinesOfOurOwn(t *testing.T) {
+	const ownFiles = `{{if and .Module .Module.Main}}{{range .GoFiles}}{{$.Dir}}/{{.}}{{"\n"}}{{end}}{{end}}`
+	for _, b := range binaries {
+		lines := 0
+		for file := range strings.Lines(goTool(t, nil, "list", "-deps", "-f", ownFiles, mainOf(b.name))) {
+			source, err := os.ReadFile(strings.TrimSpace(file))
+			if err != nil {
+				t.Fatal(err)
+			}
+			lines += bytes.Count(source, []byte("\n"))
+		}
+		t.Logf("%s: %d lines", b.name, lines)
+		if most := cmp.Or(b.overLines, mostLines); lines > most {
+			t.Errorf("%s links %d lines of ours, and may link %d", b.name, lines, most)
 		}
 	}
 }
@@ -176,7 +276,7 @@ func build(t *testing.T, ldflags string, names ...string) string {
 	dir := t.TempDir()
 	args := []string{"build", "-trimpath", "-buildvcs=false", "-ldflags", ldflags, "-o", dir + "/"}
 	for _, name := range names {
-		args = append(args, "./"+name)
+		args = append(args, mainOf(name))
 	}
 	goTool(t, nil, args...)
 	return dir
