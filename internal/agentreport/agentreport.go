@@ -28,9 +28,10 @@ func (r Report) IsBounded() bool {
 
 // Usage is zero where the agent gave no figure.
 type Usage struct {
-	Tokens   int64   `json:"tokens,omitempty"` // read and written, with those from a cache
-	CostUSD  float64 `json:"cost_usd,omitempty"`
-	Requests float64 `json:"premium_requests,omitempty"` // what Copilot bills by
+	Tokens    int64   `json:"tokens,omitempty"` // read and written, with those from a cache
+	CostUSD   float64 `json:"cost_usd,omitempty"`
+	Requests  float64 `json:"premium_requests,omitempty"` // what Copilot bills by
+	ByRequest bool    `json:"by_request,omitempty"`       // Requests was given, if only as 0
 }
 
 // Add adds other to u.
@@ -38,4 +39,5 @@ func (u *Usage) Add(other Usage) {
 	u.Tokens += other.Tokens
 	u.CostUSD += other.CostUSD
 	u.Requests += other.Requests
+	u.ByRequest = u.ByRequest || other.ByRequest
 }

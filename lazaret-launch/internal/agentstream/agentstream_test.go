@@ -49,7 +49,7 @@ var runs = []struct {
 {"type":"tool.execution_start","data":{"toolName":"bash","arguments":{"command":"ls"}}}
 {"type":"assistant.message","data":{"content":"Done."}}
 {"type":"result","usage":{"premiumRequests":1}}`,
-		"> bash ls\nDone.\n", agentreport.Usage{Requests: 1}},
+		"> bash ls\nDone.\n", agentreport.Usage{Requests: 1, ByRequest: true}},
 	{`{"type":"step_start","timestamp":1,"sessionID":"1"}
 {"type":"step_finish","part":{"cost":0.25,"tokens":{"input":1,"cache":{"read":2}}}}
 {"type":"text","part":{"text":"Done."}}
@@ -87,12 +87,13 @@ func TestAHugeEventIsLeftOut(t *testing.T) {
 func TestALimitSaysWhenItLifts(t *testing.T) {
 	const notALimit, unknown = -1, 0
 	for message, want := range map[string]time.Duration{
-		"You've hit your usage limit. Try again at 11:30 PM.":                   31 * time.Minute,
-		"You've hit your usage limit. Try again at Jan 2nd, 2027 12:00 AM.":     25*time.Hour + time.Minute,
-		"You've hit your limit · resets 1am (Europe/Athens)":                    2*time.Hour + time.Minute,
-		"You have exhausted your capacity. Your quota will reset after 2h3m4s.": 2*time.Hour + 3*time.Minute + 4*time.Second,
-		"exceeded retry limit, last status: 429 Too Many Requests":              unknown,
-		"Quota exceeded. Check your plan and billing details.":                  notALimit,
+		"You've hit your usage limit. Try again at 11:30 PM.":                        31 * time.Minute,
+		"You've hit your usage limit. Try again at Jan 2nd, 2027 12:00 AM.":          25*time.Hour + time.Minute,
+		"You've hit your limit · resets 1am (Europe/Athens)":                         2*time.Hour + time.Minute,
+		"You have exhausted your capacity. Your quota will reset after 2h3m4s.":      2*time.Hour + 3*time.Minute + 4*time.Second,
+		"rate_limit: Please wait for your limit to reset in 1 hour 5 minutes. Learn": 65 * time.Minute,
+		"exceeded retry limit, last status: 429 Too Many Requests":                   unknown,
+		"Quota exceeded. Check your plan and billing details.":                       notALimit,
 		"stream disconnected": notALimit,
 	} {
 		_, report := read(`{"type":"thread.started","thread_id":"1"}`+"\n"+`{"type":"turn.failed","error":{"message":"`+message+`"}}`, 99)

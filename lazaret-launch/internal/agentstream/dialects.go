@@ -165,7 +165,7 @@ func copilot(r *Reader, kind string, line []byte) {
 	case "session.error":
 		r.fail(e.Data.ErrorType + ": " + e.Data.Message)
 	case "result":
-		r.report.Requests = amount(e.Usage.PremiumRequests)
+		r.report.Requests, r.report.ByRequest = amount(e.Usage.PremiumRequests), true
 	}
 }
 

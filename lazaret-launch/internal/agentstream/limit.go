@@ -15,8 +15,9 @@ var (
 	// As in "try again at Jan 5th, 2027 3:45 PM", "resets Jan 5, 3pm" and "resets 3:45pm (UTC)".
 	atTime = regexp.MustCompile(
 		`(?i)(?:again at|resets(?: at)?) (?:([a-z]{3}) (\d\d?)\w*,? (?:\d{4} |at )?)?(\d\d?)(?::(\d\d))? ?([ap])m`)
-	// As in "will reset after 2h3m4s" and "retry in 34.5s".
-	afterTime = regexp.MustCompile(`(?i)(?:resets?|retry|again) (?:after|in) ((?:[\d.]+(?:ms|[hms]))+)\b`)
+	// As in "will reset after 2h3m4s", "retry in 34.5s" and "reset in 1 hour 5 minutes".
+	afterTime = regexp.MustCompile(`(?:resets?|retry|again) (?:after|in) ((?:[\d.]+ ?[a-z]+,? ?(?:and )?)+)`)
+	timeUnit  = regexp.MustCompile(`([\d.]+) ?(ms|[dhms])`)
 )
 
 func isLimit(message string) bool {
@@ -27,14 +28,23 @@ func isLimit(message string) bool {
 // noteReset leaves the time unknown if the message gives none.
 func (r *Reader) noteReset(message string) {
 	message, now := clip(message, maxStepLine*maxStepLines), r.Now()
-	if found := afterTime.FindStringSubmatch(message); found != nil {
-		if wait, err := time.ParseDuration(strings.ToLower(found[1])); err == nil {
-			r.report.Reset = now.Add(wait).UTC()
-		}
+	if found := afterTime.FindStringSubmatch(strings.ToLower(message)); found != nil {
+		r.report.Reset = now.Add(duration(found[1])).UTC()
 	}
 	if found := atTime.FindStringSubmatch(message); found != nil {
 		r.report.Reset = nextTime(now, found[1], found[2], found[3], found[4], found[5]).UTC()
 	}
+}
+
+func duration(text string) time.Duration {
+	const day, most = 24 * time.Hour, 400
+	units := map[string]time.Duration{"ms": time.Millisecond, "s": time.Second, "m": time.Minute, "h": time.Hour, "d": day}
+	total := 0.0
+	for _, part := range timeUnit.FindAllStringSubmatch(text, -1) {
+		count, _ := strconv.ParseFloat(part[1], 64)
+		total += count * float64(units[part[2]])
+	}
+	return time.Duration(min(total, float64(most*day)))
 }
 
 // nextTime returns the end of the next such minute, since the agents leave the seconds out.

@@ -78,7 +78,9 @@ func (s *screen) take(untrusted []byte) ([]byte, *net.UnixConn) {
 	state := s.filter.State()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.signs.saw(time.Now(), state.Alerts, state.Height)
+	if len(output) > 0 || state.Alerts > s.signs.alerts { // an agent's heartbeat comes to no text
+		s.signs.saw(time.Now(), state.Alerts, state.Height)
+	}
 	return output, s.client
 }
 

@@ -66,7 +66,9 @@ func NewPage(row Row, record outcome.Record, work launchreview.Summary, logEnd s
 		}
 		p.Turns = append(p.Turns, turn)
 	}
-	p.Requests = UnlessZero(row.job.Usage().Requests)
+	if usage := row.job.Usage(); usage.ByRequest {
+		p.Requests = &usage.Requests
+	}
 	return p
 }
 

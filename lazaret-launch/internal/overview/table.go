@@ -52,6 +52,9 @@ func All(rows []Row, width int) string {
 	slices.SortStableFunc(rows, func(a, b Row) int { return cmp.Compare(a.Workspace, b.Workspace) })
 	lines := layOut(append(slices.Clone(allColumns), column{title: "NOTES", cell: func(Row) string { return "-" }}), rows)
 	var out strings.Builder
+	if len(lines[0]) > width+1 {
+		lines[0] = strings.TrimSuffix(lines[0], "  NOTES\n") + "\n"
+	}
 	out.WriteString(lines[0])
 	for i, row := range rows {
 		if i == 0 || row.Workspace != rows[i-1].Workspace {
