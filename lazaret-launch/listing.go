@@ -77,7 +77,8 @@ func (a *app) activeListings() []listing {
 
 // join returns a row for each live sandbox, and for each record whose name is not live, oldest first.
 func (a *app) join(records []outcome.Record) []listing {
-	all, live := []listing{}, a.live()
+	all := []listing{}
+	live := slices.DeleteFunc(a.live(), func(m manifest.Manifest) bool { return m.IsTrial }) // its task has a row
 	a.noticeMove(records)
 	for _, m := range live {
 		all = append(all, liveListing(m))

@@ -130,11 +130,11 @@ func (w *world) strikePurge() {
 }
 
 func (w *world) strikeMerge() {
-	w.kill(120, "merge", "task")
+	w.kill(120, "merge", "task", "--yes")
 	if torn := w.Sh("git status --porcelain; find .git -name '*.lock'"); torn != "" {
 		w.T.Fatalf("a killed merge left:\n%s", torn)
 	}
-	w.Launch("merge", "task").Expect(0)
+	w.Launch("merge", "task", "--yes").Expect(0)
 	merged := w.Sh("git rev-list HEAD")
 	for _, commit := range w.commits {
 		if !strings.Contains(merged, commit) {

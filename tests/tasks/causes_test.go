@@ -70,7 +70,7 @@ func TestStopEndsASandboxWhoseKeeperIsStoppedOrStuck(t *testing.T) {
 	u.Start("lazaret-launch", "logs", "-f", "stuck").WaitFor("up")
 	u.Launch("stop", "stuck", "--timeout", "1s").Expect(0, "by force")
 	expectCause(u, "stuck", "by force")
-	u.Launch("merge", "stuck").Expect(0)
+	u.Launch("merge", "stuck", "--yes").Expect(0)
 	u.Run("git", "log").Expect(0, "kept")
 	u.NothingLeft()
 }

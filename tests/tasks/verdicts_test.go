@@ -96,3 +96,21 @@ func TestAFailureGoesBackToTheAgent(t *testing.T) {
 	u.Launch("show", "a").Expect(0, "follow-up  one\nfollow-up  two\nretry", "finished again", "tests      passed")
 	u.Launch("merge", "a").Expect(0, "the tests passed", "merged 3 commits")
 }
+
+func TestTheScreensShowTheVerdictAtTwoSizes(t *testing.T) {
+	t.Parallel()
+	u := tested(t)
+	approver := u.Terminal("lazaret-approve")
+	approver.WaitFor("Lazaret approver")
+	const name = "a-rather-long-name-for-one-task"
+	start(u, name, "echo broken >README"+commit+"; touch left; lazaret-escalate -- git push nowhere; echo All tests pass.")
+	u.Launch("wait", name).Expect(0)
+	for _, columns := range []int{80, 140} {
+		approver.Resize(columns, 30)
+		t.Log("\n" + approver.WaitFor("tests failed"))
+		screen := u.Terminal("")
+		screen.Resize(columns, 40)
+		screen.Enter("lazaret-launch ps -a; lazaret-launch show " + name)
+		expectWidth(t, screen.WaitFor("1 uncommitted, 1 refused", "refused    push", "used "), columns)
+	}
+}
