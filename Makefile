@@ -9,6 +9,7 @@ BENCH    ?= .
 FUZZTIME ?= 30s
 ROUNDS   ?= 200
 OVERLAYS ?= fuse kernel
+PODMANS  ?= podman4
 UNITS     = ./internal/... ./policy/... $(patsubst %,./%/...,$(wildcard lazaret-*))
 BUILTIN  := lazaret-launch/internal/config/builtin
 LINT     := /var/cache/lazaret-lab/lint/bin/golangci-lint
@@ -29,12 +30,13 @@ run: ## Set up, build and open a sandbox here; CMD='uname -a' runs one command
 
 test: ## Set up and run the tests; PACKAGES=./tests/git runs some
 	@.ci/setup test
-	go test -count=1 -timeout=60m $(TESTFLAGS) $(PACKAGES)
+	LAZARET_LAB_PODMANS='$(PODMANS)' go test -count=1 -timeout=60m $(TESTFLAGS) $(PACKAGES)
 
-long: ## The night shift, three databases from apt, and more of three agents. Each takes five to ten minutes
+long: ## The tests that take many minutes each, and the repeats on Podman 5
 	@.ci/setup test
-	go test -tags=long -p=1 -count=1 -timeout=1h -run='NightShift|OwnDatabases|OtherAgents' $(TESTFLAGS) ./tests/agents ./tests/persist
+	go test -tags=long -p=1 -count=1 -timeout=1h -run='NightShift|OwnDatabases|OtherAgents|TwentySandboxes' $(TESTFLAGS) ./tests/agents ./tests/persist ./tests/logins
 	go test -count=1 -timeout=1h ./lazaret-launch/internal/workverb/model -args -steps=10000
+	@$(MAKE) --no-print-directory test PODMANS=podman5 PACKAGES="$$(grep -rl 'lab\.Each(' tests | sed 's|\(.*\)/.*|./\1|' | sort -u | xargs)"
 
 unit: ## The tests that need no lab
 	@.ci/setup go
