@@ -111,6 +111,7 @@ func TestAKeyTypedIntoGeminiServesAnotherName(t *testing.T) {
 
 	screen := u.Terminal("")
 	screen.Resize(120, 50)
+	u.Config(`profiles.gemini.login = ""`) // as in the versions that kept it inside
 	screen.Enter("lazaret-launch edit gemini -e LAZARET_GEMINI_AUTH=gemini-api-key -- gemini")
 	screen.WaitFor("Enter Gemini API Key")
 	screen.Paste(key)
@@ -120,6 +121,6 @@ func TestAKeyTypedIntoGeminiServesAnotherName(t *testing.T) {
 		return strings.Contains(screen.Screen(), "Type your message")
 	})
 	u.Launch("stop", "gemini-edit").Expect(0)
-	u.Launch("gemini", "--name", "other", "-e", "LAZARET_GEMINI_AUTH=gemini-api-key", "--", "gemini", "-p", "Hello").
-		Expect(0, "Untitled")
+	u.Config("")
+	u.Launch("gemini", "--name", "other", "--", "-p", "Hello").Expect(0, "moved the latest Gemini API login", "Untitled")
 }

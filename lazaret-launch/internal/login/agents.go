@@ -70,6 +70,8 @@ var (
 	}
 	copilotAPI = []string{
 		"GET api.github.com/copilot_internal/managed_settings",
+		"GET api.github.com/copilot_internal/team_customizations",
+		"GET *.githubcopilot.com/agents/swe/internal/memory/v0/enabled", "POST *.githubcopilot.com/auto",
 		"GET api.github.com/copilot_internal/user", "GET api.github.com/copilot/mcp_registry",
 		"GET *.githubcopilot.com/models", "POST *.githubcopilot.com/models/session*",
 		"POST *.githubcopilot.com/chat/completions", "POST *.githubcopilot.com/responses",
@@ -149,6 +151,10 @@ var agents = map[string]Agent{
 			Access: "access_token", Refresh: "refresh_token", Expires: "expiry_date",
 			Keep:    []string{"scope", "token_type"},
 			Domains: codeAssist, TokenURL: "https://oauth2.googleapis.com/token", Replaces: []string{"GEMINI_API_KEY"},
+		}, {
+			Name: "Gemini API", File: ".gemini/" + sealedFile,
+			Entry: "gemini-cli-api-key", Access: "default-api-key/token/accessToken",
+			Variable: "GEMINI_API_KEY", Domains: geminiAPI, Replaces: []string{"GEMINI_API_KEY"},
 		}},
 	},
 	"opencode": {

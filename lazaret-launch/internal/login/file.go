@@ -42,6 +42,9 @@ func field(value json.RawMessage, path string) json.RawMessage {
 		return value
 	}
 	key, rest, _ := strings.Cut(path, "/")
+	if text := textOf(value); text != "" { // Gemini keeps an object in a string
+		value = json.RawMessage(text)
+	}
 	var members object
 	if json.Unmarshal(value, &members) != nil || len(members) == 0 {
 		return nil

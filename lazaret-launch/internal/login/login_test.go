@@ -104,3 +104,23 @@ func FuzzFile(f *testing.F) {
 		}
 	})
 }
+
+func TestAKeyTypedIntoGeminiLeavesItsSealedFile(t *testing.T) {
+	home, slot := t.TempDir(), agents["gemini"].Slots[1]
+	sealed, err := seal(`{"other":"stays","gemini-cli-api-key":{"default-api-key":"{\"token\":{\"accessToken\":\"RealToken\"}}"}}`)
+	must(t, err)
+	must(t, os.WriteFile(filepath.Join(home, sealedFile), []byte(sealed), 0o600))
+	at := place{home, sealedFile}
+	if c, _, err := slot.read(at); c.Access != marker {
+		t.Fatalf("read %q, %v", c.Access, err)
+	}
+	must(t, slot.remove(at))
+	if left, _, err := at.parse(); string(encode(left)) != `{"other":"stays"}` {
+		t.Errorf("left %s, %v", left, err)
+	}
+	for _, damaged := range []string{"", "::", "00:zz:00", sealed + "00"} {
+		if text, err := unseal(damaged); err == nil {
+			t.Errorf("%q gives %q", damaged, text)
+		}
+	}
+}

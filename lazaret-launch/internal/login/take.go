@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
+	"path"
 	"slices"
 
 	"lazaret/internal/fail"
@@ -35,7 +36,7 @@ func (a Agent) Plan(alone plan.Plan, outbox string, words []string) (plan.Plan, 
 	if err := p.SetCommand(words, false); err != nil {
 		return p, err
 	}
-	script := `trap : INT; "$@" || exit; cd ` + plan.Home
+	script := "mkdir -p " + plan.OwnDir + `; trap : INT; "$@" || exit; cd ` + plan.Home
 	for _, slot := range a.Slots {
 		script += "; [ ! -f " + slot.File + " ] || cp --parents " + slot.File + " " + outboxInside
 	}
@@ -94,6 +95,9 @@ func (p place) parse() (object, fs.FileInfo, error) {
 		return nil, nil, err
 	}
 	text, err := dir.Read(p.name, maxFile)
+	if err == nil && path.Base(p.name) == sealedFile {
+		text, err = unseal(text)
+	}
 	if err != nil {
 		return nil, nil, err
 	}
@@ -126,5 +130,11 @@ func (s Slot) remove(at place) error {
 	if delete(file, s.Entry); s.Entry == "" || len(file) == 0 {
 		return dir.Remove(at.name)
 	}
-	return dir.Put(at.name, string(encode(file)))
+	text := string(encode(file))
+	if path.Base(at.name) == sealedFile {
+		if text, err = seal(text); err != nil {
+			return err
+		}
+	}
+	return dir.Put(at.name, text)
 }
