@@ -131,6 +131,7 @@ func TestAFullDisk(t *testing.T) {
 	u.SmallDisk("~/small", 8)
 	u.Config("[storage]\ndata_root = '~/small/data'\n[profiles.late]\nimage = 'host'\npersistent_dirs = ['/root']\n")
 	u.Inside("shell", "echo precious > ~/login; head -c 20000000 /dev/zero > ~/big").Expect(1, "No space left on device", "is full")
+	u.Sh("cat /dev/zero >~/small/rest 2>/dev/null || true") // gVisor has given its scratch space back
 	u.Inside("late", "true").Expect(125, "is full", "free some space")
 	// The way out is open: the profile still starts, and the user can delete inside.
 	u.Inside("shell", "rm ~/big; echo more >> ~/login; cat ~/login").Expect(0, "precious\nmore")

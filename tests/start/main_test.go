@@ -18,12 +18,13 @@ const (
 		"[profiles.bare]\nimage = '" + lab.BaseImage + "'\n"
 )
 
-// dev is a user in a repository. Sandboxes' names are the same in all of a lab's projects, so each has a runtime
-// directory of their own.
+// dev is a user in a repository.
 type dev struct{ *lab.User }
 
-func newDev(t *testing.T) dev {
-	d := dev{lab.New(t, lab.Podman4)}
+func newDev(t *testing.T) dev { return newDevOn(t, lab.Podman4) }
+
+func newDevOn(t *testing.T, variant lab.Variant) dev {
+	d := dev{lab.New(t, variant)}
 	d.Config(profiles)
 	d.Sh("git init -q; echo hi >README; git add .; git commit -qm first")
 	return d

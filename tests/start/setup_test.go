@@ -45,17 +45,24 @@ func TestAllThatTheSetupWroteIsThereAsAView(t *testing.T) {
 }
 
 func TestTheSetupLiesAboveTheProfile(t *testing.T) {
-	onEachOverlay(t, func(t *testing.T, d dev) {
-		d.withSetup("set -e; tool >~/made; rm -r /usr/share/perl5; mkdir /usr/share/perl5", "")
-		d.run("true", "box").Expect(125, "failed with status", "--no-setup")
-		for _, version := range []string{"1", "2"} {
-			d.edit("printf '#!/bin/sh\\necho " + version + "' >/usr/local/bin/tool; chmod +x /usr/local/bin/tool")
-			for _, name := range []string{"old", "new" + version} {
-				d.task("box", name, `is "$(cat ~/made; ls -A /usr/share/perl5)" `+version)
+	t.Parallel()
+	// Root gets fuse-overlayfs, and the other the kernel's overlay.
+	for _, variant := range []lab.Variant{lab.Root, lab.Podman5} {
+		t.Run(string(variant), func(t *testing.T) {
+			t.Parallel()
+			d := newDevOn(t, variant)
+			d.withSetup("set -e; tool >~/made; rm -r /usr/share/perl5; mkdir /usr/share/perl5", "")
+			d.run("true", "box", "--branch").Expect(125, "failed with status", "--no-setup")
+			for _, version := range []string{"1", "2"} {
+				d.edit("printf '#!/bin/sh\\necho " + version + "' >/usr/local/bin/tool; chmod +x /usr/local/bin/tool\n" +
+					"rm -r /usr/share/base-files; mkdir /usr/share/base-files")
+				for _, name := range []string{"old", "new" + version} {
+					d.task("box", name, `is "$(cat ~/made; find /usr/share/perl5 /usr/share/base-files -mindepth 1)" `+version)
+				}
 			}
-		}
-		d.edit("lacks ~/made")
-	})
+			d.edit("lacks ~/made")
+		})
+	}
 }
 
 func TestASetupReachesLayersThatAreShared(t *testing.T) {
