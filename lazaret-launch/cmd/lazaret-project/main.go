@@ -1,4 +1,4 @@
-// Command lazaret-project reads a project's compose files, devcontainer.json and features, so that the launcher need not.
+// Command lazaret-project reads a project's compose files, devcontainer.json and features for the launcher.
 //
 // It trusts only the launcher, and holds one socket to it. Its loss would cost the files that it may ask for, which are
 // within the project, and a false answer, which the launcher checks and the user is shown.

@@ -51,7 +51,8 @@ func AddImage(d dirs.Dirs, p *plan.Plan, img image.Image) error {
 	if t == nil || t.Devcontainer == "" || img.Devcontainer == "" {
 		return nil
 	}
-	beneath, err := reader.Label(d, proto.Label{Text: img.Devcontainer, Project: filepath.Base(p.Project), Folder: t.Folder})
+	question := proto.Label{Text: img.Devcontainer, Project: filepath.Base(p.Project), Folder: t.Folder}
+	beneath, err := reader.Label(d, question)
 	if err != nil {
 		return err
 	}

@@ -103,7 +103,8 @@ func (r *Reading) mayDifferFor(p plan.Plan) bool {
 			}
 		}
 	}
-	return !slices.Equal(slices.Concat(p.Hide, p.Reveal, p.Copy), slices.Concat(before.Hide, before.Reveal, before.Copy))
+	return !slices.Equal(p.Hide, before.Hide) || !slices.Equal(p.Reveal, before.Reveal) ||
+		!slices.Equal(p.Copy, before.Copy)
 }
 
 func questionFor(p plan.Plan) proto.Environment {
@@ -192,7 +193,8 @@ func (r *Reading) addServices(p *plan.Plan, found proto.Found) error {
 		s.FromCompose = true
 		commands, err := r.completeService(&s, service.Build)
 		if err != nil {
-			return fail.Hint(fmt.Errorf("service %s: %w", s.Name, err), roster.WithSkipAdvice(fail.HintOf(err), s.Name))
+			return fail.Hint(fmt.Errorf("service %s: %w", s.Name, err),
+				roster.WithSkipAdvice(fail.HintOf(err), s.Name))
 		}
 		p.Services = append(p.Services, s)
 		r.describeService(s, commands)

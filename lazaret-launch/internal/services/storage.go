@@ -70,7 +70,8 @@ func (s *service) fillFromImage(ctx context.Context, c Config) error {
 	s.lacksDir = s.Dir != "" && tree.Lacks(path.Join("/", s.Dir))
 	canHold := func(dir string) bool { return tree.HasDir(dir) || tree.Lacks(dir) }
 	for _, target := range s.ownDirs(canHold) {
-		source, err := c.Store.MakeService(s.dataName(target), func(dir string) error { return tree.CopyDir(target, dir) })
+		fill := func(dir string) error { return tree.CopyDir(target, dir) }
+		source, err := c.Store.MakeService(s.dataName(target), fill)
 		if err != nil {
 			return err
 		}
@@ -184,7 +185,7 @@ func (s *service) makeWorkingDir(store own.Store) error {
 	switch {
 	case around.Source != "" && !around.ReadOnly:
 		if root, err := os.OpenRoot(around.Source); err == nil {
-			_ = root.MkdirAll("."+dir[len(around.Target):], 0o755) // if this fails, so does the command, and it says why
+			_ = root.MkdirAll("."+dir[len(around.Target):], 0o755) // if this fails, the command says why
 			return root.Close()
 		}
 	case around.Source == "" && s.lacksDir:

@@ -23,7 +23,7 @@ const MaxSize = 256 << 10
 type File struct {
 	Name string // relative to the project
 	Text string // without a byte order mark, and with LF line ends
-	// Committed says that it is the version in the user's commit, which is agreed to apart from the one in the work tree.
+	// Committed marks the version in the user's commit, which is agreed to apart from the work tree's.
 	Committed bool
 
 	Earlier string // the text that the user last agreed to

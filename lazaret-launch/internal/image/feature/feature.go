@@ -96,7 +96,8 @@ func (in *Installer) write(steps *strings.Builder, install proto.Install) error 
 	for _, option := range install.Options {
 		command = append(command, option.Name+"="+option.Value)
 	}
-	fmt.Fprintf(steps, "COPY %s%s\nRUN %s\n", from.flag, dockerfile.Array(from.folder, inside), dockerfile.Array(command...))
+	fmt.Fprintf(steps, "COPY %s%s\nRUN %s\n", from.flag, dockerfile.Array(from.folder, inside),
+		dockerfile.Array(command...))
 	if from.flag != "" && len(install.Ignored) > 0 { // trust has named those of a local one
 		in.Say(fmt.Sprintf("note: of the feature %s, these are not obeyed: %s", install.ID,
 			strings.Join(install.Ignored, ", ")))

@@ -26,8 +26,9 @@ var obeyed = []string{
 var idle = []string{
 	"labels", "label_file", "annotations", "logging", "init", "tty", "stdin_open", "stop_grace_period", "pull_policy",
 	"platform", "shm_size", "attach", "develop", "domainname", "mac_address", "read_only", "cap_drop", "ulimits",
-	"mem_limit", "mem_reservation", "mem_swappiness", "memswap_limit", "pids_limit", "oom_kill_disable", "oom_score_adj",
-	"cpus", "cpuset", "cpu_count", "cpu_percent", "cpu_period", "cpu_quota", "cpu_shares", "blkio_config", "storage_opt",
+	"mem_limit", "mem_reservation", "mem_swappiness", "memswap_limit", "pids_limit", "oom_kill_disable",
+	"cpus", "cpuset", "cpu_count", "cpu_percent", "cpu_period", "cpu_quota", "cpu_shares", "blkio_config",
+	"oom_score_adj", "storage_opt",
 }
 
 // Start returns the services to start, sorted by name.

@@ -66,7 +66,8 @@ func (p *Project) readEnvFile(file types.EnvFile, into, outer map[string]string)
 		value, isSet := outer[name]
 		return value, isSet
 	}
-	if err := dotenv.ParseWithFormat(strings.NewReader(text), p.shown(file.Path), into, lookUp, file.Format); err != nil {
+	err = dotenv.ParseWithFormat(strings.NewReader(text), p.shown(file.Path), into, lookUp, file.Format)
+	if err != nil {
 		return "", fail.Hint(err, "write each line as NAME=VALUE")
 	}
 	return lack, nil
@@ -86,7 +87,8 @@ func (p *Project) scopeOf(dir string, envFiles []string, outer map[string]string
 		case err != nil:
 			return in, err
 		case file.Missing:
-			in.isPrivate, in.example = file.Private, sync.OnceValue(func() map[string]string { return p.example(dotEnv, outer) })
+			in.isPrivate = file.Private
+			in.example = sync.OnceValue(func() map[string]string { return p.example(dotEnv, outer) })
 		default:
 			envFiles = []string{dotEnv}
 		}
@@ -140,7 +142,8 @@ func (p *Project) substitute(text string, in scope, counts bool) (string, error)
 		if _, isSet := lookUp(name); isSet {
 			continue
 		}
-		hasDefault := strings.Contains(text, name+"-") || strings.Contains(text, name+":-") || variable.PresenceValue != ""
+		hasDefault := strings.Contains(text, name+"-") || strings.Contains(text, name+":-") ||
+			variable.PresenceValue != ""
 		if counts && (!hasDefault || in.isPrivate) { // looking also tells the user that their .env is not read
 			value, isSet := in.fromExample(name)
 			if isSet && !hasDefault {

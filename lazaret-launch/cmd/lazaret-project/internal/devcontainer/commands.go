@@ -107,7 +107,8 @@ func (r *reader) command(key string, raw json.RawMessage) string {
 // inShell leaves ${containerEnv:...}, within single quotes, to the shell that has the container's variables.
 func inShell(kind, name, fallback string) (string, bool) {
 	isName := name != "" && strings.Trim(name, wordBytes) == ""
-	return `'"${` + name + "-" + fallback + `}"'`, kind == "containerEnv" && isName && !strings.ContainsAny(fallback, "'\"`$\\")
+	isPlain := !strings.ContainsAny(fallback, "'\"`$\\")
+	return `'"${` + name + "-" + fallback + `}"'`, kind == "containerEnv" && isName && isPlain
 }
 
 const wordBytes = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"

@@ -45,7 +45,8 @@ func (r *reader) readCompose(files []string) {
 	if len(files) > maxComposeFiles {
 		r.refuse("dockerComposeFile", fmt.Sprintf("has more than %d entries", maxComposeFiles), "remove some")
 	}
-	r.chosen = plan.Compose{Own: r.text("service"), Only: take[[]string](&r.fields, "runServices", "an array of strings")}
+	r.chosen = plan.Compose{Own: r.text("service")}
+	r.chosen.Only = take[[]string](&r.fields, "runServices", "an array of strings")
 	for _, file := range files {
 		r.chosen.Files = append(r.chosen.Files, r.inProject("dockerComposeFile", r.dir, file))
 	}

@@ -33,7 +33,8 @@ var forPeople = []string{
 
 // forTheLabel are those that count when a container starts.
 var forTheLabel = []string{
-	"id", "onCreateCommand", "updateContentCommand", "postCreateCommand", "postStartCommand", "entrypoint", "privileged",
+	"id", "onCreateCommand", "updateContentCommand", "postCreateCommand", "postStartCommand",
+	"entrypoint", "privileged",
 }
 
 func parseMetadata(name, text string) (metadata, error) {
@@ -48,7 +49,8 @@ func parseMetadata(name, text string) (metadata, error) {
 	m.installsAfter = take[[]string](&r.fields, "installsAfter", "an array of strings")
 	m.env = variables(r.scalars("containerEnv"))
 	defaults := map[string]scalar{}
-	for option, about := range take[map[string]struct{ Default *scalar }](&r.fields, "options", "an object of options") {
+	options := take[map[string]struct{ Default *scalar }](&r.fields, "options", "an object of options")
+	for option, about := range options {
 		if about.Default != nil {
 			defaults[option] = *about.Default
 		}

@@ -91,11 +91,13 @@ func (r *reader) linkHolding(folder string) (plan.Link, bool) {
 	return plan.Link{At: folder, Source: "."}, !isAround && folder != "/"
 }
 
+var neededDirs = []string{plan.Home, plan.RunDir, "/opt/agent", "/usr/bin", "/etc", "/tmp", "/var/lib"}
+
 // canLink is false where a link would cover the system, the agent's home or the workspace itself.
 func canLink(at string) bool {
 	covers := func(needed string) bool { return protect.Within(needed, path.Clean(at)) }
 	return path.IsAbs(at) && !protect.Within(path.Clean(at), plan.Workspace, plan.RunDir, "/opt/agent") &&
-		!slices.ContainsFunc([]string{plan.Home, plan.RunDir, "/opt/agent", "/usr/bin", "/etc", "/tmp", "/var/lib"}, covers)
+		!slices.ContainsFunc(neededDirs, covers)
 }
 
 // tidyLinks drops the links that are there already, and names those that cannot be made.
