@@ -14,6 +14,7 @@ const (
 type Report struct {
 	LastWord string `json:"last_word,omitempty"`
 	Usage
+	SoFar bool `json:"so_far,omitempty"` // Usage is that of the whole conversation, and not of this run alone
 	// Limited says that it ended at a usage limit. Reset is when that lifts, if the agent said so.
 	Limited bool      `json:"limited,omitempty"`
 	Reset   time.Time `json:"reset,omitzero"`

@@ -82,6 +82,8 @@ func (m *model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.NotFound(w, r)
 	case !strings.HasSuffix(credential, m.key):
 		http.Error(w, `{"error": {"message": "wrong key"}}`, http.StatusUnauthorized)
+	case !fixed && isLimited(body):
+		refuseAtLimit(w, path)
 	case fixed:
 		w.Header().Set("Content-Type", "application/json")
 		_, _ = io.WriteString(w, answer)
@@ -203,7 +205,9 @@ func openAI(out stream, body string) {
 	}
 	out.send(object{"type": "response.created", "response": object{"id": "resp_" + s.id}})
 	out.send(object{"type": "response.output_item.done", "item": item})
-	out.send(object{"type": "response.completed", "response": object{"id": "resp_" + s.id}})
+	out.send(object{"type": "response.completed", "response": object{
+		"id": "resp_" + s.id, "usage": object{"input_tokens": 10, "output_tokens": 2, "total_tokens": 12},
+	}})
 }
 
 func gemini(out stream, body string) {
@@ -212,7 +216,10 @@ func gemini(out stream, body string) {
 	if s.tool != "" {
 		part = object{"functionCall": object{"name": s.tool, "args": s.arguments}}
 	}
-	out.send(object{"candidates": []object{{"content": object{"role": "model", "parts": []object{part}}, "finishReason": "STOP"}}})
+	out.send(object{
+		"candidates":    []object{{"content": object{"role": "model", "parts": []object{part}}, "finishReason": "STOP"}},
+		"usageMetadata": object{"promptTokenCount": 10, "candidatesTokenCount": 2, "totalTokenCount": 12},
+	})
 }
 
 func chat(out stream, body string) {
@@ -223,6 +230,7 @@ func chat(out stream, body string) {
 		delta, finish = object{"role": "assistant", "tool_calls": []object{call}}, "tool_calls"
 	}
 	out.send(object{"id": "chat_" + s.id, "object": "chat.completion.chunk", "created": 1, "model": "mock",
+		"usage":   object{"prompt_tokens": 10, "completion_tokens": 2, "total_tokens": 12},
 		"choices": []object{{"index": 0, "delta": delta, "finish_reason": finish}}})
 	_, _ = io.WriteString(out, "data: [DONE]\n\n")
 }

@@ -1,6 +1,7 @@
 package agents
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 
@@ -19,6 +20,8 @@ const (
 // taskMove plays a task and its follow-up. It knows the follow-up only within the first task's conversation.
 func taskMove(body string, results int) (command, words string, isTask bool) {
 	switch {
+	case strings.Contains(body, breakingTask):
+		return mendingMove(body, results)
 	case !strings.Contains(body, firstTask):
 		return jobMove(body, results)
 	case results == 0:
@@ -41,12 +44,16 @@ func checkTask(t *testing.T, w workshop, u *lab.User, a agent, m *model) {
 	_, before := m.heard()
 
 	name := strings.TrimSpace(u.Launch(a.profile, "--task", firstTask).Expect(0).Stdout)
-	u.Launch("logs", "-f", name).Expect(0, firstReport)
+	u.Launch("logs", "-f", name).Expect(0, "npm install --no-audit", firstReport)
 	u.Launch("wait", name).Expect(0)
 	u.Launch(a.profile, "--name", name, "--task", followUp).Expect(0)
 	t.Log(u.Launch("logs", "-f", name).Expect(0, secondReport))
 	u.Launch("wait", name).Expect(0)
 
+	page := u.Launch("show", name).Expect(0, "last word  "+secondReport, "follow-up  "+followUp).Stdout
+	if t.Log(page); !regexp.MustCompile(`(?m)^used .* \d+ (tokens|premium requests)`).MatchString(page) {
+		t.Error("show has no usage")
+	}
 	u.Launch("merge", name).Expect(0)
 	if got := u.Sh("cat out.txt; git log --format=%s; ls -A"); got != "greeter 1.0.0\nmore\nMore\nInstall\nFirst\n.git\nout.txt" {
 		t.Errorf("the agent's file, its commits, and the project's files:\n%s", got)

@@ -85,8 +85,12 @@ func (j *Job) Text() string {
 
 // Usage adds up all turns.
 func (j *Job) Usage() (total agentreport.Usage) {
-	for _, turn := range j.Turns {
-		total.Add(turn.Report.Usage)
+	counted := map[string]bool{} // the profiles whose earlier turns a later figure includes
+	for _, turn := range slices.Backward(j.Turns) {
+		if !counted[turn.Profile] {
+			total.Add(turn.Report.Usage)
+			counted[turn.Profile] = turn.Report.SoFar
+		}
 	}
 	return total
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"lazaret/internal/agentreport"
 	"lazaret/policy/ending"
 )
 
@@ -52,5 +53,15 @@ func TestAQueuedTaskWhoseRunnerDiesHasEnded(t *testing.T) {
 	r, err := duty.Await()
 	if err != nil || r.Status != ending.Killed || r.Cause != ending.OfLostRunner(true).Text || r.Job.Text() != "one \xff" {
 		t.Errorf("got %+v, %v", r, err)
+	}
+}
+
+func TestUsageCountsARunningTotalOnce(t *testing.T) {
+	turn := func(profile string, tokens int64, soFar bool) Turn {
+		return Turn{Profile: profile, Report: agentreport.Report{Usage: agentreport.Usage{Tokens: tokens}, SoFar: soFar}}
+	}
+	job := Job{Turns: []Turn{turn("a", 24, true), turn("b", 1, false), turn("a", 48, true), turn("b", 2, false), turn("a", 0, false)}}
+	if got := job.Usage().Tokens; got != 51 {
+		t.Errorf("got %d", got)
 	}
 }

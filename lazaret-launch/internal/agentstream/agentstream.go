@@ -149,7 +149,7 @@ func (e firstEvent) dialect() dialect {
 		return claude
 	case e.Type == "thread.started" && e.Thread != "":
 		return codex
-	case e.Type == "init" && e.Session != "":
+	case e.Type == "init" && e.Session != "" || e.Type == "message" && bool(e.Timestamp):
 		return gemini
 	case strings.Contains(e.Type, ".") && bool(e.Data && e.Timestamp):
 		return copilot

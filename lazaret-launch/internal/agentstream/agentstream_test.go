@@ -61,7 +61,8 @@ func TestEachAgentsEventsBecomeText(t *testing.T) {
 	for _, run := range runs {
 		for _, step := range []int{1, 1 << 20} {
 			text, report := read(strings.ReplaceAll(run.stream, "\n", "\r\n"), step)
-			if want := (agentreport.Report{LastWord: "Done.", Usage: run.usage}); text != run.text || report != want {
+			want := agentreport.Report{LastWord: "Done.", Usage: run.usage, SoFar: strings.Contains(run.stream, "thread_id")}
+			if text != run.text || report != want {
 				t.Errorf("got %+v and:\n%s\nwant %+v and:\n%s", report, text, want, run.text)
 			}
 		}

@@ -111,6 +111,7 @@ func codex(r *Reader, kind string, line []byte) {
 	case "turn.failed ":
 		r.fail(e.Error.Message)
 	case "turn.completed ":
+		r.report.Usage, r.report.SoFar = agentreport.Usage{}, true
 		r.spend(e.Usage.Input+e.Usage.Output, 0)
 	}
 }
