@@ -174,6 +174,7 @@ func TestPackageManagersWorkThroughDownloadOnlyNames(t *testing.T) {
 	u.Config(fmt.Sprintf(`[profiles.net]
 image = %q
 egress = "listed"
+reveal = ["go/go.env"]
 allow_domains = ["@packages", "GET git.example.test"]
 volumes = [{host = %[2]q, container = %[2]q, mode = "ro"}, {host = %[3]q, container = %[3]q, mode = "ro"}]
 path = ["%[2]s/bin", "%[3]s/bin"]
