@@ -25,9 +25,10 @@ type board struct {
 	show     func([]prompt.Sandbox)
 	announce func(notice)
 
-	mu      sync.Mutex
-	live    map[string]*liveSandbox              // by id
-	ended   []outcome.Record                     // background sandboxes that ended lately, newest first, and tasks that go on
+	mu   sync.Mutex
+	live map[string]*liveSandbox // by id
+	// background sandboxes that ended lately, newest first, and tasks that go on
+	ended   []outcome.Record
 	pending map[outcome.Folder]manifest.Manifest // tasks whose end is still to be announced
 }
 
@@ -107,7 +108,9 @@ func (b *board) remove(id string) {
 			b.announce(endNotice(s.Manifest, record, nil))
 		}
 		if record.HasEnded() && record.Background || record.Job.IsActive() {
-			b.ended = slices.DeleteFunc(b.ended, func(r outcome.Record) bool { return r.Name == s.Name && r.Project == s.Project })
+			b.ended = slices.DeleteFunc(b.ended, func(r outcome.Record) bool {
+				return r.Name == s.Name && r.Project == s.Project
+			})
 			b.ended = slices.Insert(b.ended, 0, record)
 		}
 	})

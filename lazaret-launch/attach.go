@@ -11,6 +11,7 @@ import (
 	"lazaret/internal/fail"
 	"lazaret/internal/proto/clientkeeper"
 	"lazaret/internal/state/manifest"
+	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/client"
 	"lazaret/lazaret-launch/internal/terminal"
 )
@@ -63,8 +64,8 @@ func (a *app) chooseSandbox(args []string) (manifest.Manifest, error) {
 	case 1:
 		return a.find(names[0])
 	}
-	return manifest.Manifest{}, usageError{
-		fail.New("several sandboxes are running", "name one of: "+strings.Join(names, ", ")),
+	return manifest.Manifest{}, cli.UsageError{
+		Err: fail.New("several sandboxes are running", "name one of: "+strings.Join(names, ", ")),
 	}
 }
 
@@ -104,6 +105,6 @@ func join(runDir, id string, request clientkeeper.Request, key *terminal.DetachK
 func lendProcess(s *client.Session) (takeBack func()) {
 	signals := make(chan os.Signal, len(client.Relayed))
 	signal.Notify(signals, client.Relayed...)
-	s.Stdio, s.Signals, s.Say = client.Standard(), signals, tell
+	s.Stdio, s.Signals, s.Say = client.Standard(), signals, cli.Tell
 	return func() { signal.Stop(signals) }
 }

@@ -10,13 +10,13 @@ import (
 	"strings"
 	"syscall"
 
-	"lazaret/internal/plan/installing"
-
 	"github.com/spf13/cobra"
 
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
+	"lazaret/internal/plan/installing"
 	"lazaret/internal/state/manifest"
+	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/config"
 	"lazaret/lazaret-launch/internal/image"
 	"lazaret/lazaret-launch/internal/image/agentimage"
@@ -105,7 +105,7 @@ func (a *app) build(ctx context.Context, profile string, o buildOptions) error {
 			return err
 		}
 	}
-	tell("built " + name + "; start it with: lazaret-launch " + profile)
+	cli.Tell("built " + name + "; start it with: lazaret-launch " + profile)
 	return nil
 }
 
@@ -141,12 +141,12 @@ func (a *app) buildAgent(ctx context.Context, builder build.Builder, p plan.Plan
 		Mode: egress.Default, DefaultAllow: p.Egress.DefaultAllow, DefaultDeny: p.Egress.DefaultDeny,
 		Allow: p.Egress.Allow, AllowPorts: p.Egress.AllowPorts,
 	}
-	tell(fmt.Sprintf("building %s from %s@%s on %s", p.Image, p.Build.Package, p.Build.Version, p.Build.Base))
+	cli.Tell(fmt.Sprintf("building %s from %s@%s on %s", p.Image, p.Build.Package, p.Build.Version, p.Build.Base))
 	if err := agentimage.Build(ctx, builder, p.Image, *p.Build, network); err != nil {
 		return err
 	}
 	if slices.ContainsFunc(manifest.List(a.dirs.Run), func(m manifest.Manifest) bool { return m.Image == p.Image }) {
-		tell("running sandboxes keep the earlier image until all of them have ended")
+		cli.Tell("running sandboxes keep the earlier image until all of them have ended")
 	} else {
 		image.Discard(ctx, builder.Tools, previous)
 	}
@@ -162,12 +162,12 @@ func (a *app) ensureBuilt(ctx context.Context, builder build.Builder, p plan.Pla
 		return fail.Hint(err, "run: lazaret-launch doctor")
 	}
 	refusal := fail.New("the image of profile "+p.Profile+" has not been built", "run: lazaret-launch build "+p.Profile)
-	if !canAsk() {
+	if !cli.CanAsk() {
 		return refusal
 	}
-	tell(fmt.Sprintf("profile %s needs its image built, once.\nThat downloads %s, some Debian packages and %s.",
+	cli.Tell(fmt.Sprintf("profile %s needs its image built, once.\nThat downloads %s, some Debian packages and %s.",
 		p.Profile, p.Build.Base, p.Build.Package))
-	if answer := askLine("Build it now? [Y/n] "); answer != "" && !isYes(answer) {
+	if answer := cli.AskLine("Build it now? [Y/n] "); answer != "" && !cli.IsYes(answer) {
 		return refusal
 	}
 	ctx, stop := interruptible(ctx)
@@ -179,7 +179,7 @@ func (a *app) ensureBuilt(ctx context.Context, builder build.Builder, p plan.Pla
 func (a *app) projectImage(
 	ctx context.Context, builder build.Builder, p plan.Plan, openNetwork bool,
 ) (_ image.Image, err error) {
-	maker := toolchain.Maker{Builder: builder, Plan: p, OpenNetwork: openNetwork, Say: tell}
+	maker := toolchain.Maker{Builder: builder, Plan: p, OpenNetwork: openNetwork, Say: cli.Tell}
 	if p.Build != nil {
 		if maker.Agent, err = image.Resolve(ctx, builder.Tools, a.dirs, p.Image, os.Stderr); err != nil {
 			return image.Image{}, err
@@ -192,11 +192,11 @@ func (a *app) projectImage(
 	}
 	made, err := ensure()
 	failure, _ := errors.AsType[build.Failure](err)
-	if len(failure.Refused) == 0 || openNetwork || p.Egress.Mode != egress.Ask || !canAsk() {
+	if len(failure.Refused) == 0 || openNetwork || p.Egress.Mode != egress.Ask || !cli.CanAsk() {
 		return made, err
 	}
-	tell("the build failed, and its router said:\n" + strings.Join(failure.Refused, "\n"))
-	if !isYes(askLine("Try again, and let this one build reach the public internet? [y/N] ")) {
+	cli.Tell("the build failed, and its router said:\n" + strings.Join(failure.Refused, "\n"))
+	if !cli.IsYes(cli.AskLine("Try again, and let this one build reach the public internet? [y/N] ")) {
 		return made, err
 	}
 	maker.OpenNetwork = true

@@ -7,12 +7,11 @@ import (
 	"os"
 	"strings"
 
-	"lazaret/lazaret-launch/internal/podman"
-
 	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/client"
 	"lazaret/lazaret-launch/internal/image/build"
 	"lazaret/lazaret-launch/internal/order"
+	"lazaret/lazaret-launch/internal/podman"
 )
 
 func (a *app) newBuilder(ctx context.Context, p plan.Plan) (build.Builder, error) {

@@ -11,6 +11,7 @@ import (
 
 	"lazaret/internal/escape"
 	"lazaret/internal/plan"
+	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/config"
 )
 
@@ -71,7 +72,7 @@ func (a *app) check(names []string, asJSON bool) error {
 		p, err := l.plan(name)
 		// This happens in the home directory, for example.
 		if errors.As(err, &config.ProjectError{}) && !single && !asJSON && !l.host.Project.Repo {
-			tell("warning: no sandbox can start here: " + err.Error())
+			cli.Tell("warning: no sandbox can start here: " + err.Error())
 			_, err = fmt.Println(describeLayers(l.files) +
 				"\nThe keys and values are valid. To check volumes too, run this in a project.")
 			return err
@@ -82,7 +83,7 @@ func (a *app) check(names []string, asJSON bool) error {
 		for _, warning := range p.Warnings {
 			if !warned[warning] {
 				warned[warning] = true
-				tell("warning: " + warning)
+				cli.Tell("warning: " + warning)
 			}
 		}
 		plans[i] = p.Redacted()

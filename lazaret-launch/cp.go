@@ -3,9 +3,9 @@ package main
 import (
 	"strings"
 
-	"lazaret/lazaret-launch/internal/proto/launchreview"
-
 	"github.com/spf13/cobra"
+
+	"lazaret/lazaret-launch/internal/proto/launchreview"
 )
 
 func cpCommand(a *app) *cobra.Command {

@@ -1,9 +1,9 @@
 package main
 
 import (
-	"lazaret/lazaret-launch/internal/proto/launchreview"
-
 	"github.com/spf13/cobra"
+
+	"lazaret/lazaret-launch/internal/proto/launchreview"
 )
 
 func diffCommand(a *app) *cobra.Command {

@@ -4,10 +4,9 @@ import (
 	"cmp"
 	"encoding/json"
 
-	"lazaret/lazaret-launch/internal/helper/child"
-
 	"github.com/spf13/cobra"
 
+	"lazaret/lazaret-launch/internal/helper/child"
 	"lazaret/lazaret-launch/internal/proto/launchdoctor"
 )
 

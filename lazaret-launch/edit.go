@@ -6,6 +6,7 @@ import (
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
 	"lazaret/internal/state/remembered"
+	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/config"
 )
 
@@ -21,7 +22,7 @@ func editCommand(a *app) *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			flags, err := settings.parse(cmd, a.dirs.Home)
 			if err != nil {
-				return usageError{err}
+				return cli.UsageError{Err: err}
 			}
 			flags.ShareState()
 			p, err := a.planAlone(args[0], flags)
@@ -33,7 +34,7 @@ func editCommand(a *app) *cobra.Command {
 			}
 			p.Command = []string{"sh", "-c", "command -v bash >/dev/null && exec bash; exec sh"}
 			if err := p.SetCommand(args[1:], false); err != nil {
-				return usageError{err}
+				return cli.UsageError{Err: err}
 			}
 			return a.launch(cmd.Context(), p, launchFlags{name: plan.SuffixedName(p.Profile, "-edit")})
 		},

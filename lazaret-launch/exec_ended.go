@@ -6,6 +6,7 @@ import (
 
 	"lazaret/internal/fail"
 	"lazaret/internal/state/outcome"
+	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/client"
 	"lazaret/lazaret-launch/internal/order"
 	"lazaret/lazaret-launch/internal/proto/launchreview"
@@ -27,11 +28,11 @@ func (a *app) execEnded(ctx context.Context, record outcome.Record, argv []strin
 	if err != nil {
 		return err
 	}
-	tell(record.Name + " is not running, so this has a copy of its work, which is thrown away afterwards")
+	cli.Tell(record.Name + " is not running, so this has a copy of its work, which is thrown away afterwards")
 	o.Command.Terminal = client.Standard().Size()
 	if len(argv) == 0 {
 		argv = []string{"/bin/sh", "-c", `command -v bash >/dev/null && exec bash; exec sh`}
 	}
 	attend := func(o order.Order) error { return a.attend(ctx, o, nil) }
-	return trial.Launch(ctx, o.Running(argv), answer.Names[0], tell, attend)
+	return trial.Launch(ctx, o.Running(argv), answer.Names[0], cli.Tell, attend)
 }

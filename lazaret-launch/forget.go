@@ -11,6 +11,7 @@ import (
 	"lazaret/internal/fail"
 	"lazaret/internal/state/manifest"
 	"lazaret/internal/state/remembered"
+	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/policy/egress"
 )
 
@@ -56,13 +57,13 @@ func (a *app) forget(profile string, names []string) error {
 		return err
 	}
 	if len(forgotten) > 0 {
-		tell(fmt.Sprintf("%s no longer allows %s", profile, strings.Join(forgotten, ", ")))
+		cli.Tell(fmt.Sprintf("%s no longer allows %s", profile, strings.Join(forgotten, ", ")))
 		usesProfile := func(m manifest.Manifest) bool { return m.Profile == profile }
 		if slices.ContainsFunc(manifest.List(a.dirs.Run), usesProfile) {
-			tell("sandboxes that are running keep what they were allowed until they end")
+			cli.Tell("sandboxes that are running keep what they were allowed until they end")
 		}
 	} else if len(unwanted) == 0 {
-		tell("nothing is remembered for " + profile)
+		cli.Tell("nothing is remembered for " + profile)
 	}
 	var errs []error
 	for i, name := range names {

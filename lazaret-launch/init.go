@@ -13,6 +13,7 @@ import (
 
 	"lazaret/internal/fail"
 	"lazaret/internal/state/trust"
+	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/config"
 	"lazaret/lazaret-launch/internal/config/survey"
 )
@@ -64,14 +65,14 @@ func (a *app) writeStarter(user bool) error {
 	case err != nil:
 		return fail.Hint(err, "check that the directory is writable and that its disk has room")
 	case user:
-		tell("wrote " + path + "; after an edit, run: lazaret-launch check")
+		cli.Tell("wrote " + path + "; after an edit, run: lazaret-launch check")
 		return nil
 	case len(found.Files) > 0:
-		tell("wrote " + path + ", from " + strings.Join(found.Files, ", ") +
+		cli.Tell("wrote " + path + ", from " + strings.Join(found.Files, ", ") +
 			"\nread it, then run: lazaret-launch trust")
 		return nil
 	}
-	tell("wrote " + path + "; after an edit, run: lazaret-launch trust")
+	cli.Tell("wrote " + path + "; after an edit, run: lazaret-launch trust")
 	return trust.Trusted(a.dirs.State).Put(path, []byte(config.Starter)) // it is all comments
 }
 
@@ -92,7 +93,8 @@ func (a *app) mentionEnvironment(l *layers) {
 	if slices.Contains(l.files, l.projectFile()) {
 		next = "add a [project] section to " + config.ProjectFile + "; lazaret-launch init --print shows one"
 	}
-	tell("note: this project has " + strings.Join(found.Files, ", ") + "; to have its sandboxes set up from that, " +
+	cli.Tell("note: this project has " + strings.Join(found.Files, ", ") +
+		"; to have its sandboxes set up from that, " +
 		next)
 }
 

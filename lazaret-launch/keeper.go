@@ -5,16 +5,15 @@ import (
 	"errors"
 	"slices"
 
-	"lazaret/lazaret-launch/internal/podman"
-
-	"lazaret/lazaret-launch/internal/live"
-
 	"github.com/spf13/cobra"
 
 	"lazaret/internal/plan"
 	"lazaret/internal/state/manifest"
+	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/journal"
+	"lazaret/lazaret-launch/internal/live"
 	"lazaret/lazaret-launch/internal/order"
+	"lazaret/lazaret-launch/internal/podman"
 	"lazaret/lazaret-launch/internal/proto/launchdoctor"
 )
 
@@ -45,7 +44,7 @@ func (a *app) catchUp(ctx context.Context) (err error) {
 		err = a.reap(ctx)
 	}
 	for _, text := range journal.TakeUnread(a.dirs) {
-		tell(text)
+		cli.Tell(text)
 	}
 	return err
 }

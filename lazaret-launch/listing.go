@@ -9,15 +9,14 @@ import (
 	"runtime"
 	"slices"
 
-	"lazaret/lazaret-launch/internal/proto/launchreview"
-	"lazaret/lazaret-launch/internal/stored"
-
 	"golang.org/x/sync/errgroup"
 
 	"lazaret/internal/plan"
 	"lazaret/internal/state/manifest"
 	"lazaret/internal/state/outcome"
 	"lazaret/lazaret-launch/internal/overview"
+	"lazaret/lazaret-launch/internal/proto/launchreview"
+	"lazaret/lazaret-launch/internal/stored"
 	"lazaret/lazaret-launch/internal/workspace/identity"
 )
 
@@ -206,7 +205,8 @@ func (a *app) addStandings(ctx context.Context, all []listing) error {
 				names = append(names, l.Name)
 			}
 			scene := launchreview.Scene{Dirs: a.dirs, DataRoot: p.dataRoot, Project: p.root}
-			answer, err := askReview(launchreview.Question{Scene: scene, Topic: launchreview.AboutStandings, Names: names})
+			answer, err := askReview(launchreview.Question{Scene: scene, Topic: launchreview.AboutStandings,
+				Names: names})
 			test := ""
 			if p.root == here.Project {
 				test = here.Tests.Command

@@ -15,6 +15,7 @@ import (
 	"lazaret/internal/fail"
 	"lazaret/internal/state/audit"
 	"lazaret/internal/state/event"
+	"lazaret/lazaret-launch/internal/cli"
 )
 
 func logCommand(a *app) *cobra.Command {
@@ -35,11 +36,11 @@ func logCommand(a *app) *cobra.Command {
 			}
 			switch {
 			case verify && follow:
-				return usageError{errors.New("--verify cannot be combined with --follow")}
+				return cli.UsageError{Err: errors.New("--verify cannot be combined with --follow")}
 			case verify:
 				return verifyLog(path, args, asJSON)
 			case len(args) > 0:
-				return usageError{fail.New("unexpected "+escape.Quote(args[0]),
+				return cli.UsageError{Err: fail.New("unexpected "+escape.Quote(args[0]),
 					"to check a head, add --verify; what a sandbox printed is shown by: "+program+" logs NAME")}
 			}
 			out, records := bufio.NewWriter(os.Stdout), 0
@@ -55,7 +56,7 @@ func logCommand(a *app) *cobra.Command {
 			offset, err := audit.Read(path, 0, show)
 			if err = errors.Join(err, out.Flush()); err != nil || !follow {
 				if err == nil && records == 0 && !asJSON {
-					tell("the audit log is empty")
+					cli.Tell("the audit log is empty")
 				}
 				return err
 			}
@@ -99,7 +100,8 @@ var hashForm = regexp.MustCompile(`^[0-9a-f]{64}$`)
 // checkHead finds an earlier head in a chain that has been verified. The log may have grown since.
 func checkHead(path, head string, now audit.Summary) error {
 	if !hashForm.MatchString(head) {
-		return usageError{fail.New(escape.Quote(head)+" is not a head", "give all 64 digits that --verify printed")}
+		return cli.UsageError{Err: fail.New(escape.Quote(head)+" is not a head",
+			"give all 64 digits that --verify printed")}
 	}
 	found := head == now.Head || head == audit.EmptyHead()
 	_, err := audit.Read(path, 0, func(entry audit.Entry[struct{}]) error {
@@ -143,7 +145,7 @@ func verifyLog(path string, earlierHeads []string, asJSON bool) error {
 		_, err = fmt.Printf("ok: the chain of %s is intact; its head is %s\n", countRecords(summary), summary.Head)
 	}
 	if summary.Torn > 0 {
-		tell(fmt.Sprintf("warning: unfinished writes, as after a crash or a full disk: %d", summary.Torn))
+		cli.Tell(fmt.Sprintf("warning: unfinished writes, as after a crash or a full disk: %d", summary.Torn))
 	}
 	return err
 }

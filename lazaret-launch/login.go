@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"strings"
 
-	"lazaret/lazaret-launch/internal/order"
-
 	"github.com/spf13/cobra"
 
 	"lazaret/internal/fail"
@@ -16,6 +14,7 @@ import (
 	"lazaret/lazaret-launch/internal/login"
 	"lazaret/lazaret-launch/internal/login/store"
 	"lazaret/lazaret-launch/internal/network/placeholder"
+	"lazaret/lazaret-launch/internal/order"
 	"lazaret/lazaret-launch/internal/persist/own"
 )
 
@@ -49,7 +48,7 @@ func (a *app) logIn(ctx context.Context, p plan.Plan, words []string) error {
 	}
 	defer release()
 	if p, err = agent.Plan(p, outbox, words); err != nil {
-		return usageError{err}
+		return cli.UsageError{Err: err}
 	}
 	if err := a.launch(ctx, p, launchFlags{name: plan.SuffixedName(p.Profile, "-login")}); err != nil {
 		return err

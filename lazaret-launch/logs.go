@@ -14,6 +14,7 @@ import (
 	"lazaret/internal/escape"
 	"lazaret/internal/fail"
 	"lazaret/internal/state/outcome"
+	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/transcript"
 )
 
@@ -33,7 +34,8 @@ func logsCommand(a *app) *cobra.Command {
 			if tail == "all" {
 				lines = -1
 			} else if err != nil || lines < 0 {
-				return usageError{fail.New(escape.Quote(tail)+" is not a number of lines", "for example: --tail 20")}
+				return cli.UsageError{Err: fail.New(escape.Quote(tail)+" is not a number of lines",
+					"for example: --tail 20")}
 			}
 			if len(args) == 2 {
 				return a.serviceLogs(cmd.Context(), args[0], args[1], lines, follow)
@@ -65,21 +67,21 @@ func (a *app) logs(ctx context.Context, name string, tail int, follow bool) erro
 		err = reader.Print()
 	}
 	if errors.Is(err, fs.ErrNotExist) && record.Job != nil {
-		tell(name + " has not run")
+		cli.Tell(name + " has not run")
 		err = nil
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return fail.New("no output of "+name+" is kept", "it is kept only for a sandbox that has run in the background")
 	}
 	if traces, _ := os.ReadFile(folder.TracePath()); len(traces) > 0 { // there seldom are any
-		tell("a part of Lazaret crashed:\n" + strings.ReplaceAll(string(traces), "\t", "  "))
+		cli.Tell("a part of Lazaret crashed:\n" + strings.ReplaceAll(string(traces), "\t", "  "))
 	}
 	if err != nil || !record.HasEnded() {
 		return err
 	}
 	if tail < 0 {
 		for _, line := range record.Notes {
-			tell(line)
+			cli.Tell(line)
 		}
 	}
 	a.tellBadEnd(record)
@@ -98,6 +100,6 @@ func awaitLog(ctx context.Context, record outcome.Record, folder outcome.Folder)
 }
 
 func logReader(path string, tail int) *transcript.Reader {
-	skipped := func() { tell("earlier output is no longer kept") }
+	skipped := func() { cli.Tell("earlier output is no longer kept") }
 	return &transcript.Reader{Path: path, Out: os.Stdout, Tail: tail, Skipped: skipped}
 }

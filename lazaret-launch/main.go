@@ -11,9 +11,6 @@ import (
 	"errors"
 	"os"
 
-	"lazaret/lazaret-launch/internal/cli"
-	"lazaret/lazaret-launch/internal/helper"
-
 	"github.com/spf13/cobra"
 
 	"lazaret/internal/escape"
@@ -21,19 +18,12 @@ import (
 	"lazaret/internal/secretenv"
 	"lazaret/internal/state/dirs"
 	"lazaret/internal/version"
+	"lazaret/lazaret-launch/internal/cli"
+	"lazaret/lazaret-launch/internal/helper"
 	"lazaret/lazaret-launch/internal/trace"
 )
 
 const program = cli.Program
-
-type exitStatus = cli.ExitStatus
-
-var tell, canAsk, askLine, isYes = cli.Tell, cli.CanAsk, cli.AskLine, cli.IsYes
-
-// usageError is a mistake on the command line.
-type usageError struct{ error }
-
-func (u usageError) Unwrap() error { return cli.UsageError{Err: u.error} }
 
 type app struct {
 	dirs              dirs.Dirs
@@ -58,7 +48,7 @@ func runVerb(args []string) error {
 	root := a.rootCommand()
 	root.SetArgs(args)
 	if err := readAsLaunch(root, args); err != nil {
-		return usageError{err}
+		return cli.UsageError{Err: err}
 	}
 	// Cobra gives its own complaints no type. They all come before this hook.
 	parsed := false
@@ -78,12 +68,12 @@ func runVerb(args []string) error {
 	}
 	cmd, err := root.ExecuteC()
 	if err != nil && !parsed {
-		err = usageError{err}
+		err = cli.UsageError{Err: err}
 	}
 	if err != nil && cmd == root {
 		err = a.blameMistypedVerb(root, err)
 	}
-	if _, ok := errors.AsType[usageError](err); ok && fail.HintOf(err) == "" {
+	if _, ok := errors.AsType[cli.UsageError](err); ok && fail.HintOf(err) == "" {
 		err = fail.Hint(err, "see: "+cmd.CommandPath()+" --help")
 	}
 	return err
@@ -112,7 +102,8 @@ terminal to answer.`
 		showCommand(a), testCommand(a), logsCommand(a), waitCommand(a), sendCommand(a),
 		diffCommand(a), mergeCommand(a), undoCommand(a), discardCommand(a), restoreCommand(a),
 		pushCommand(a), syncCommand(a),
-		checkCommand(a), trustCommand(a), initCommand(a), buildCommand(a), editCommand(a), resetCommand(a), forgetCommand(a),
+		checkCommand(a), trustCommand(a), initCommand(a), buildCommand(a), editCommand(a), resetCommand(a),
+		forgetCommand(a),
 		loginCommand(a), logoutCommand(a), logCommand(a), doctorCommand(a), completionCommand(a),
 	)
 	groupVerbs(root)
@@ -140,6 +131,6 @@ func operands(least, most int) cobra.PositionalArgs {
 
 func (a *app) trace(step string) {
 	if a.clock.On() {
-		tell(a.clock.Line(step))
+		cli.Tell(a.clock.Line(step))
 	}
 }

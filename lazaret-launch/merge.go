@@ -3,9 +3,9 @@ package main
 import (
 	"math"
 
-	"lazaret/lazaret-launch/internal/proto/launchreview"
-
 	"github.com/spf13/cobra"
+
+	"lazaret/lazaret-launch/internal/proto/launchreview"
 )
 
 func mergeCommand(a *app) *cobra.Command {
@@ -22,8 +22,10 @@ failed, asks. Several names are merged in turn, each tested on top of the last.`
 		Args: operands(1, math.MaxInt), ValidArgsFunction: a.completeFrom(launchreview.AboutWork),
 		RunE: a.handOver(&flags),
 	}
-	cmd.Flags().BoolVarP(&flags.Yes, "yes", "y", false, "do not ask about risky paths, failing tests or unsigned commits")
+	cmd.Flags().BoolVarP(&flags.Yes, "yes", "y", false,
+		"do not ask about risky paths, failing tests or unsigned commits")
 	cmd.Flags().BoolVar(&flags.Squash, "squash", false, "make one commit of the work, as yours")
-	cmd.Flags().StringArrayVar(&flags.Only, "only", nil, "take only the changes to `PATH`, as one commit; may be repeated")
+	cmd.Flags().StringArrayVar(&flags.Only, "only", nil,
+		"take only the changes to `PATH`, as one commit; may be repeated")
 	return cmd
 }

@@ -6,6 +6,7 @@ import (
 	"lazaret/internal/fail"
 	"lazaret/internal/state/manifest"
 	"lazaret/internal/state/outcome"
+	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/live"
 	"lazaret/lazaret-launch/internal/workspace/identity"
 )
@@ -78,6 +79,6 @@ func whereIs(r outcome.Record) string {
 func (a *app) tellWhose(r outcome.Record) {
 	if r.Project != "" && !slices.Contains(a.toldWhose, r.Name) && !a.isHere(r) {
 		a.toldWhose = append(a.toldWhose, r.Name)
-		tell(r.Name + " is the sandbox of " + whereIs(r))
+		cli.Tell(r.Name + " is the sandbox of " + whereIs(r))
 	}
 }

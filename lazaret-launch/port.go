@@ -7,6 +7,7 @@ import (
 
 	"lazaret/internal/plan"
 	"lazaret/internal/proto/clientkeeper"
+	"lazaret/lazaret-launch/internal/cli"
 )
 
 func portCommand(a *app) *cobra.Command {
@@ -18,7 +19,7 @@ func portCommand(a *app) *cobra.Command {
 		RunE: func(_ *cobra.Command, args []string) error {
 			port, err := plan.ParsePort(args[1])
 			if err != nil {
-				return usageError{err}
+				return cli.UsageError{Err: err}
 			}
 			return a.call(args[0], clientkeeper.Request{Publish: &clientkeeper.Publish{Port: port}},
 				fmt.Sprintf("localhost:%d now leads to port %d of %s", port.Host, port.Inner, args[0]))

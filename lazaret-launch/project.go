@@ -6,19 +6,18 @@ import (
 	"slices"
 	"time"
 
-	"lazaret/internal/state/manifest"
-	"lazaret/lazaret-launch/internal/cli"
-	"lazaret/lazaret-launch/internal/proto/launchreview"
-	"lazaret/lazaret-launch/internal/stored"
-
 	"github.com/spf13/cobra"
 
 	"lazaret/internal/fail"
+	"lazaret/internal/state/manifest"
 	"lazaret/internal/state/trust"
+	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/config"
 	"lazaret/lazaret-launch/internal/config/project"
 	"lazaret/lazaret-launch/internal/journal"
 	"lazaret/lazaret-launch/internal/order"
+	"lazaret/lazaret-launch/internal/proto/launchreview"
+	"lazaret/lazaret-launch/internal/stored"
 	"lazaret/lazaret-launch/internal/workspace/origin"
 )
 
@@ -39,11 +38,11 @@ func (a *app) announceProject() error {
 	}
 	made := "the repository in " + found.Made + " appeared while a sandbox worked there"
 	if found.Made != found.Root {
-		tell(made + ", so the project is still " + found.Root + "\n" +
+		cli.Tell(made + ", so the project is still " + found.Root + "\n" +
 			"to make it a project of its own, with none of the rules around it: lazaret-launch trust --repository")
 		return nil
 	}
-	tell(made + "; it is this launch's project")
+	cli.Tell(made + "; it is this launch's project")
 	_, err = origin.Forget(a.dirs.State, filepath.Join(found.Made, ".git"))
 	return err
 }
@@ -60,7 +59,7 @@ func (a *app) adoptRepository() error {
 	if _, err := origin.Forget(a.dirs.State, filepath.Join(found.Made, ".git")); err != nil {
 		return err
 	}
-	tell(found.Made + " is now a project of its own; no lazaret.toml above it applies there")
+	cli.Tell(found.Made + " is now a project of its own; no lazaret.toml above it applies there")
 	return nil
 }
 
@@ -79,7 +78,7 @@ func (a *app) recoverInterrupted(cmd *cobra.Command) {
 		err = a.clearUp(cmd.Context(), order.Rescan)
 	}
 	if err != nil {
-		tell("WARNING: the check after an earlier sandbox is still NOT FINISHED: " + err.Error())
+		cli.Tell("WARNING: the check after an earlier sandbox is still NOT FINISHED: " + err.Error())
 	}
 	cli.TellAll(journal.TakeUnread(a.dirs))
 }

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/term"
 
 	"lazaret/internal/state/outcome"
+	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/journal"
 	"lazaret/lazaret-launch/internal/overview"
 )
@@ -36,7 +37,7 @@ func psCommand(a *app) *cobra.Command {
 
 func warn(err error) {
 	if err != nil {
-		tell("warning: " + err.Error())
+		cli.Tell("warning: " + err.Error())
 	}
 }
 

@@ -8,14 +8,13 @@ import (
 	"os/exec"
 	"strings"
 
-	"lazaret/lazaret-launch/internal/cli"
-	"lazaret/lazaret-launch/internal/proto/launchreview"
-
 	"github.com/spf13/cobra"
 
 	"lazaret/internal/fail"
 	"lazaret/internal/proto/clientkeeper"
 	"lazaret/internal/secretenv"
+	"lazaret/lazaret-launch/internal/cli"
+	"lazaret/lazaret-launch/internal/proto/launchreview"
 	policy "lazaret/policy/push"
 )
 
@@ -31,14 +30,15 @@ func pushCommand(a *app) *cobra.Command {
 		ValidArgsFunction: a.completeFrom(launchreview.AboutWork),
 		RunE: func(_ *cobra.Command, args []string) error {
 			request.Remote = append(args, "")[1]
-			answer, err := a.askHere(launchreview.Question{Topic: launchreview.AboutPush, Names: args[:1], Push: request})
+			answer, err := a.askHere(launchreview.Question{Topic: launchreview.AboutPush, Names: args[:1],
+				Push: request})
 			if err != nil {
 				return err
 			}
 			if err := checkForgeTool(answer.Push); err != nil {
 				return err
 			}
-			tell(describePush(answer.Push))
+			cli.Tell(describePush(answer.Push))
 			if err := cli.Confirm(yes, "Push?", "nothing was pushed"); err != nil {
 				return err
 			}
@@ -48,7 +48,8 @@ func pushCommand(a *app) *cobra.Command {
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "push without asking")
 	cmd.Flags().StringVar(&request.Target, "as", "", "call it `BRANCH` on the remote")
 	cmd.Flags().BoolVar(&request.Pull, "pr", false, "then open a pull request, with your gh or glab")
-	cmd.Flags().BoolVar(&request.Force, "force", false, "push even if the remote loses commits that are not the agent's")
+	cmd.Flags().BoolVar(&request.Force, "force", false,
+		"push even if the remote loses commits that are not the agent's")
 	return cmd
 }
 

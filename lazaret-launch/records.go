@@ -6,8 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"lazaret/internal/version"
-
 	"github.com/spf13/cobra"
 
 	"lazaret/internal/escape"
@@ -15,6 +13,8 @@ import (
 	"lazaret/internal/plan"
 	"lazaret/internal/state/manifest"
 	"lazaret/internal/state/outcome"
+	"lazaret/internal/version"
+	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/journal"
 )
 
@@ -31,7 +31,7 @@ func (a *app) ownRecords(records []outcome.Record) []outcome.Record {
 // the only one.
 func (a *app) findRecord(name string) (outcome.Record, error) {
 	if err := plan.CheckName("sandbox", name); err != nil {
-		return outcome.Record{}, usageError{err}
+		return outcome.Record{}, cli.UsageError{Err: err}
 	}
 	if live, isLive := a.awaitStart(name); isLive && live.Version != version.Version {
 		return outcome.Record{}, version.Match("sandbox "+name, live.Version)
@@ -92,7 +92,7 @@ func (a *app) tellBadEnd(r outcome.Record) {
 	if r.Cause != "" {
 		line += ": " + r.Cause
 	}
-	tell(strings.TrimSpace(line + "\n" + r.Hint))
+	cli.Tell(strings.TrimSpace(line + "\n" + r.Hint))
 	journal.DropFailure(a.dirs, r.ID)
 }
 

@@ -5,15 +5,15 @@ import (
 	"fmt"
 	"strings"
 
-	"lazaret/internal/plan"
-	"lazaret/lazaret-launch/internal/order"
-	"lazaret/lazaret-launch/internal/podman"
-
 	"github.com/spf13/cobra"
 
 	"lazaret/internal/escape"
 	"lazaret/internal/fail"
+	"lazaret/internal/plan"
+	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/journal"
+	"lazaret/lazaret-launch/internal/order"
+	"lazaret/lazaret-launch/internal/podman"
 	"lazaret/lazaret-launch/internal/workspace/identity"
 )
 
@@ -52,7 +52,7 @@ func (a *app) reset(ctx context.Context, name string, onlyProject, yes bool) (er
 		project, known := identity.Find(profile.DataRoot, root)
 		projectKey, what, whose = project.Key, "this project's layers in "+profile.ProfileDir, " for this project alone"
 		if !known {
-			tell("the profile " + name + " has saved nothing" + whose)
+			cli.Tell("the profile " + name + " has saved nothing" + whose)
 			return nil
 		}
 	}
@@ -62,7 +62,7 @@ func (a *app) reset(ctx context.Context, name string, onlyProject, yes bool) (er
 		return err
 	}
 	if len(entries) == 0 {
-		tell("the profile " + name + " has saved nothing" + whose)
+		cli.Tell("the profile " + name + " has saved nothing" + whose)
 		return nil
 	}
 	if o.Tools, err = podman.Find(); err != nil {
@@ -86,12 +86,12 @@ func (a *app) reset(ctx context.Context, name string, onlyProject, yes bool) (er
 	if _, err := o.Ask(); err != nil {
 		return fmt.Errorf("the profile %s was not reset: %w", name, err)
 	}
-	tell("deleted " + what)
+	cli.Tell("deleted " + what)
 	return nil
 }
 
 func confirmReset(what string, entries []string) error {
-	if !canAsk() {
+	if !cli.CanAsk() {
 		return fail.New("there is no terminal to ask on", "to delete "+what+", add --yes")
 	}
 	lines := []string{"this deletes " + what + ":"}
@@ -100,8 +100,8 @@ func confirmReset(what string, entries []string) error {
 			lines = append(lines, "- "+escape.Text(description))
 		}
 	}
-	tell(strings.Join(lines, "\n"))
-	if !isYes(askLine("Delete it? [y/N] ")) {
+	cli.Tell(strings.Join(lines, "\n"))
+	if !cli.IsYes(cli.AskLine("Delete it? [y/N] ")) {
 		return fail.New("nothing was deleted", "")
 	}
 	return nil

@@ -18,7 +18,8 @@ func (a *app) scene() (scene launchreview.Scene, err error) {
 		return scene, err
 	}
 	scene = launchreview.Scene{Dirs: a.dirs, Project: l.host.Project.Root}
-	scene.Tests = launchreview.Tests{Command: l.Test(), ConfigFile: l.named.Path, IgnoreProjectFile: a.ignoreProjectFile}
+	scene.Tests = launchreview.Tests{Command: l.Test(), ConfigFile: l.named.Path,
+		IgnoreProjectFile: a.ignoreProjectFile}
 	scene.DataRoot, err = l.DataRoot(a.dirs)
 	return scene, err
 }

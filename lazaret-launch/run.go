@@ -16,6 +16,7 @@ import (
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
 	"lazaret/internal/proto/clientkeeper"
+	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/client"
 	"lazaret/lazaret-launch/internal/config"
 	"lazaret/lazaret-launch/internal/journal"
@@ -53,11 +54,11 @@ func launchCommand(a *app, use string) *cobra.Command {
 			flags.hasTask = cmd.Flags().Changed("task")
 			ports, err := flags.check()
 			if err != nil {
-				return usageError{err}
+				return cli.UsageError{Err: err}
 			}
 			settings, err := flags.settings.parse(cmd, a.dirs.Home)
 			if err != nil {
-				return usageError{err}
+				return cli.UsageError{Err: err}
 			}
 			settings.Branch = flags.branch || flags.hasTask
 			p, err := a.plan(args[0], settings)
@@ -69,10 +70,10 @@ func launchCommand(a *app, use string) *cobra.Command {
 				p.Setup = nil
 			}
 			if err := p.CheckPorts(); err != nil {
-				return usageError{err}
+				return cli.UsageError{Err: err}
 			}
 			if err := p.SetCommand(args[1:], flags.appendArgs); err != nil {
-				return usageError{err}
+				return cli.UsageError{Err: err}
 			}
 			if len(args) == 1 || flags.appendArgs || strings.HasPrefix(args[1], "-") { // it is the agent that starts
 				if err := a.offerLogin(cmd.Context(), p); err != nil {
@@ -148,7 +149,8 @@ func (f *launchFlags) check() (ports []plan.Port, err error) {
 			return nil, err
 		}
 		if !f.hasTask || f.timeout == 0 {
-			return nil, fail.New("--timeout needs --task, and a time above zero", "for example: --task TEXT --timeout 2h")
+			return nil, fail.New("--timeout needs --task, and a time above zero",
+				"for example: --task TEXT --timeout 2h")
 		}
 	}
 	for _, text := range f.publish {
@@ -186,13 +188,13 @@ func (a *app) resolve(ctx context.Context, p plan.Plan) (order.Order, error) {
 		return o, err
 	}
 	for _, line := range journal.TakeUnread(a.dirs) {
-		tell(line)
+		cli.Tell(line)
 	}
 	if o.Tools.Root {
-		tell("warning: running as root, so an escape from gVisor would be root too; an ordinary user is safer")
+		cli.Tell("warning: running as root, so an escape from gVisor would be root too; an ordinary user is safer")
 	}
 	for _, warning := range p.Warnings {
-		tell("warning: " + warning)
+		cli.Tell("warning: " + warning)
 	}
 	if err := a.resolveImage(ctx, &o); err != nil {
 		return o, err
@@ -223,7 +225,7 @@ func (a *app) launch(ctx context.Context, p plan.Plan, flags launchFlags) error 
 	}
 	o.Name, o.Command = flags.name, newCommand(o.Plan.Command, size)
 	o.Plan.Command, o.Look = nil, flags.isLook
-	return setup.Launch(ctx, o, tell, func(o order.Order) error { return a.attend(ctx, o, detachKey) })
+	return setup.Launch(ctx, o, cli.Tell, func(o order.Order) error { return a.attend(ctx, o, detachKey) })
 }
 
 // attend has a keeper carry out the order, and relays the terminal.
@@ -256,7 +258,7 @@ func asExit(status int, err error) error {
 	if err != nil || status == 0 {
 		return err
 	}
-	return exitStatus(status)
+	return cli.ExitStatus(status)
 }
 
 // newCommand adds the only host variables that enter a sandbox unasked: the terminal's, the locale and the time zone.

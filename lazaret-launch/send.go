@@ -11,6 +11,7 @@ import (
 	"lazaret/internal/fail"
 	"lazaret/internal/proto/clientkeeper"
 	"lazaret/internal/state/outcome"
+	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/task"
 )
 
@@ -56,7 +57,8 @@ func (a *app) send(name, argument string) error {
 	m, err := a.find(name)
 	if err != nil {
 		if record.Task || record.Job != nil {
-			err = fail.Hint(err, fmt.Sprintf("to follow it up: %s %s --name %s --task TEXT", program, record.Profile, name))
+			err = fail.Hint(err, fmt.Sprintf("to follow it up: %s %s --name %s --task TEXT", program, record.Profile,
+				name))
 		}
 		return err
 	}
@@ -74,12 +76,12 @@ func (a *app) sendToTask(record outcome.Record, text string) error {
 		return outcome.ErrOver
 	}
 	if err := task.CheckText(text); err != nil {
-		return usageError{err}
+		return cli.UsageError{Err: err}
 	}
 	turn := outcome.Turn{By: outcome.ByUser, Text: []byte(text), Profile: record.Job.Seed.Profile}
 	err := record.Folder(a.dirs.State).FollowUp(turn)
 	if err == nil {
-		tell(task.FollowUpQueued(record.Name))
+		cli.Tell(task.FollowUpQueued(record.Name))
 	}
 	return err
 }

@@ -7,18 +7,17 @@ import (
 	"slices"
 	"strings"
 
-	"lazaret/lazaret-launch/internal/services/roster"
-
-	"lazaret/lazaret-launch/internal/workspace/identity"
-
 	"lazaret/internal/escape"
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
+	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/environment"
 	"lazaret/lazaret-launch/internal/image"
 	"lazaret/lazaret-launch/internal/image/toolchain"
 	"lazaret/lazaret-launch/internal/order"
 	"lazaret/lazaret-launch/internal/persist/own"
+	"lazaret/lazaret-launch/internal/services/roster"
+	"lazaret/lazaret-launch/internal/workspace/identity"
 )
 
 // resolveServices finds, pulls or builds each service's image, and copies the project's files that it mounts.
@@ -45,7 +44,7 @@ func (a *app) serviceImage(ctx context.Context, o order.Order, service plan.Serv
 	if service.Build == nil {
 		return image.Resolve(ctx, o.Tools, a.dirs, image.AsDockerNames(ctx, o.Tools, a.dirs, service.Image), os.Stderr)
 	}
-	maker := toolchain.Maker{Builder: a.builderFor(o), Plan: o.Plan, Service: service.Name, Say: tell}
+	maker := toolchain.Maker{Builder: a.builderFor(o), Plan: o.Plan, Service: service.Name, Say: cli.Tell}
 	maker.Plan.Toolchain = service.Build
 	ctx, stop := interruptible(ctx)
 	defer stop()
@@ -54,7 +53,7 @@ func (a *app) serviceImage(ctx context.Context, o order.Order, service plan.Serv
 
 func (a *app) serviceLogs(ctx context.Context, name, service string, tail int, follow bool) error {
 	if err := plan.CheckName("sandbox", name); err != nil {
-		return usageError{err}
+		return cli.UsageError{Err: err}
 	}
 	ended := make(chan struct{})
 	store, isHere := a.storeHere(name)

@@ -25,7 +25,9 @@ func showCommand(a *app) *cobra.Command {
 			"its commits, files and risky paths, what it was refused, and its time, tokens and cost.",
 		Args:              operands(1, 1),
 		ValidArgsFunction: a.completeRecord,
-		RunE:              func(cmd *cobra.Command, args []string) error { return a.show(cmd.Context(), args[0], asJSON) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.show(cmd.Context(), args[0], asJSON)
+		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print a JSON object, with nothing shortened")
 	return cmd
@@ -40,7 +42,9 @@ func (a *app) show(ctx context.Context, name string, asJSON bool) error {
 		return err
 	}
 	all, _ := a.allListings() // ps -a reports the others that cannot be read
-	at := slices.IndexFunc(all, func(l listing) bool { return l.Name == name && l.Place.ProjectKey == record.ProjectKey })
+	at := slices.IndexFunc(all, func(l listing) bool {
+		return l.Name == name && l.Place.ProjectKey == record.ProjectKey
+	})
 	if at < 0 {
 		return fail.New(name+" has just been discarded", "")
 	}
@@ -49,7 +53,8 @@ func (a *app) show(ctx context.Context, name string, asJSON bool) error {
 	var work launchreview.Summary
 	if rows[0].Commits != nil {
 		scene := launchreview.Scene{Dirs: a.dirs, DataRoot: record.DataRoot, Project: rows[0].Workspace}
-		answer, err := askReview(launchreview.Question{Scene: scene, Topic: launchreview.AboutSummary, Names: []string{name}})
+		answer, err := askReview(launchreview.Question{Scene: scene, Topic: launchreview.AboutSummary,
+			Names: []string{name}})
 		warn(err)
 		work = answer.Summary
 	}

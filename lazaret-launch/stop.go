@@ -13,6 +13,7 @@ import (
 	"lazaret/internal/proto/clientkeeper"
 	"lazaret/internal/state/manifest"
 	"lazaret/internal/state/outcome"
+	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/journal"
 	"lazaret/lazaret-launch/internal/live"
 	"lazaret/policy/ending"
@@ -129,14 +130,14 @@ func (a *app) stopWithin(m manifest.Manifest, patience time.Duration) {
 	}
 	defer conn.Close()
 	for _, line := range reply.Notes {
-		tell(line)
+		cli.Tell(line)
 	}
 	o.await(patience, func() { _, _ = conn.Recv() }) // the connection ends with the keeper
 }
 
 func (a *app) recordForced(m manifest.Manifest) {
 	cause := ending.Forced()
-	tell(m.Name + " was " + cause.Text)
+	cli.Tell(m.Name + " was " + cause.Text)
 	record, err := outcome.Read(a.dirs.State, m.Project, m.Name)
 	if err != nil || record.ID != m.ID || record.Status != ending.Killed {
 		return // it has no record, or its keeper had written the end
@@ -174,7 +175,7 @@ func (a *app) call(name string, request clientkeeper.Request, done string) error
 		return err
 	}
 	if _, err = clientkeeper.Call(a.dirs.Run, m.ID, request); err == nil {
-		tell(done)
+		cli.Tell(done)
 	}
 	return err
 }

@@ -1,14 +1,14 @@
 package main
 
 import (
-	"lazaret/lazaret-launch/internal/live"
-	"lazaret/lazaret-launch/internal/proto/launchreview"
-	"lazaret/lazaret-launch/internal/stored"
-
 	"github.com/spf13/cobra"
 
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
+	"lazaret/lazaret-launch/internal/cli"
+	"lazaret/lazaret-launch/internal/live"
+	"lazaret/lazaret-launch/internal/proto/launchreview"
+	"lazaret/lazaret-launch/internal/stored"
 )
 
 func syncCommand(a *app) *cobra.Command {
@@ -26,7 +26,7 @@ func syncCommand(a *app) *cobra.Command {
 // confirmInPlace asks before a name that has a private checkout is launched in the user's own directory,
 // since a forgotten --branch would hand the agent their files.
 func (a *app) confirmInPlace(p plan.Plan, name string) error {
-	if p.Branch || !canAsk() {
+	if p.Branch || !cli.CanAsk() {
 		return nil
 	}
 	if name == "" {
@@ -39,8 +39,8 @@ func (a *app) confirmInPlace(p plan.Plan, name string) error {
 	if _, err := live.Find(a.dirs.Run, name); err == nil {
 		return nil // this launch gets another name, or is refused
 	}
-	tell(name + " last worked in a private checkout; without --branch it works on your own files")
-	if !isYes(askLine("Launch in place? [y/N] ")) {
+	cli.Tell(name + " last worked in a private checkout; without --branch it works on your own files")
+	if !cli.IsYes(cli.AskLine("Launch in place? [y/N] ")) {
 		return fail.New("nothing was launched", "to go on in the private checkout, add --branch")
 	}
 	return nil

@@ -19,6 +19,7 @@ import (
 	"lazaret/internal/proto/clientkeeper"
 	"lazaret/internal/proto/wire"
 	"lazaret/internal/state/outcome"
+	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/client"
 	"lazaret/lazaret-launch/internal/helper/child"
 	"lazaret/lazaret-launch/internal/live"
@@ -169,7 +170,7 @@ func (a *app) respectTask(p *plan.Plan, name string, hasOwnCommand bool) (isLook
 		return false
 	}
 	if !p.Branch {
-		tell(name + " is a task, so this runs in its private checkout, not on your own files")
+		cli.Tell(name + " is a task, so this runs in its private checkout, not on your own files")
 		p.Branch = true
 	}
 	return hasOwnCommand || record.Profile != p.Profile || record.Job.IsActive()

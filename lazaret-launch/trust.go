@@ -17,6 +17,7 @@ import (
 	"lazaret/internal/plan"
 	"lazaret/internal/state/dirs"
 	"lazaret/internal/state/trust"
+	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/config"
 	"lazaret/lazaret-launch/internal/config/projectfile"
 	"lazaret/lazaret-launch/internal/environment"
@@ -66,11 +67,11 @@ func (a *app) revokeTrust() error {
 		known, err = known || applied, errors.Join(err, forgetErr)
 	}
 	if agreed && !known {
-		tell("the files of this project's environment are no longer trusted")
+		cli.Tell("the files of this project's environment are no longer trusted")
 	} else if known {
-		tell(path + " is no longer trusted")
+		cli.Tell(path + " is no longer trusted")
 	} else if err == nil {
-		tell(path + " was not trusted")
+		cli.Tell(path + " was not trusted")
 	}
 	return err
 }
@@ -101,17 +102,17 @@ func (a *app) grantTrust(yes bool) error {
 		return err
 	case changed || len(env.Changed()) > 0:
 	case exists:
-		tell(file.Path + " is already trusted")
+		cli.Tell(file.Path + " is already trusted")
 		return nil
 	case after.HasProject():
-		tell("the files of this project's environment are already trusted")
+		cli.Tell("the files of this project's environment are already trusted")
 		return nil
 	default:
 		return fail.New("there is no "+l.projectFile(), "lazaret-launch init writes one")
 	}
 	names := env.Changed()
 	if review := env.Review(); review != "" {
-		tell(review)
+		cli.Tell(review)
 	}
 	if changed { // last, so that the other files cannot scroll its warnings away
 		names = slices.Insert(names, 0, file.Path)
@@ -126,7 +127,7 @@ func (a *app) grantTrust(yes bool) error {
 		err = store.Put(file.Path, file.Data)
 	}
 	if err = errors.Join(err, env.Agree()); err == nil {
-		tell("trusted " + strings.Join(names, ", "))
+		cli.Tell("trusted " + strings.Join(names, ", "))
 	}
 	return err
 }
@@ -155,9 +156,9 @@ func addEnvironment(d dirs.Dirs, p *plan.Plan) error {
 		return withWayRound(err)
 	case len(env.Changed()) == 0:
 		return nil
-	case canAsk():
-		tell(env.Review())
-		if isYes(askLine("Trust it? [y/N] ")) {
+	case cli.CanAsk():
+		cli.Tell(env.Review())
+		if cli.IsYes(cli.AskLine("Trust it? [y/N] ")) {
 			return env.Agree()
 		}
 	}
@@ -167,10 +168,10 @@ func addEnvironment(d dirs.Dirs, p *plan.Plan) error {
 func confirmTrust(yes bool, name string) error {
 	switch {
 	case yes:
-	case !canAsk():
+	case !cli.CanAsk():
 		return fail.New("there is no terminal to ask on",
 			"if the changes above are what you want, run: lazaret-launch trust --yes")
-	case !isYes(askLine("Trust it? [y/N] ")):
+	case !cli.IsYes(cli.AskLine("Trust it? [y/N] ")):
 		return fail.New(name+" was not trusted", "")
 	}
 	return nil
@@ -183,14 +184,14 @@ func (a *app) askAtLaunch(beneath *config.Config, file config.File, trustedBefor
 		cause = file.Path + " has changed since you trusted it"
 	}
 	refusal := withWayRound(fail.New(cause, "review it with: lazaret-launch trust"))
-	if !canAsk() {
+	if !cli.CanAsk() {
 		return false, refusal
 	}
 	if err := a.review(beneath, file); err != nil {
 		return false, withWayRound(err)
 	}
-	switch answer := askLine("Trust it? [y]es, [i]gnore the file this time, [N]o: "); {
-	case isYes(answer):
+	switch answer := cli.AskLine("Trust it? [y]es, [i]gnore the file this time, [N]o: "); {
+	case cli.IsYes(answer):
 		err := trust.Trusted(a.dirs.State).Put(file.Path, file.Data)
 		return err == nil, err
 	case answer == "i" || answer == "ignore":
@@ -238,6 +239,6 @@ func (a *app) review(beneath *config.Config, file config.File) error {
 		lines = append(append(lines, "", "Look closely at the lines marked with !, because"),
 			slices.Compact(effects)...)
 	}
-	tell(strings.Join(lines, "\n"))
+	cli.Tell(strings.Join(lines, "\n"))
 	return nil
 }

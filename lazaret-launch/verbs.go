@@ -13,6 +13,7 @@ import (
 	"lazaret/internal/escape"
 	"lazaret/internal/fail"
 	"lazaret/internal/state/dirs"
+	"lazaret/lazaret-launch/internal/cli"
 )
 
 // verbGroups orders --help. The man page and the completions find a group by the last word of its title.
@@ -92,13 +93,13 @@ func (a *app) mayHaveProfile(name string) bool {
 // blameMistypedVerb replaces the error of a launch whose profile is more likely a verb.
 func (a *app) blameMistypedVerb(root *cobra.Command, err error) error {
 	words := root.Flags().Args()
-	if _, ran := errors.AsType[exitStatus](err); ran || len(words) == 0 || root.ArgsLenAtDash() == 0 {
+	if _, ran := errors.AsType[cli.ExitStatus](err); ran || len(words) == 0 || root.ArgsLenAtDash() == 0 {
 		return err
 	}
 	word := words[0]
 	verb := nearestVerb(root, word)
 	hasOperands := len(words) > 1 && root.ArgsLenAtDash() != 1
-	_, isUsage := errors.AsType[usageError](err)
+	_, isUsage := errors.AsType[cli.UsageError](err)
 	if verb == "" && !hasOperands || a.mayHaveProfile(word) {
 		return err
 	}
@@ -114,7 +115,7 @@ func (a *app) blameMistypedVerb(root *cobra.Command, err error) error {
 		return fail.Hint(err, strings.TrimSpace(fail.HintOf(err)+"\nor did you mean: "+program+" "+verb))
 	}
 	if err = fail.New("there is no verb or profile "+escape.Quote(word), hint); isUsage {
-		return usageError{err}
+		return cli.UsageError{Err: err}
 	}
 	return err
 }

@@ -9,15 +9,14 @@ import (
 	"testing"
 	"time"
 
-	"lazaret/lazaret-launch/internal/cli"
-	"lazaret/lazaret-launch/internal/workverb"
-
 	"lazaret/internal/fail"
 	"lazaret/internal/state/dirs"
 	"lazaret/internal/state/event"
 	"lazaret/internal/state/outcome"
+	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/filter/recording"
 	"lazaret/lazaret-launch/internal/workspace/identity"
+	"lazaret/lazaret-launch/internal/workverb"
 	"lazaret/policy/ending"
 )
 
@@ -61,7 +60,7 @@ func (d desk) expect(line string, status int, texts ...string) string {
 		*stream = file
 	}
 	err := runVerb(strings.Fields(line))
-	got, isStatus := errors.AsType[exitStatus](err)
+	got, isStatus := errors.AsType[cli.ExitStatus](err)
 	if err != nil && !isStatus {
 		fail.Print(os.Stderr, program, err)
 		if got = fail.ExitLazaret; errors.As(err, &cli.UsageError{}) {

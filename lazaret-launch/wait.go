@@ -13,6 +13,7 @@ import (
 	"lazaret/internal/escape"
 	"lazaret/internal/fail"
 	"lazaret/internal/state/outcome"
+	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/journal"
 )
 
@@ -77,7 +78,8 @@ func parseTimeout(text string) (time.Duration, error) {
 		limit, err = time.ParseDuration(text + "s")
 	}
 	if err != nil || limit < 0 {
-		return 0, usageError{fail.New(escape.Quote(text)+" is not a duration", "write, for example, 90s, 10m or 2h")}
+		return 0, cli.UsageError{Err: fail.New(escape.Quote(text)+" is not a duration",
+			"write, for example, 90s, 10m or 2h")}
 	}
 	return limit, nil
 }
@@ -110,8 +112,8 @@ func (a *app) wait(names []string, deadline <-chan time.Time) error {
 	for _, name := range names {
 		select {
 		case <-deadline:
-			tell("the time ran out, and " + name + " is still running")
-			return exitStatus(exitTimedOut)
+			cli.Tell("the time ran out, and " + name + " is still running")
+			return cli.ExitStatus(exitTimedOut)
 		case got := <-results:
 			if got.err != nil {
 				return got.err
@@ -127,7 +129,7 @@ func (a *app) wait(names []string, deadline <-chan time.Time) error {
 // tellFailingTests is for a task whose last turn was tested.
 func (a *app) tellFailingTests(r outcome.Record) {
 	if v := r.Folder(a.dirs.State).VerdictOn(r); v != nil && !v.Passed() {
-		tell(r.Name + " fails the project's tests; see: " + program + " show " + r.Name)
+		cli.Tell(r.Name + " fails the project's tests; see: " + program + " show " + r.Name)
 		journal.DropFailure(a.dirs, r.ID)
 	}
 }

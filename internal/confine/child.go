@@ -113,5 +113,6 @@ func allowPath(ruleset int, path string, access uint64) error {
 	if stat.Mode&unix.S_IFMT != unix.S_IFDIR {
 		access &= fileAccess
 	}
-	return landlocksys.LandlockAddPathBeneathRule(ruleset, &landlocksys.PathBeneathAttr{AllowedAccess: access, ParentFd: fd}, 0)
+	return landlocksys.LandlockAddPathBeneathRule(ruleset,
+		&landlocksys.PathBeneathAttr{AllowedAccess: access, ParentFd: fd}, 0)
 }

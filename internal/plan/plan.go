@@ -117,9 +117,10 @@ type Mount struct {
 	Source   string `json:"source,omitempty"` // "" masks Target with an empty directory in memory
 	Target   string `json:"target"`
 	ReadOnly bool   `json:"read_only,omitempty"`
-	View     string `json:"view,omitempty"`    // if set, the sandbox's changes go to this directory, and never reach Source
-	ForAll   bool   `json:"for_all,omitempty"` // any user may write in that directory, as in /tmp
-	Relabel  string `json:"relabel,omitempty"` // "z" or "Z" as configured; no label is changed
+	// if set, the sandbox's changes go to this directory, and never reach Source
+	View    string `json:"view,omitempty"`
+	ForAll  bool   `json:"for_all,omitempty"` // any user may write in that directory, as in /tmp
+	Relabel string `json:"relabel,omitempty"` // "z" or "Z" as configured; no label is changed
 }
 
 // File is a generated file under RunDir.

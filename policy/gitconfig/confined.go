@@ -48,7 +48,8 @@ func FilesRead(entries []Entry, top, home string) []string {
 	for _, e := range entries {
 		switch {
 		case e.Value == "":
-		case slices.Contains([]string{"core.attributesfile", "core.excludesfile", "diff.orderfile", "fsck.skiplist"}, e.Key):
+		case slices.Contains([]string{"core.attributesfile", "core.excludesfile", "diff.orderfile", "fsck.skiplist"},
+			e.Key):
 			files = append(files, absolute(top, e.Value, home))
 		case !isPersonal(e):
 			files = append(files, cmp.Or(Included(e, top, home), absolute(top, e.File, home)))

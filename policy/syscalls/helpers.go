@@ -6,7 +6,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// descriptors is for a parser that works on what it was handed. It cannot open a file, make a socket or start a program.
+// descriptors is for a parser that works on what it was handed. It cannot open a file, make a socket or start a
+// program.
 func descriptors() Filter {
 	return Filter{Name: "Descriptors", File: "helpers", Rules: slices.Concat(goRuntime(), noFiles(), openDescriptors())}
 }

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"lazaret/internal/plan"
-
 	"lazaret/policy/egress"
 )
 

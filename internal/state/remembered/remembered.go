@@ -25,7 +25,8 @@ type entry struct {
 }
 
 var records = record.Kind[entry]{
-	Version: format, Encoding: record.JSONIndented, Remedy: "mend the file, or remove it to forget this profile's names",
+	Version: format, Encoding: record.JSONIndented,
+	Remedy: "mend the file, or remove it to forget this profile's names",
 }
 
 func directory(stateDir string) string { return filepath.Join(stateDir, "remembered") }

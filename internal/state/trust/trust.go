@@ -50,7 +50,8 @@ func (s Store) Get(path string) (content []byte, found bool, err error) {
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, record.ErrDamaged):
 		return nil, false, nil
 	case errors.Is(err, record.ErrNewer):
-		return nil, false, fail.Hint(fmt.Errorf("the record of %s: %w", path, err), "upgrade Lazaret, or remove that file")
+		return nil, false, fail.Hint(fmt.Errorf("the record of %s: %w", path, err),
+			"upgrade Lazaret, or remove that file")
 	case err != nil:
 		return nil, false, fail.Hint(err, "make "+s.dir+" a directory that you can read")
 	}

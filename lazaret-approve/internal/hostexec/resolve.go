@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"lazaret/internal/symlinks"
-
 	"golang.org/x/sys/unix"
+
+	"lazaret/internal/symlinks"
 )
 
 // ErrNotFound stands for every reason why a name is no program, so that it says little about the host's files.

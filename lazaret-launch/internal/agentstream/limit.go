@@ -38,7 +38,8 @@ func (r *Reader) noteReset(message string) {
 
 func duration(text string) time.Duration {
 	const day, most = 24 * time.Hour, 400
-	units := map[string]time.Duration{"ms": time.Millisecond, "s": time.Second, "m": time.Minute, "h": time.Hour, "d": day}
+	units := map[string]time.Duration{"ms": time.Millisecond, "s": time.Second, "m": time.Minute, "h": time.Hour,
+		"d": day}
 	total := 0.0
 	for _, part := range timeUnit.FindAllStringSubmatch(text, -1) {
 		count, _ := strconv.ParseFloat(part[1], 64)

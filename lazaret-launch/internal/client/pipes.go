@@ -10,12 +10,11 @@ import (
 	"sync"
 	"time"
 
-	"lazaret/lazaret-launch/internal/filter"
-	"lazaret/lazaret-launch/internal/proto/screenfilter"
-
 	"golang.org/x/sys/unix"
 
 	"lazaret/internal/proto/wire"
+	"lazaret/lazaret-launch/internal/filter"
+	"lazaret/lazaret-launch/internal/proto/screenfilter"
 )
 
 // pipes relays three separate streams. The sandbox never holds the user's own descriptors: through those it could

@@ -7,12 +7,11 @@ import (
 	"net"
 	"sync"
 
-	"lazaret/lazaret-launch/internal/filter"
-	"lazaret/lazaret-launch/internal/proto/screenfilter"
-
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
+	"lazaret/lazaret-launch/internal/filter"
+	"lazaret/lazaret-launch/internal/proto/screenfilter"
 	"lazaret/lazaret-launch/internal/terminal"
 )
 

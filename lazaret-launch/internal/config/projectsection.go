@@ -73,7 +73,8 @@ func (p *projectSection) apply(section value) {
 
 func parseSkipped(text string) (string, error) {
 	if !madeOf(text, letters+digits+"._-/:@") {
-		return "", fail.New(escape.Quote(text)+" is not the name of a service or a feature", `write one such as "worker"`)
+		return "", fail.New(escape.Quote(text)+" is not the name of a service or a feature",
+			`write one such as "worker"`)
 	}
 	return text, nil
 }

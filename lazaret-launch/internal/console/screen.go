@@ -7,11 +7,10 @@ import (
 	"sync"
 	"time"
 
-	"lazaret/lazaret-launch/internal/filter"
-	"lazaret/lazaret-launch/internal/proto/screenfilter"
-
 	"lazaret/internal/proto/clientkeeper"
 	"lazaret/internal/proto/wire"
+	"lazaret/lazaret-launch/internal/filter"
+	"lazaret/lazaret-launch/internal/proto/screenfilter"
 )
 
 // A screen reads a session's terminal whether or not anyone is watching, so a detached command never blocks.

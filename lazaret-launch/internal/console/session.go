@@ -4,13 +4,12 @@ import (
 	"os"
 	"time"
 
-	"lazaret/lazaret-launch/internal/proto/screenfilter"
-
 	"golang.org/x/sys/unix"
 
 	"lazaret/internal/proto/clientkeeper"
 	"lazaret/internal/proto/keeperinit"
 	"lazaret/internal/proto/wire"
+	"lazaret/lazaret-launch/internal/proto/screenfilter"
 )
 
 // A Session is one command in the sandbox.

@@ -10,13 +10,11 @@ import (
 	"os"
 	"strings"
 
-	"lazaret/lazaret-launch/internal/podman"
-
-	"lazaret/lazaret-launch/internal/proto/launchdoctor"
-
 	"lazaret/internal/escape"
 	"lazaret/internal/fail"
 	"lazaret/internal/state/dirs"
+	"lazaret/lazaret-launch/internal/podman"
+	"lazaret/lazaret-launch/internal/proto/launchdoctor"
 )
 
 // Verdict is how a check came out.

@@ -5,10 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	"lazaret/lazaret-launch/internal/podman"
-
 	"lazaret/internal/fail"
 	"lazaret/internal/state/dirs"
+	"lazaret/lazaret-launch/internal/podman"
 )
 
 func TestVersions(t *testing.T) {

@@ -8,14 +8,12 @@ import (
 	"path/filepath"
 	goruntime "runtime"
 
-	"lazaret/lazaret-launch/internal/podman"
-
-	"lazaret/lazaret-launch/internal/helper"
-
 	"golang.org/x/sys/unix"
 
 	"lazaret/internal/fail"
+	"lazaret/lazaret-launch/internal/helper"
 	"lazaret/lazaret-launch/internal/persist"
+	"lazaret/lazaret-launch/internal/podman"
 	"lazaret/policy/layers"
 )
 

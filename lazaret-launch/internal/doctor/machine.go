@@ -10,10 +10,10 @@ import (
 	"path/filepath"
 	"strconv"
 
+	"golang.org/x/sys/unix"
+
 	"lazaret/internal/fail"
 	"lazaret/lazaret-launch/internal/runtime/limits"
-
-	"golang.org/x/sys/unix"
 )
 
 func (*exam) kernel() Finding {

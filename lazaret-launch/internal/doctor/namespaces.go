@@ -15,9 +15,9 @@ import (
 	"strings"
 	"syscall"
 
-	"lazaret/lazaret-launch/internal/helper"
-
 	"golang.org/x/sys/unix"
+
+	"lazaret/lazaret-launch/internal/helper"
 )
 
 // ProbeMode is the argument of a lazaret-doctor that calls [Probe].

@@ -9,11 +9,10 @@ import (
 	"slices"
 	"strings"
 
-	"lazaret/lazaret-launch/internal/podman"
-
 	"lazaret/internal/fail"
 	"lazaret/internal/version"
 	"lazaret/lazaret-launch/internal/network"
+	"lazaret/lazaret-launch/internal/podman"
 )
 
 type release [2]int

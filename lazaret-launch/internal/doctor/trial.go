@@ -12,11 +12,9 @@ import (
 	"syscall"
 	"time"
 
-	"lazaret/lazaret-launch/internal/podman"
-
-	"lazaret/lazaret-launch/internal/cli"
-
 	"lazaret/internal/state/dirs"
+	"lazaret/lazaret-launch/internal/cli"
+	"lazaret/lazaret-launch/internal/podman"
 )
 
 const trialProfile = "lazaret-doctor"
@@ -44,8 +42,8 @@ func trial(ctx context.Context, d dirs.Dirs, await func(dirs.Dirs)) Finding {
 	}
 	ctx, cancel := context.WithTimeout(ctx, trialLimit)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, launcher, "run", trialProfile, "--no-project-config", "--config", top+"/config.toml",
-		"--", "sh", "-c", "echo > /root/written && dmesg")
+	cmd := exec.CommandContext(ctx, launcher, "run", trialProfile, "--no-project-config",
+		"--config", top+"/config.toml", "--", "sh", "-c", "echo > /root/written && dmesg")
 	cmd.Dir, cmd.Env = top+"/project", append(os.Environ(), "XDG_STATE_HOME="+top+"/state", "LAZARET_TRACE=")
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	var said strings.Builder

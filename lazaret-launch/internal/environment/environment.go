@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"lazaret/lazaret-launch/internal/services/roster"
-
 	"lazaret/internal/escape"
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
@@ -20,6 +18,7 @@ import (
 	"lazaret/lazaret-launch/internal/config/projectfile"
 	"lazaret/lazaret-launch/internal/image/dockerfile"
 	"lazaret/lazaret-launch/internal/reader"
+	"lazaret/lazaret-launch/internal/services/roster"
 )
 
 // Reading is one reading of a project's files. Nothing may be built or started from its plan while one is not agreed.

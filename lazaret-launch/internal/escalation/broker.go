@@ -14,8 +14,6 @@ import (
 	"syscall"
 	"time"
 
-	"lazaret/lazaret-launch/internal/crash"
-
 	"golang.org/x/time/rate"
 
 	"lazaret/internal/fail"
@@ -24,6 +22,7 @@ import (
 	"lazaret/internal/proto/wire"
 	"lazaret/internal/state/event"
 	"lazaret/internal/version"
+	"lazaret/lazaret-launch/internal/crash"
 )
 
 // Config says what a broker serves, and where its effects go.

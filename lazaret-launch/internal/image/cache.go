@@ -8,10 +8,9 @@ import (
 	"path/filepath"
 	"time"
 
-	"lazaret/lazaret-launch/internal/podman"
-
 	"lazaret/internal/atomicfile"
 	"lazaret/internal/state/dirs"
+	"lazaret/lazaret-launch/internal/podman"
 	"lazaret/lazaret-launch/internal/stamp"
 )
 

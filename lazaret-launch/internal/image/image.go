@@ -14,11 +14,10 @@ import (
 	"strings"
 	"time"
 
-	"lazaret/internal/plan"
-	"lazaret/lazaret-launch/internal/podman"
-
 	"lazaret/internal/fail"
+	"lazaret/internal/plan"
 	"lazaret/internal/state/dirs"
+	"lazaret/lazaret-launch/internal/podman"
 )
 
 // Image describes an image in Podman's storage. The zero Image stands for image = "host".

@@ -11,11 +11,10 @@ import (
 	"slices"
 	"strings"
 
-	"lazaret/lazaret-launch/internal/podman"
-
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
 	"lazaret/internal/state/dirs"
+	"lazaret/lazaret-launch/internal/podman"
 )
 
 // ID returns the id of a local image, or "" if there is none of that name.

@@ -6,9 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"lazaret/lazaret-launch/internal/podman"
-
 	"lazaret/internal/state/dirs"
+	"lazaret/lazaret-launch/internal/podman"
 )
 
 func touch(t *testing.T, path string) {

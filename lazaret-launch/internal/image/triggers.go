@@ -11,13 +11,12 @@ import (
 	"os"
 	"path/filepath"
 
-	"lazaret/lazaret-launch/internal/podman"
-
 	"github.com/opencontainers/go-digest"
 	oci "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"lazaret/internal/fail"
 	"lazaret/internal/state/dirs"
+	"lazaret/lazaret-launch/internal/podman"
 )
 
 // Inherited is what a build takes from its base, and podman image inspect leaves out.

@@ -7,9 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"lazaret/lazaret-launch/internal/image"
-
 	"lazaret/internal/plan"
+	"lazaret/lazaret-launch/internal/image"
 	"lazaret/lazaret-launch/internal/image/hostimage"
 	"lazaret/lazaret-launch/internal/runtime/stage"
 )

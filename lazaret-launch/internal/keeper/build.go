@@ -5,10 +5,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"lazaret/lazaret-launch/internal/podman"
-
-	"lazaret/lazaret-launch/internal/order"
-
 	"golang.org/x/sys/unix"
 
 	"lazaret/internal/proto/clientkeeper"
@@ -16,6 +12,8 @@ import (
 	"lazaret/lazaret-launch/internal/console"
 	"lazaret/lazaret-launch/internal/journal"
 	"lazaret/lazaret-launch/internal/network"
+	"lazaret/lazaret-launch/internal/order"
+	"lazaret/lazaret-launch/internal/podman"
 	"lazaret/lazaret-launch/internal/runtime"
 )
 

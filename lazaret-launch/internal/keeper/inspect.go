@@ -4,13 +4,12 @@ import (
 	"context"
 	"errors"
 
-	"lazaret/lazaret-launch/internal/order"
-
 	"golang.org/x/sys/unix"
 
 	"lazaret/internal/fail"
 	"lazaret/internal/proto/clientkeeper"
 	"lazaret/lazaret-launch/internal/console"
+	"lazaret/lazaret-launch/internal/order"
 )
 
 // inspect keeps a sandbox that has no parts, no name and no manifest, and only runs commands.

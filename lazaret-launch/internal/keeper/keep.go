@@ -7,17 +7,15 @@ import (
 	"strings"
 	"time"
 
-	"lazaret/lazaret-launch/internal/runtime"
-
-	"lazaret/lazaret-launch/internal/order"
-	"lazaret/lazaret-launch/internal/proto/keeperwork"
-
 	"golang.org/x/sys/unix"
 
 	"lazaret/internal/fail"
 	"lazaret/internal/proto/clientkeeper"
 	"lazaret/lazaret-launch/internal/console"
 	"lazaret/lazaret-launch/internal/journal"
+	"lazaret/lazaret-launch/internal/order"
+	"lazaret/lazaret-launch/internal/proto/keeperwork"
+	"lazaret/lazaret-launch/internal/runtime"
 )
 
 // keep sees one of the user's sandboxes through. It lets the launcher go as soon as nothing that the user can see is

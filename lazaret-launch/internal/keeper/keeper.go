@@ -10,16 +10,14 @@ import (
 	"os"
 	"os/signal"
 
-	"lazaret/lazaret-launch/internal/runtime"
-
-	"lazaret/lazaret-launch/internal/helper"
-	"lazaret/lazaret-launch/internal/order"
-
 	"golang.org/x/sys/unix"
 
 	"lazaret/internal/proto/clientkeeper"
 	"lazaret/internal/proto/wire"
 	"lazaret/lazaret-launch/internal/console"
+	"lazaret/lazaret-launch/internal/helper"
+	"lazaret/lazaret-launch/internal/order"
+	"lazaret/lazaret-launch/internal/runtime"
 )
 
 // Main runs the keeper on the socket that order.Spawn made its standard input.

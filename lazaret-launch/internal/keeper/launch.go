@@ -7,10 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"lazaret/lazaret-launch/internal/persist/own"
-	"lazaret/lazaret-launch/internal/proto/keeperwork"
-	"lazaret/lazaret-launch/internal/setup/prepared"
-
 	"lazaret/internal/plan"
 	"lazaret/internal/state/dirs"
 	"lazaret/internal/state/event"
@@ -18,8 +14,11 @@ import (
 	"lazaret/internal/version"
 	"lazaret/lazaret-launch/internal/image"
 	"lazaret/lazaret-launch/internal/journal"
+	"lazaret/lazaret-launch/internal/persist/own"
+	"lazaret/lazaret-launch/internal/proto/keeperwork"
 	"lazaret/lazaret-launch/internal/runtime"
 	"lazaret/lazaret-launch/internal/services"
+	"lazaret/lazaret-launch/internal/setup/prepared"
 )
 
 // launch is the facts of one launch. They never change, and every part may know them.

@@ -12,8 +12,6 @@ import (
 	"syscall"
 	"time"
 
-	"lazaret/lazaret-launch/internal/proto/keeperwork"
-
 	"golang.org/x/sys/unix"
 
 	"lazaret/internal/fail"
@@ -22,6 +20,7 @@ import (
 	"lazaret/internal/state/presence"
 	"lazaret/lazaret-launch/internal/escalation"
 	"lazaret/lazaret-launch/internal/journal"
+	"lazaret/lazaret-launch/internal/proto/keeperwork"
 	"lazaret/lazaret-launch/internal/restart"
 	"lazaret/lazaret-launch/internal/runtime/stage"
 )

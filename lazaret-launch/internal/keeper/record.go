@@ -4,14 +4,11 @@ import (
 	"context"
 	"time"
 
-	"lazaret/lazaret-launch/internal/crash"
-
-	"lazaret/lazaret-launch/internal/console"
-
-	"lazaret/lazaret-launch/internal/proto/keeperwork"
-
 	"lazaret/internal/state/manifest"
 	"lazaret/internal/state/outcome"
+	"lazaret/lazaret-launch/internal/console"
+	"lazaret/lazaret-launch/internal/crash"
+	"lazaret/lazaret-launch/internal/proto/keeperwork"
 	"lazaret/lazaret-launch/internal/workspace/identity"
 	"lazaret/policy/ending"
 )

@@ -12,11 +12,6 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"lazaret/lazaret-launch/internal/services"
-
-	"lazaret/lazaret-launch/internal/order"
-	"lazaret/lazaret-launch/internal/proto/keeperwork"
-
 	"lazaret/internal/plan"
 	"lazaret/internal/proto/clientkeeper"
 	"lazaret/internal/state/dirs"
@@ -24,9 +19,12 @@ import (
 	"lazaret/lazaret-launch/internal/boot"
 	"lazaret/lazaret-launch/internal/console"
 	"lazaret/lazaret-launch/internal/journal"
+	"lazaret/lazaret-launch/internal/order"
+	"lazaret/lazaret-launch/internal/proto/keeperwork"
 	"lazaret/lazaret-launch/internal/runtime"
 	"lazaret/lazaret-launch/internal/runtime/limits"
 	"lazaret/lazaret-launch/internal/runtime/stage"
+	"lazaret/lazaret-launch/internal/services"
 	"lazaret/lazaret-launch/internal/terminal"
 )
 

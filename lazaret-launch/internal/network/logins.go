@@ -53,7 +53,8 @@ func (s *Sidecar) serveLogin(untrusted routerkeeper.LoginCall) (routerkeeper.Res
 		r, err := stored.Read()
 		token := r.Credentials[login.Slot].Access
 		if err != nil || token == "" {
-			return routerkeeper.Result{}, errors.New("you are not logged in; run: lazaret-launch login " + s.Origin.Profile)
+			return routerkeeper.Result{}, errors.New("you are not logged in; run: lazaret-launch login " +
+				s.Origin.Profile)
 		}
 		return routerkeeper.Result{Answer: []byte(token)}, nil
 	}

@@ -16,14 +16,13 @@ import (
 	"testing"
 	"time"
 
-	host "lazaret/lazaret-launch/internal/podman"
-
 	"golang.org/x/sys/unix"
 
 	"lazaret/internal/plan"
 	"lazaret/internal/proto/routerkeeper"
 	"lazaret/internal/proto/wire"
 	"lazaret/internal/state/dirs"
+	host "lazaret/lazaret-launch/internal/podman"
 	"lazaret/lazaret-launch/internal/restart"
 	"lazaret/lazaret-launch/internal/runtime"
 	"lazaret/policy/egress"

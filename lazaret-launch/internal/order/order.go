@@ -6,12 +6,11 @@ import (
 	"slices"
 	"time"
 
-	"lazaret/lazaret-launch/internal/podman"
-
 	"lazaret/internal/plan"
 	"lazaret/internal/proto/clientkeeper"
 	"lazaret/internal/state/dirs"
 	"lazaret/lazaret-launch/internal/image"
+	"lazaret/lazaret-launch/internal/podman"
 	"lazaret/lazaret-launch/internal/proto/keeperwork"
 	"lazaret/lazaret-launch/internal/setup/prepared"
 	"lazaret/lazaret-launch/internal/trace"
@@ -33,9 +32,10 @@ type Order struct {
 	Commit string `json:"commit,omitempty"`
 
 	// Package setup sets these.
-	Began   time.Time     `json:"began"`
-	Setup   prepared.Wish `json:"setup"`
-	Scratch string        `json:"scratch,omitempty"` // if set, all that the sandbox stores goes here, and is thrown away
+	Began time.Time     `json:"began"`
+	Setup prepared.Wish `json:"setup"`
+	// if set, all that the sandbox stores goes here, and is thrown away
+	Scratch string `json:"scratch,omitempty"`
 
 	Services []Service `json:"services"`
 

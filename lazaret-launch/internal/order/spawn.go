@@ -10,15 +10,13 @@ import (
 	"os/exec"
 	"syscall"
 
-	"lazaret/lazaret-launch/internal/podman"
-
-	"lazaret/internal/state/dirs"
-	"lazaret/lazaret-launch/internal/helper"
-
 	"golang.org/x/sys/unix"
 
 	"lazaret/internal/proto/clientkeeper"
 	"lazaret/internal/proto/wire"
+	"lazaret/internal/state/dirs"
+	"lazaret/lazaret-launch/internal/helper"
+	"lazaret/lazaret-launch/internal/podman"
 )
 
 // Program is the keeper's name.

@@ -28,7 +28,8 @@ var (
 	ageColumn     = column{title: "AGE", cell: Row.age}
 
 	liveColumns = []column{
-		nameColumn, profileColumn, {title: "STATE", cell: Row.state}, {title: "ACTIVITY", cell: Row.activity}, ageColumn,
+		nameColumn, profileColumn, {title: "STATE", cell: Row.state}, {title: "ACTIVITY", cell: Row.activity},
+		ageColumn,
 		{title: "MEMORY", cell: Row.memory, optional: true},
 		{title: "PROJECT", cell: func(r Row) string { return r.Workspace }},
 		{title: "BRANCH", cell: Row.branch}, {title: "PORTS", cell: Row.ports},
@@ -50,7 +51,8 @@ func Live(rows []Row) string { return strings.Join(layOut(liveColumns, rows), ""
 func All(rows []Row, width int) string {
 	rows = slices.Clone(rows)
 	slices.SortStableFunc(rows, func(a, b Row) int { return cmp.Compare(a.Workspace, b.Workspace) })
-	lines := layOut(append(slices.Clone(allColumns), column{title: "NOTES", cell: func(Row) string { return "-" }}), rows)
+	lines := layOut(append(slices.Clone(allColumns), column{title: "NOTES", cell: func(Row) string { return "-" }}),
+		rows)
 	var out strings.Builder
 	if len(lines[0]) > width+1 {
 		lines[0] = strings.TrimSuffix(lines[0], "  NOTES\n") + "\n"

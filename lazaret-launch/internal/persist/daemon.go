@@ -67,8 +67,8 @@ func (y *layer) startDaemon(detach func(pid int) error) (*daemon, error) {
 			return nil, err
 		}
 	}
-	// The image's go by name if they can, as in Podman's own mounts. Podman binds its storage onto itself and detaches that at any
-	// time, and then fuse-overlayfs cannot find the path of a descriptor.
+	// The image's go by name if they can, as in Podman's own mounts. Podman binds its storage onto itself and detaches
+	// that at any time, and then fuse-overlayfs cannot find the path of a descriptor.
 	for _, dir := range y.lower.dirs {
 		if !strings.ContainsAny(dir, `,:\`) {
 			paths = append(paths, dir)

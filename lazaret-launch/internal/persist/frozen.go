@@ -88,7 +88,9 @@ func (p Profile) beneath(r Request) []*layer {
 		owners = append(owners, r.ProjectKey)
 	}
 	saved := slices.DeleteFunc(p.savedLayers(), func(y *layer) bool {
-		isListed := slices.ContainsFunc(r.Dirs, func(dir string) bool { return within(y.dir, dir) || within(dir, y.dir) })
+		isListed := slices.ContainsFunc(r.Dirs, func(dir string) bool {
+			return within(y.dir, dir) || within(dir, y.dir)
+		})
 		return !slices.Contains(owners, y.owner) || !isListed
 	})
 	slices.SortFunc(saved, func(a, b *layer) int {
@@ -151,7 +153,8 @@ func (l *Lease) freeze(ctx context.Context, others users) (frozen, error) {
 	draft := frozen{p, "draft"}
 	p.dropFrozen(others, frozen.isOutdated)
 	if err := l.fill(ctx, draft, saved); err != nil {
-		return f, fmt.Errorf("cannot prepare what the profile has saved: %w", errors.Join(err, os.RemoveAll(draft.dir())))
+		return f, fmt.Errorf("cannot prepare what the profile has saved: %w",
+			errors.Join(err, os.RemoveAll(draft.dir())))
 	}
 	text, err := json.Marshal(sources)
 	if err == nil {

@@ -48,7 +48,8 @@ func (p Profile) layer(owner, dir string) *layer {
 		y.name = owner + ownerMark + y.name
 	}
 	y.hiding = hidingInProfile
-	y.remedy = "to get the image's version, delete the saved one under " + y.changes() + " while the profile is not running; " +
+	y.remedy = "to get the image's version, delete the saved one under " + y.changes() +
+		" while the profile is not running; " +
 		"all are listed in " + y.hiddenList()
 	return y
 }

@@ -5,9 +5,8 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"lazaret/lazaret-launch/internal/podman"
-
 	"lazaret/lazaret-launch/internal/image"
+	"lazaret/lazaret-launch/internal/podman"
 )
 
 // ImageFiles reads an image, and follows none of its symlinks.

@@ -11,11 +11,10 @@ import (
 	"strconv"
 	"strings"
 
-	"lazaret/lazaret-launch/internal/podman"
-
 	"lazaret/internal/atomicfile"
 	"lazaret/internal/fail"
 	"lazaret/internal/filelock"
+	"lazaret/lazaret-launch/internal/podman"
 )
 
 // format is the version of the layers' layout and of the records.

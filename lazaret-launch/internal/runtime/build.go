@@ -13,14 +13,13 @@ import (
 	"strings"
 	"time"
 
-	"lazaret/lazaret-launch/internal/podman"
-
 	"golang.org/x/sys/unix"
 
 	"lazaret/internal/plan"
 	"lazaret/internal/proto/keeperinit"
 	"lazaret/lazaret-launch/internal/buildstep"
 	"lazaret/lazaret-launch/internal/pidfd"
+	"lazaret/lazaret-launch/internal/podman"
 	"lazaret/lazaret-launch/internal/runtime/stage"
 )
 

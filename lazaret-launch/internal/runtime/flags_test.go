@@ -5,11 +5,10 @@ import (
 	"strings"
 	"testing"
 
-	"lazaret/lazaret-launch/internal/podman"
-
 	"golang.org/x/sys/unix"
 
 	"lazaret/internal/plan"
+	"lazaret/lazaret-launch/internal/podman"
 )
 
 func TestNoLimitExceedsWhatPodmanKeeps(t *testing.T) {

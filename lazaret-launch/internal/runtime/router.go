@@ -6,7 +6,6 @@ import (
 	"os"
 
 	"lazaret/lazaret-launch/internal/crash"
-
 	"lazaret/lazaret-launch/internal/runtime/stage"
 )
 

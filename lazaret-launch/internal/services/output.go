@@ -7,10 +7,9 @@ import (
 	"strings"
 	"sync"
 
+	"lazaret/internal/proto/wire"
 	"lazaret/lazaret-launch/internal/filter"
 	"lazaret/lazaret-launch/internal/proto/screenfilter"
-
-	"lazaret/internal/proto/wire"
 	"lazaret/lazaret-launch/internal/transcript"
 )
 

@@ -8,13 +8,12 @@ import (
 	"sync"
 	"time"
 
-	"lazaret/lazaret-launch/internal/services/roster"
-
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/boot"
 	"lazaret/lazaret-launch/internal/console"
 	"lazaret/lazaret-launch/internal/runtime"
+	"lazaret/lazaret-launch/internal/services/roster"
 )
 
 // service is one container of a Group.

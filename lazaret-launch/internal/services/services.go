@@ -14,8 +14,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"lazaret/lazaret-launch/internal/services/roster"
-
 	"golang.org/x/sync/errgroup"
 
 	"lazaret/internal/fail"
@@ -23,6 +21,7 @@ import (
 	"lazaret/lazaret-launch/internal/persist/own"
 	"lazaret/lazaret-launch/internal/runtime"
 	"lazaret/lazaret-launch/internal/runtime/stage"
+	"lazaret/lazaret-launch/internal/services/roster"
 )
 
 // Config describes the sandbox that the services are for.
@@ -154,7 +153,8 @@ func (g *Group) failure(s *service, what string) error {
 	}
 	printed := s.output.last()
 	if others := g.portsOfOthers(s); others != "" && strings.Contains(strings.ToLower(printed), "in use") {
-		return fail.New(fmt.Sprintf("service %s wants a port that is taken: %s\n%s", s.Name, others, printed), roster.OnePort)
+		return fail.New(fmt.Sprintf("service %s wants a port that is taken: %s\n%s", s.Name, others, printed),
+			roster.OnePort)
 	}
 	hint := strings.Join(append(slices.Clone(s.Lacks),
 		"to see all that it printed: lazaret-launch logs "+g.Sandbox+" "+s.Name), "\n")

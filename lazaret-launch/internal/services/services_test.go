@@ -7,12 +7,11 @@ import (
 	"strings"
 	"testing"
 
-	"lazaret/lazaret-launch/internal/services/roster"
-
 	"golang.org/x/sys/unix"
 
 	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/image"
+	"lazaret/lazaret-launch/internal/services/roster"
 )
 
 func TestCheck(t *testing.T) {

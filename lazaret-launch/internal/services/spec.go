@@ -8,12 +8,11 @@ import (
 	"strconv"
 	"strings"
 
-	"lazaret/lazaret-launch/internal/order"
-
 	"golang.org/x/sys/unix"
 
 	"lazaret/internal/plan"
 	"lazaret/internal/proto/clientkeeper"
+	"lazaret/lazaret-launch/internal/order"
 	"lazaret/policy/protect"
 )
 

@@ -11,12 +11,11 @@ import (
 	"path/filepath"
 	"slices"
 
-	"lazaret/lazaret-launch/internal/services/roster"
-
 	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/persist"
 	"lazaret/lazaret-launch/internal/persist/own"
 	"lazaret/lazaret-launch/internal/runtime/stage"
+	"lazaret/lazaret-launch/internal/services/roster"
 	"lazaret/policy/protect"
 )
 

@@ -6,11 +6,10 @@ import (
 	"slices"
 	"testing"
 
-	"lazaret/lazaret-launch/internal/services/roster"
-
 	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/image"
 	"lazaret/lazaret-launch/internal/persist/own"
+	"lazaret/lazaret-launch/internal/services/roster"
 )
 
 func TestWhatAnEarlierReleaseKeptIsStillMounted(t *testing.T) {

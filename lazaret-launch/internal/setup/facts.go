@@ -20,7 +20,8 @@ func baseOf(o order.Order, projectKey string) (string, error) {
 	if packages, err := os.Stat("/var/lib/dpkg/status"); base == "" && err == nil { // the host is the image
 		base = packages.ModTime().UTC().String()
 	}
-	if saved, _ := os.ReadDir(p.ProfileDir); p.Scope != plan.ScopeSandbox || len(saved) == 0 { // no directory, no layers
+	// no directory, no layers
+	if saved, _ := os.ReadDir(p.ProfileDir); p.Scope != plan.ScopeSandbox || len(saved) == 0 {
 		return base, nil
 	}
 	o.Task, o.ProjectKey = order.Edition, projectKey

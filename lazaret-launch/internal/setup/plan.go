@@ -4,9 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"lazaret/internal/plan/installing"
-
 	"lazaret/internal/plan"
+	"lazaret/internal/plan/installing"
 	"lazaret/internal/state/dirs"
 	"lazaret/internal/state/trust"
 	"lazaret/policy/protect"
@@ -39,7 +38,9 @@ func ownPlan(p plan.Plan) plan.Plan {
 	job := basePlan(p)
 	job.Branch, job.SharedState = p.Branch, p.SharedState
 	if !p.Branch { // there it copies nothing, but it reveals, and the agent's undo relies on this run's save
-		job.Copy = slices.DeleteFunc(slices.Clone(p.Copy), func(name string) bool { return strings.HasPrefix(name, "~/") })
+		job.Copy = slices.DeleteFunc(slices.Clone(p.Copy), func(name string) bool {
+			return strings.HasPrefix(name, "~/")
+		})
 	}
 	job.Volumes = slices.DeleteFunc(slices.Clone(p.Volumes), func(v plan.Mount) bool { return isHome(v.Target) })
 	return job

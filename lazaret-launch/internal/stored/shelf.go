@@ -65,7 +65,8 @@ func (s Shelf) Discard(ctx context.Context, p Project, d Discarded, purge bool) 
 		case isFull && purge:
 			return s.deleteInPlace(ctx, d)
 		case isFull:
-			return fail.Hint(fmt.Errorf("nothing was discarded: %w", err), "--purge needs no room, and cannot be taken back")
+			return fail.Hint(fmt.Errorf("nothing was discarded: %w", err),
+				"--purge needs no room, and cannot be taken back")
 		case err != nil:
 			return fmt.Errorf("nothing was discarded: %w", err)
 		}

@@ -14,7 +14,8 @@ func Retry(v outcome.Verdict) string {
 	fmt.Fprintf(&text, "The project's tests fail on your commits, with status %d. They ran in a fresh sandbox, "+
 		"without your uncommitted files or anything that you installed by hand.\n\n", v.Status)
 	if v.Commit != v.Tip && v.Branch != "" {
-		fmt.Fprintf(&text, "They ran on the merge of your branch and %s, which has moved on. Merge it first.\n\n", v.Branch)
+		fmt.Fprintf(&text, "They ran on the merge of your branch and %s, which has moved on. Merge it first.\n\n",
+			v.Branch)
 	}
 	if v.FailedBefore {
 		text.WriteString("They also fail without your change. Leave alone what is no part of your task, and say so.\n\n")

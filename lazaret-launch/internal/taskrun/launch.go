@@ -36,7 +36,9 @@ func (r *runner) launch(ctx context.Context, turn outcome.Turn, clock *budget) (
 		return outcome.Record{}, err
 	}
 	r.launcher.unheard()
-	err = setup.Launch(ctx, r.Order.Running(argv), r.launcher.note, func(o order.Order) error { return r.start(ctx, o) })
+	err = setup.Launch(ctx, r.Order.Running(argv), r.launcher.note, func(o order.Order) error {
+		return r.start(ctx, o)
+	})
 	if err != nil {
 		return outcome.Record{}, cmp.Or(context.Cause(ctx), err)
 	}
@@ -90,7 +92,8 @@ func (r *runner) oversee(ctx context.Context, id string, clock *budget) (record 
 		defer close(ended)
 		record, err = r.duty.AwaitLaunch()
 	}()
-	stop := func() { _, _ = clientkeeper.Call(r.Order.Dirs.Run, id, clientkeeper.Request{Stop: true}) } // or it has ended
+	// or it has ended
+	stop := func() { _, _ = clientkeeper.Call(r.Order.Dirs.Run, id, clientkeeper.Request{Stop: true}) }
 	defer context.AfterFunc(ctx, func() {
 		if errors.Is(context.Cause(ctx), errStopped) { // after any other signal, the keeper names the cause
 			stop()

@@ -10,8 +10,6 @@ import (
 	"os/signal"
 	"time"
 
-	"lazaret/lazaret-launch/internal/live"
-
 	"golang.org/x/sys/unix"
 
 	"lazaret/internal/fail"
@@ -20,6 +18,7 @@ import (
 	"lazaret/internal/state/outcome"
 	"lazaret/lazaret-launch/internal/helper"
 	"lazaret/lazaret-launch/internal/journal"
+	"lazaret/lazaret-launch/internal/live"
 	"lazaret/lazaret-launch/internal/proto/launchtask"
 	"lazaret/lazaret-launch/internal/queue"
 	"lazaret/lazaret-launch/internal/task"

@@ -25,7 +25,9 @@ func (r *runner) test(ctx context.Context) (*outcome.Verdict, error) {
 	}
 	tests := judge.Tests{
 		Command: r.Order.Plan.Test,
-		Run:     func(ctx context.Context, commit string) (int, string, error) { return trial.Test(ctx, r.Order, commit) },
+		Run: func(ctx context.Context, commit string) (int, string, error) {
+			return trial.Test(ctx, r.Order, commit)
+		},
 	}
 	verdict, err := tests.Keep(ctx, r.duty.Folder, *answer.Candidate, true)
 	return &verdict, err

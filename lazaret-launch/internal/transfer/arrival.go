@@ -12,15 +12,14 @@ import (
 	"path/filepath"
 	"strings"
 
-	"lazaret/internal/state/dirs"
-	"lazaret/lazaret-launch/internal/helper/child"
-	"lazaret/lazaret-launch/internal/transfer/unpack"
-
 	"golang.org/x/sys/unix"
 
 	"lazaret/internal/escape"
 	"lazaret/internal/fail"
 	"lazaret/internal/filelock"
+	"lazaret/internal/state/dirs"
+	"lazaret/lazaret-launch/internal/helper/child"
+	"lazaret/lazaret-launch/internal/transfer/unpack"
 )
 
 // A draft is a directory beside the target, which is locked for as long as its cp lives. It holds one entry.
@@ -164,7 +163,8 @@ func (a *Arrival) Keep() error {
 		return fmt.Errorf("cannot write %s: %w", a.shown, errors.Unwrap(err))
 	}
 	if len(a.report.Risky) > 0 {
-		a.host.Tell("your machine may act on these unasked; look before you go on:\n" + strings.Join(a.report.Risky, "\n"))
+		a.host.Tell("your machine may act on these unasked; look before you go on:\n" +
+			strings.Join(a.report.Risky, "\n"))
 	}
 	return nil
 }

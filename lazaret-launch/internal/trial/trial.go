@@ -27,7 +27,9 @@ const maxTime = 2 * time.Hour
 
 // Launch turns the order for a profile's sandbox into a trial of commit, and is then like setup.Launch. The trial has
 // the image, the set-up and the services, but no secret, host command or port, and nothing that a sandbox has written.
-func Launch(ctx context.Context, o order.Order, commit string, note func(string), attend func(order.Order) error) error {
+func Launch(
+	ctx context.Context, o order.Order, commit string, note func(string), attend func(order.Order) error,
+) error {
 	o.Task, o.Purpose, o.Commit = order.Foreground, keeperwork.ForTrial, commit
 	o.FromTask, o.Command.IsAgent = false, false
 	o.Plan = planOf(o.Plan, trust.Writable(o.Dirs.State).Covers)

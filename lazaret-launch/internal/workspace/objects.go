@@ -91,7 +91,8 @@ func storedContent(ctx context.Context, host *hostgit.Repo, tree filetree.Tree, 
 	return found
 }
 
-// inHistory returns those of names that some commit or stash has had. A launch searches only what is new since the last.
+// inHistory returns those of names that some commit or stash has had. A launch searches only what is new since the
+// last.
 func (w *Workspace) inHistory(ctx context.Context, host *hostgit.Repo, names []string) (found []string, isWhole bool) {
 	ctx, cancel := context.WithTimeout(ctx, historyTime)
 	defer cancel()

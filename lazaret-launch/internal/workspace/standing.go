@@ -89,7 +89,8 @@ func countUnmerged(
 	var open []hostgit.Ref
 	for _, store := range stores {
 		for _, ref := range refs[store.Namespace()] {
-			if _, isOpen := unmerged[ref.ID]; isOpen && host == top && host.Head != store.Works[store.Mode].Parts[0].Base {
+			if _, isOpen := unmerged[ref.ID]; isOpen && host == top &&
+				host.Head != store.Works[store.Mode].Parts[0].Base {
 				open = append(open, ref)
 			}
 		}

@@ -15,18 +15,17 @@ import (
 	"sync"
 	"time"
 
-	"lazaret/lazaret-launch/internal/proto/keeperwork"
-	"lazaret/policy/gitconfig"
-
 	"golang.org/x/sync/errgroup"
 
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
 	"lazaret/internal/state/dirs"
+	"lazaret/lazaret-launch/internal/proto/keeperwork"
 	"lazaret/lazaret-launch/internal/workspace/guard"
 	"lazaret/lazaret-launch/internal/workspace/hostgit"
 	"lazaret/lazaret-launch/internal/workspace/hostiledir"
 	"lazaret/lazaret-launch/internal/workspace/shadow"
+	"lazaret/policy/gitconfig"
 )
 
 // storeWait is how long a launch waits for a diff, merge or discard of the same name.
@@ -312,7 +311,8 @@ func (w *Workspace) Close() []string {
 
 // uncommittedLine goes by the sandbox's own count.
 func (w *Workspace) uncommittedLine() []string {
-	if w.shadow == nil || !w.ran || !w.Plan.Branch || w.shadow.Work.Uncommitted == nil || *w.shadow.Work.Uncommitted == 0 {
+	if w.shadow == nil || !w.ran || !w.Plan.Branch || w.shadow.Work.Uncommitted == nil ||
+		*w.shadow.Work.Uncommitted == 0 {
 		return nil
 	}
 	return []string{"not committed, and so not part of a merge: " + shadow.Count(*w.shadow.Work.Uncommitted, "file")}

@@ -65,7 +65,8 @@ func (s scene) examine(ctx context.Context, p stored.Project, name string) (cand
 		r.Close()
 		return candidate{}, err
 	}
-	return candidate{project: p, name: name, store: r.Latest().Store, loss: loss, isRunning: r.Running, release: r.Close}, nil
+	return candidate{project: p, name: name, store: r.Latest().Store, loss: loss, isRunning: r.Running,
+		release: r.Close}, nil
 }
 
 func (c candidate) confirm(purge bool) error {

@@ -8,12 +8,11 @@ import (
 	"os/signal"
 	"syscall"
 
-	"lazaret/lazaret-launch/internal/cli"
-	"lazaret/lazaret-launch/internal/proto/launchreview"
-
 	"golang.org/x/term"
 
+	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/pager"
+	"lazaret/lazaret-launch/internal/proto/launchreview"
 	"lazaret/lazaret-launch/internal/workspace/review"
 )
 

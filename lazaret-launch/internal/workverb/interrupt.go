@@ -8,9 +8,8 @@ import (
 	"os/signal"
 	"syscall"
 
-	"lazaret/lazaret-launch/internal/cli"
-
 	"lazaret/internal/fail"
+	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/pager"
 	"lazaret/lazaret-launch/internal/workspace/transaction"
 )

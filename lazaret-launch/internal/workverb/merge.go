@@ -98,7 +98,8 @@ func (s scene) mergeInTurn(ctx context.Context, names []string, flags launchrevi
 	if len(left) == 0 {
 		return nil
 	}
-	return fail.New(fmt.Sprintf("merged %d of %d, and left: %s", len(names)-len(left), len(names), strings.Join(left, ", ")),
+	return fail.New(fmt.Sprintf("merged %d of %d, and left: %s", len(names)-len(left), len(names),
+		strings.Join(left, ", ")),
 		"the reasons are above; see also: "+cli.Program+" show "+left[0])
 }
 
@@ -124,7 +125,9 @@ func (s scene) mergeOne(ctx context.Context, name string, selection review.Selec
 }
 
 // judge returns "" if the tests pass on c, and else the reason to ask. Only a verdict on all of the work is kept.
-func (s scene) judge(ctx context.Context, r *review.Review, c outcome.Candidate, part review.Selection) (string, error) {
+func (s scene) judge(
+	ctx context.Context, r *review.Review, c outcome.Candidate, part review.Selection,
+) (string, error) {
 	var verdict outcome.Verdict
 	var err error
 	if part.IsWhole() {

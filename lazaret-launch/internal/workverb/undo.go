@@ -7,19 +7,20 @@ import (
 	"slices"
 	"strings"
 
+	"lazaret/internal/escape"
+	"lazaret/internal/fail"
 	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/live"
 	"lazaret/lazaret-launch/internal/proto/launchreview"
-
-	"lazaret/internal/escape"
-	"lazaret/internal/fail"
 	"lazaret/lazaret-launch/internal/workspace"
 	"lazaret/lazaret-launch/internal/workspace/undo"
 	"lazaret/policy/protect"
 )
 
 func (s scene) undo(ctx context.Context, operands []string, flags launchreview.Flags) error {
-	return clearingUp(ctx, func(ctx context.Context) error { return s.undoPaths(ctx, operands[0], operands[1:], flags) })
+	return clearingUp(ctx, func(ctx context.Context) error {
+		return s.undoPaths(ctx, operands[0], operands[1:], flags)
+	})
 }
 
 func (s scene) undoPaths(ctx context.Context, name string, paths []string, flags launchreview.Flags) error {

@@ -7,12 +7,11 @@ import (
 	"errors"
 	"os"
 
-	"lazaret/lazaret-launch/internal/helper"
-	"lazaret/lazaret-launch/internal/inside"
-
 	"lazaret/internal/state/manifest"
 	"lazaret/lazaret-launch/internal/committed"
 	"lazaret/lazaret-launch/internal/committed/objects"
+	"lazaret/lazaret-launch/internal/helper"
+	"lazaret/lazaret-launch/internal/inside"
 	"lazaret/lazaret-launch/internal/live"
 	"lazaret/lazaret-launch/internal/proto/launchreview"
 )

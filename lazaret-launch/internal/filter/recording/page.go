@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"unicode"
 
-	"lazaret/lazaret-launch/internal/transcript"
-
 	"github.com/rivo/uniseg"
+
+	"lazaret/lazaret-launch/internal/transcript"
 )
 
 const (

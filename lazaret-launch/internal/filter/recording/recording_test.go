@@ -12,13 +12,11 @@ import (
 	"testing"
 	"unicode"
 
-	"lazaret/lazaret-launch/internal/transcript"
-
-	"lazaret/internal/atomicfile"
-
 	"pgregory.net/rapid"
 
+	"lazaret/internal/atomicfile"
 	"lazaret/lazaret-launch/internal/filter/screen"
+	"lazaret/lazaret-launch/internal/transcript"
 )
 
 type fatal interface {

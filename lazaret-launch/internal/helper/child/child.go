@@ -12,10 +12,9 @@ import (
 	"syscall"
 	"time"
 
-	"lazaret/lazaret-launch/internal/crash"
-
 	"lazaret/internal/proto/wire"
 	"lazaret/internal/state/dirs"
+	"lazaret/lazaret-launch/internal/crash"
 	"lazaret/lazaret-launch/internal/helper"
 )
 

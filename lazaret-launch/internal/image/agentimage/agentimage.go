@@ -14,11 +14,10 @@ import (
 	"strconv"
 	"time"
 
-	"lazaret/lazaret-launch/internal/podman"
-
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/image/build"
+	"lazaret/lazaret-launch/internal/podman"
 )
 
 // Containerfile is the recipe. Its arguments are BASE, PACKAGE, VERSION and STAMP.

@@ -10,12 +10,11 @@ import (
 	"path/filepath"
 	"strings"
 
-	"lazaret/lazaret-launch/internal/podman"
-
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
 	"lazaret/internal/state/dirs"
 	"lazaret/lazaret-launch/internal/image"
+	"lazaret/lazaret-launch/internal/podman"
 )
 
 // Builder holds what every build needs.

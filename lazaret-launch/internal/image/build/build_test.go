@@ -8,10 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"lazaret/lazaret-launch/internal/podman"
-
 	"lazaret/internal/plan"
 	"lazaret/internal/state/dirs"
+	"lazaret/lazaret-launch/internal/podman"
 )
 
 func TestProgressIsEscapedAndShort(t *testing.T) {

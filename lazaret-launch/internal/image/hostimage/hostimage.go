@@ -9,9 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"lazaret/lazaret-launch/internal/image"
-
 	"lazaret/internal/plan"
+	"lazaret/lazaret-launch/internal/image"
 	"lazaret/lazaret-launch/internal/runtime/stage"
 )
 

@@ -13,12 +13,11 @@ import (
 	"slices"
 	"strings"
 
-	"lazaret/lazaret-launch/internal/podman"
-
 	"lazaret/lazaret-launch/internal/image"
 	"lazaret/lazaret-launch/internal/image/build"
 	"lazaret/lazaret-launch/internal/image/dockerfile"
 	"lazaret/lazaret-launch/internal/image/feature"
+	"lazaret/lazaret-launch/internal/podman"
 )
 
 // variableMark starts each line in which probe.sh reports a variable.

@@ -17,11 +17,10 @@ import (
 	"slices"
 	"strings"
 
-	"lazaret/internal/plan/installing"
-
 	"lazaret/internal/fail"
 	"lazaret/internal/filelock"
 	"lazaret/internal/plan"
+	"lazaret/internal/plan/installing"
 	"lazaret/internal/state/manifest"
 	"lazaret/lazaret-launch/internal/image"
 	"lazaret/lazaret-launch/internal/image/build"

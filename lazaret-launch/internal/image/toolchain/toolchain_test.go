@@ -11,13 +11,12 @@ import (
 	"strings"
 	"testing"
 
-	"lazaret/lazaret-launch/internal/podman"
-
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
 	"lazaret/internal/state/dirs"
 	"lazaret/lazaret-launch/internal/image"
 	"lazaret/lazaret-launch/internal/image/build"
+	"lazaret/lazaret-launch/internal/podman"
 )
 
 func write(t *testing.T, dir string, files map[string]string) {

@@ -26,12 +26,11 @@ import (
 	"strconv"
 	"strings"
 
-	"lazaret/lazaret-launch/internal/podman"
-
 	"golang.org/x/sys/unix"
 
 	"lazaret/internal/atomicfile"
 	"lazaret/internal/fail"
+	"lazaret/lazaret-launch/internal/podman"
 )
 
 const (

@@ -66,7 +66,8 @@ type Launch struct {
 	Commit   string   `json:"commit,omitempty"`    // where a new private checkout starts, if not at the user's HEAD
 	IsAgents bool     `json:"is_agents,omitempty"` // an agent wrote that commit
 	Made     []string `json:"made,omitempty"`      // what the set-up puts into a private checkout
-	Lasting  string   `json:"lasting"`             // the user's data root, where the plan's may be one that is thrown away
+	// the user's data root, where the plan's may be one that is thrown away
+	Lasting string `json:"lasting"`
 }
 
 // Reply has the fields that belong to its Call. Paths, files and lines travel quoted, as they need not be UTF-8.

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"syscall"
 
-	"lazaret/lazaret-launch/internal/pidfd"
-
 	"golang.org/x/sys/unix"
+
+	"lazaret/lazaret-launch/internal/pidfd"
 )
 
 // Place makes cmd start under the sandbox's limits, with all that it starts in its turn.

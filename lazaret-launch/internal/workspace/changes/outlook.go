@@ -123,7 +123,8 @@ func (t Tree) WriteAttributes(ctx context.Context, git hostgit.Git, top string) 
 	for dir, text := range texts {
 		if filepath.IsLocal(dir) {
 			dir = filepath.Join(top, dir)
-			err = cmp.Or(err, os.MkdirAll(dir, 0o700), os.WriteFile(filepath.Join(dir, attributes.File), []byte(text), 0o600))
+			err = cmp.Or(err, os.MkdirAll(dir, 0o700),
+				os.WriteFile(filepath.Join(dir, attributes.File), []byte(text), 0o600))
 		}
 	}
 	return err
@@ -131,5 +132,5 @@ func (t Tree) WriteAttributes(ctx context.Context, git hostgit.Git, top string) 
 
 // WithoutPrograms returns a git that starts none of the filters and merge drivers of host.
 func WithoutPrograms(git hostgit.Git, host *hostgit.Repo) hostgit.Git {
-	return WithSettings(git, attributes.WithoutPrograms(host.Config))
+	return git.Override(attributes.WithoutPrograms(host.Config))
 }

@@ -16,7 +16,8 @@ type linked struct {
 	total int
 }
 
-// noteLinks is for volumes. The project's hard links are found by the listing for undo, which looks at each file anyway.
+// noteLinks is for volumes. The project's hard links are found by the listing for undo, which looks at each file
+// anyway.
 func (s *survey) noteLinks(d directory, base string) {
 	var stat unix.Stat_t
 	if unix.Fstatat(d.FD, base, &stat, unix.AT_SYMLINK_NOFOLLOW) != nil || stat.Nlink < 2 {

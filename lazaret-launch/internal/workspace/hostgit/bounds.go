@@ -19,7 +19,8 @@ func expandsTrees(args []string) bool {
 	return slices.Contains([]string{"diff-tree", "merge-tree", "read-tree"}, args[0]) && !slices.Contains(args, "-u")
 }
 
-// limitMemory bounds what a started git allocates, or ends it. The packs that it maps do not count. A lower limit stays.
+// limitMemory bounds what a started git allocates, or ends it. The packs that it maps do not count. A lower limit
+// stays.
 func (g Git) limitMemory(cmd *exec.Cmd) error {
 	var limit unix.Rlimit
 	err := unix.Getrlimit(unix.RLIMIT_DATA, &limit)

@@ -30,6 +30,8 @@ type Git struct {
 	options []string
 	input   string
 
+	overrides []gitconfig.Entry // see Override
+
 	fence     *fence // nil for a git that is not confined
 	installed func() (installation, error)
 
@@ -86,6 +88,12 @@ func (g Git) Set(settings ...string) Git {
 		g.options = slices.Concat(g.options, []string{"-c", setting})
 	}
 	return g
+}
+
+// Override is Set for settings whose keys may hold "=", which -c does not take. It replaces an earlier Override.
+func (g Git) Override(settings []gitconfig.Entry) Git {
+	g.overrides = settings
+	return g.Env(gitconfig.Variables(settings)...)
 }
 
 // withoutHooks turns off the hooks that config defines. From git 2.54 they run whatever core.hooksPath says, and

@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"lazaret/internal/bpf"
@@ -71,7 +70,8 @@ func (r *Repo) newFence() *fence {
 	personal := filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config")), "git")
 	return &fence{
 		readable: slices.Concat(stores, gitconfig.FilesRead(r.Config, r.Top, home),
-			[]string{r.CommonDir, r.Objects, r.Path("info/attributes"), personal + "/attributes", personal + "/ignore"}),
+			[]string{r.CommonDir, r.Objects, r.Path("info/attributes"), personal + "/attributes",
+				personal + "/ignore"}),
 		objects:     r.Objects,
 		commonDir:   r.CommonDir,
 		settings:    gitconfig.ForConfined(r.Config),
@@ -112,7 +112,7 @@ func (g Git) start(cmd *exec.Cmd, args []string) error {
 	}
 	cmd.Path = installed.program
 	cmd.Env = slices.Concat(cmd.Env, []string{"GIT_CONFIG_GLOBAL=/dev/null", "GIT_CONFIG_NOSYSTEM=1"},
-		gitconfig.Variables(slices.Concat(g.fence.settings, g.overrides())))
+		gitconfig.Variables(slices.Concat(g.fence.settings, g.overrides)))
 	return g.confinement(installed, args).Start(cmd.Start)
 }
 
@@ -121,7 +121,8 @@ func (g Git) confinement(installed installation, args []string) confine.Child {
 	objects := cmp.Or(g.variable("GIT_OBJECT_DIRECTORY"), g.fence.objects)
 	child := confine.Child{
 		Filter: bpf.Git, Write: []string{os.DevNull}, Execute: []string{installed.program, installed.loader},
-		Read: slices.Concat(systemFiles, installed.libraries, g.fence.readable, []string{gitDir, workTree, index, objects},
+		Read: slices.Concat(systemFiles, installed.libraries, g.fence.readable,
+			[]string{gitDir, workTree, index, objects},
 			filepath.SplitList(g.variable("GIT_ALTERNATE_OBJECT_DIRECTORIES"))),
 	}
 	setsModes := g.fence.isShared || g.fence.isReftable && results[args[0]] == inRefs
@@ -156,17 +157,6 @@ func standIns() []string {
 	succeeds, _ := exec.LookPath("true") // without one, the merge fails
 	fails, _ := exec.LookPath("false")
 	return []string{succeeds, fails}
-}
-
-// overrides returns the settings that the caller has put in the environment.
-func (g Git) overrides() []gitconfig.Entry {
-	count, _ := strconv.Atoi(g.variable("GIT_CONFIG_COUNT")) // there usually are none
-	entries := make([]gitconfig.Entry, count)
-	for i := range entries {
-		number := strconv.Itoa(i)
-		entries[i] = gitconfig.Entry{Key: g.variable("GIT_CONFIG_KEY_" + number), Value: g.variable("GIT_CONFIG_VALUE_" + number)}
-	}
-	return entries
 }
 
 // variable returns the value that git would see.

@@ -26,7 +26,8 @@ import (
 
 const (
 	dirEvents = unix.IN_CREATE | unix.IN_MOVE
-	// settledAge tells a file that was merely renamed from an editor's draft, which is renamed as soon as it is written.
+	// settledAge tells a file that was merely renamed from an editor's draft, which is renamed as soon as it is
+	// written.
 	settledAge = 2 * time.Second
 )
 

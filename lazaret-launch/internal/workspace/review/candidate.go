@@ -120,7 +120,8 @@ func (r *Review) Summary(ctx context.Context) (summary launchreview.Summary, err
 		summary.Obstacle = strings.Join(escapedLines(res.refusal.Error()), "\n")
 	}
 	top := res.spans[0]
-	args := []string{"log", "--no-show-signature", "--reverse", "--format=%h %<(200,trunc)%s", "-n" + strconv.Itoa(mostCommits)}
+	args := []string{"log", "--no-show-signature", "--reverse", "--format=%h %<(200,trunc)%s",
+		"-n" + strconv.Itoa(mostCommits)}
 	log, err := top.git.Run(ctx, append(args, top.commitRange()...)...)
 	if err != nil {
 		return summary, err

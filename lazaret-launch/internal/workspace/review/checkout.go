@@ -75,7 +75,7 @@ func (m *move) onDraft() hostgit.Git {
 	host := m.repo.Host
 	// In a sparse index, git 2.39's update-index adds a file beside the entry for its directory.
 	git := host.In(host.Top).Index(m.draft).Set("index.sparse=false")
-	return changes.WithSettings(git, attributes.WithoutPrograms(host.Config))
+	return git.Override(attributes.WithoutPrograms(host.Config))
 }
 
 // refresh notes the times of the new files, so that git need not read them again.
@@ -180,7 +180,7 @@ func (m *move) withFilters() (hostgit.Git, error) {
 			required = append(required, gitconfig.Entry{Key: filter + ".required", Value: "true"})
 		}
 	}
-	return changes.WithSettings(host.In(dir).Online().Index(m.draft), required), nil
+	return host.In(dir).Online().Index(m.draft).Override(required), nil
 }
 
 func (m *move) addSteps(t *transaction.Transaction, made map[string]string) error {

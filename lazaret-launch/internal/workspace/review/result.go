@@ -43,7 +43,8 @@ func (r *Review) newResult(
 ) (*result, error) {
 	chosen, err := r.choose(items, selection.Branch)
 	res := &result{selection: selection, chosen: chosen}
-	if err != nil || chosen.ID == "" || chosen.Absorbed || chosen.Repo.Host.Contains(ctx, chosen.Repo.Host.Head, chosen.ID) {
+	if err != nil || chosen.ID == "" || chosen.Absorbed ||
+		chosen.Repo.Host.Contains(ctx, chosen.Repo.Host.Head, chosen.ID) {
 		return res, err
 	}
 	tips := r.tips(ctx, items, chosen)

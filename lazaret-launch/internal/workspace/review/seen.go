@@ -82,7 +82,8 @@ func (r *Review) sinceSeen(ctx context.Context, res *result) (*result, error) {
 	slices.Sort(blobs)
 	var shown []changes.Change
 	for name, entry := range before.Changes {
-		if _, isThere := slices.BinarySearch(blobs, entry.ID); res.selection.covers(name) && (isThere || !entry.IsBlob()) {
+		if _, isThere := slices.BinarySearch(blobs, entry.ID); res.selection.covers(name) &&
+			(isThere || !entry.IsBlob()) {
 			shown = append(shown, changes.Change{Path: name, New: entry})
 		}
 	}

@@ -46,7 +46,9 @@ func (r *Review) treeOf(ctx context.Context, repo *shadow.Repo, commit string) (
 // startListing returns at once. The function that it returns waits for the list.
 func (r *Review) startListing(ctx context.Context, repo *shadow.Repo, commit string) func() (changes.Tree, error) {
 	if r.trees[commit] == nil {
-		list := sync.OnceValues(func() (changes.Tree, error) { return changes.ReadTree(ctx, repo.Host.Online(), commit) })
+		list := sync.OnceValues(func() (changes.Tree, error) {
+			return changes.ReadTree(ctx, repo.Host.Online(), commit)
+		})
 		await := func() { _, _ = list() }
 		go await()
 		r.trees[commit], r.cleanUp = list, append(r.cleanUp, await)

@@ -149,7 +149,8 @@ func (f *suspects) weigh(item filetree.Item, committed changes.Entry) {
 		most = min(most, risk.MaxShown)
 	}
 	if item.Size > most {
-		line := fmt.Sprintf("%s  (%s: %s)", path.Join(f.repo.Path, item.Path), risk.WhyTooLarge, plan.RoundSize(item.Size))
+		line := fmt.Sprintf("%s  (%s: %s)", path.Join(f.repo.Path, item.Path), risk.WhyTooLarge,
+			plan.RoundSize(item.Size))
 		f.unread = append(f.unread, escape.Text(line))
 		return
 	}

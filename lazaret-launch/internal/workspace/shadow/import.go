@@ -31,7 +31,8 @@ func (s *Shadow) Behind() bool {
 	})
 }
 
-// branchWasDisplaced is true once another worktree's store, which had set this one's tip aside, has given the branch up.
+// branchWasDisplaced is true once another worktree's store, which had set this one's tip aside, has given the branch
+// up.
 func (s *Shadow) branchWasDisplaced(r *Repo) bool {
 	has := func(name string) bool {
 		return slices.ContainsFunc(r.Host.Refs, func(ref hostgit.Ref) bool { return ref.Name == name })
