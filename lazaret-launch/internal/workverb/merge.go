@@ -29,7 +29,7 @@ func (s scene) merge(ctx context.Context, operands []string, flags launchreview.
 		case err != nil:
 			return err
 		case len(names) == 1:
-			return s.mergeOne(ctx, names[0], selection, flags)
+			return s.mergeOne(ctx, names[0], "Merge?", selection, flags)
 		case len(flags.Only) > 0:
 			return cli.UsageError{Err: fail.New("--only takes the paths of one sandbox", "merge them one by one")}
 		}
@@ -86,7 +86,7 @@ func (s scene) selection(branch string, only []string) (review.Selection, error)
 func (s scene) mergeInTurn(ctx context.Context, names []string, flags launchreview.Flags) error {
 	var left []string
 	for _, name := range names {
-		err := s.mergeOne(ctx, name, review.Selection{}, flags)
+		err := s.mergeOne(ctx, name, "Merge "+name+"?", review.Selection{}, flags)
 		if ctx.Err() != nil {
 			return errors.Join(err, context.Cause(ctx))
 		}
@@ -103,7 +103,9 @@ func (s scene) mergeInTurn(ctx context.Context, names []string, flags launchrevi
 		"the reasons are above; see also: "+cli.Program+" show "+left[0])
 }
 
-func (s scene) mergeOne(ctx context.Context, name string, selection review.Selection, flags launchreview.Flags) error {
+func (s scene) mergeOne(
+	ctx context.Context, name, question string, selection review.Selection, flags launchreview.Flags,
+) error {
 	r, err := s.openReview(ctx, name)
 	if err != nil {
 		return err
@@ -112,7 +114,7 @@ func (s scene) mergeOne(ctx context.Context, name string, selection review.Selec
 	r.Exposed = func() bool { return s.workingInPlace(r.Project) != "" }
 	options := review.MergeOptions{
 		Selection: selection, Squash: flags.Squash, Attended: cli.CanAsk(), Test: s.Tests.Command,
-		Confirm: func() error { return confirmUnlessEnded(ctx, flags.Yes, "Merge "+name+"?", "nothing was merged") },
+		Confirm: func() error { return confirmUnlessEnded(ctx, flags.Yes, question, "nothing was merged") },
 	}
 	if record, _ := s.folderOf(r).Read(); record.Task && record.HasEnded() && record.Status != 0 {
 		doubt := fmt.Sprintf("the task %s failed with status %d, so its work may be unfinished", name, record.Status)
