@@ -19,11 +19,16 @@ import (
 	"golang.org/x/sys/unix"
 
 	"lazaret/internal/systemstore"
+	"lazaret/internal/version"
 	"lazaret/lazaret-launch/internal/buildstep"
 )
 
 // The arguments are a buildstep.User and the words of the RUN, or those of a program that stands in for a setuid one.
 func main() {
+	if len(os.Args) == 2 && os.Args[1] == "--version" {
+		fmt.Println("lazaret-step", version.Long())
+		return
+	}
 	status, err := 0, errors.New("only a build runs this program")
 	if len(os.Args) > 2 && os.Args[1] == setuidFlag {
 		status, err = callSetuid(os.Args[2:])
