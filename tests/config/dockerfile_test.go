@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"net/http"
+	"net/http/cgi"
 	"strings"
 	"testing"
 
@@ -93,4 +94,25 @@ func TestAPrivateCheckoutsImageIsMadeOfTheCommit(t *testing.T) {
 	if strings.Contains(task.Stderr, "building") {
 		t.Errorf("the image of the clean work tree was not taken for the commit's:\n%s", task)
 	}
+}
+
+func TestAddTakesARepositoryAndAnArchive(t *testing.T) {
+	u := lab.New(t, lab.Podman4)
+	u.Sh("git init -q ~/tool.git && cd ~/tool.git && mkdir docs && echo cloned >docs/a && " + commitAll +
+		" && git tag v1 && tar -czf ~/tool.tgz docs")
+	settings := u.WriteFile("~/server.cfg", "[safe]\ndirectory=*\n")
+	site := http.NewServeMux()
+	site.Handle("/", http.FileServer(http.Dir(u.Home)))
+	site.Handle("/tool.git/", &cgi.Handler{
+		Path: u.Must("git", "--exec-path") + "/git-http-backend",
+		Env:  []string{"GIT_PROJECT_ROOT=" + u.Home, "GIT_HTTP_EXPORT_ALL=1", "GIT_CONFIG_GLOBAL=" + settings},
+	})
+	lab.DNS.Set(t, "github.com", lab.Internet)
+	lab.World.HTTPS(t, lab.At(lab.Internet, 443), site)
+	u.Config("[profiles.shell]\nallow_domains = []") // a build has @downloads anyway
+	withDockerfile(u, from+`ADD https://github.com/tool.git#v1:docs /cloned
+ADD --unpack https://github.com/tool.tgz /unpacked
+COPY --from=`+lab.BaseImage+` --parents /etc/./apt/*.d /picked
+`, "")
+	u.Inside("shell", "cat /cloned/a /unpacked/docs/a; ls /picked/apt").Expect(0, "cloned\ncloned\napt.conf.d\n")
 }

@@ -79,7 +79,7 @@ func TestAGoProjectGoesFromCloneToPassingTests(t *testing.T) {
 	servePackage(t, ".zip", map[string]string{"example.com/twice@v1.0.0/go.mod": module, "example.com/twice@v1.0.0/twice.go": source},
 		map[string]string{"/example.com/twice/@v/v1.0.0.mod": module, "/example.com/twice/@v/v1.0.0.info": `{"Version": "v1.0.0"}`})
 	u := lab.New(t, lab.Podman4)
-	u.Config("[profiles.shell]\n" + asAnAgent)
+	u.Config("[profiles.shell]\nenv.GOFLAGS = '-gcflags=all=-N'\n" + asAnAgent) // which compiles sooner
 	u = cloneAndTrust(u, map[string]string{
 		"go.mod": "module app\n\ngo 1.21\n\nrequire example.com/twice v1.0.0\n",
 		"go.sum": fmt.Sprintf("example.com/twice v1.0.0 %s\nexample.com/twice v1.0.0/go.mod %s\n",
@@ -87,7 +87,10 @@ func TestAGoProjectGoesFromCloneToPassingTests(t *testing.T) {
 		"app_test.go": `package app; import ("testing"; "example.com/twice"); func Test(t *testing.T) { if twice.Of(2) != 4 { t.Fail() } }`,
 	})
 	// The host's image has Go, so the image that init names is not pulled. The tests find the module without a network.
-	u.Launch("shell", "--", "env", "GOPROXY=off", "go", "test", "-vet=off", "-gcflags=all=-N -l").Expect(0, "PASS")
+	tests := u.Launch("shell", "--branch", "--", "env", "GOPROXY=off", "go", "test", "-vet=off", "-x").Expect(0, "PASS")
+	if strings.Contains(tests.Stderr, " -p example.com/twice ") || strings.Contains(tests.Stderr, " -p testing ") {
+		t.Errorf("the sandbox compiled a dependency again:\n%s", tests)
+	}
 }
 
 // goSum hashes files, given as names and contents in order, as go.sum does.
