@@ -205,8 +205,7 @@ func (s *stage) changed(all variables) (names []string) {
 	return names
 }
 
-// finish gives the target its settings. They come last because each costs Podman a commit, and since Podman 4.3
-// drops what a step writes in a VOLUME.
+// finish gives the target its settings. They come last because each costs Podman a commit.
 func (s *stage) finish(isService bool) {
 	line := "ENV"
 	for _, name := range s.changed(s.env) {
