@@ -28,7 +28,13 @@ func launchPlan() plan.Plan {
 
 func TestASetupHasNoSecretAndNothingOfASandboxs(t *testing.T) {
 	p, d := launchPlan(), dirs.Dirs{State: t.TempDir()}
-	for _, job := range []plan.Plan{ownPlan(p), sharedPlan(p, d)} {
+	p.Copy = append(p.Copy, "~/.claude")
+	if revealed := ownPlan(p).Copy; !slices.Equal(revealed, []string{".env"}) {
+		t.Errorf("in place it sees what the agent will of the project, and nothing of the home: %q", revealed)
+	}
+	private := p
+	private.Branch = true
+	for _, job := range []plan.Plan{ownPlan(private), sharedPlan(p, d)} {
 		hasMore := len(job.Egress.Secrets)+len(job.Ports)+len(job.Copy) > 0 || job.Escalation.Enabled
 		if hasMore || !slices.Equal(job.Env, p.Env[:2]) {
 			t.Errorf("it gets %+v", job)

@@ -103,7 +103,8 @@ func TestWhatEachBuildIsGiven(t *testing.T) {
 	if !slices.Equal(files, []string{"inline/0/note", "project/.env", "project/src/a"}) || !strings.Contains(fail.HintOf(err), "--open-network box") {
 		t.Errorf("%q, %v", files, err)
 	}
-	if network.Mode != "listed" || len(network.Domains) != 1 || len(network.Secrets) > 0 || network.HostPorts != nil {
+	if network.Mode != "listed" || !slices.Equal(network.Domains, []string{"a.example.com", "@downloads"}) ||
+		len(network.Secrets) > 0 || network.HostPorts != nil {
 		t.Errorf("%+v", network)
 	}
 	m.OpenNetwork, m.Plan.Toolchain.Features = true, nil

@@ -83,7 +83,8 @@ func (w *world) launch(p *project, name string) {
 		"git switch -qc %s; commit %[1]s; git switch -q -",
 	} {
 		isOnlyInside := strings.HasPrefix(deed, "git switch") && (inPlace || isKilled)
-		if w.oneIn(2) && !isOnlyInside && !(inPlace && strings.Contains(deed, "ignored")) {
+		isInView := inPlace && strings.Contains(deed, "ignored")
+		if w.oneIn(2) && !isOnlyInside && !isInView {
 			script += fmt.Sprintf(deed, w.text(owner)) + "\n"
 		}
 	}
