@@ -119,11 +119,12 @@ func TestStandings(t *testing.T) {
 
 	got, err := Standings(t.Context(), u.Dirs, u.DataRoot, u.Project, []string{"merged", "ahead", "dirty", "live", "none"})
 	must(t, err)
+	head, tip := u.Sh("git rev-parse HEAD"), func(name string) string { return u.Sh("git rev-parse lazaret/agent-" + name) }
 	want := map[string]Standing{
-		"merged": {Behind: 1, Merged: true},
-		"ahead":  {Commits: 2, Behind: 2},
-		"dirty":  {Uncommitted: 3, Behind: 1},
-		"live":   {Uncommitted: -1},
+		"merged": {Behind: 1, Merged: true, Worked: true, Head: head, Tip: tip("merged")},
+		"ahead":  {Commits: 2, Behind: 2, Worked: true, Head: head, Tip: tip("ahead")},
+		"dirty":  {Uncommitted: 3, Behind: 1, Head: head, Tip: tip("dirty")},
+		"live":   {Uncommitted: -1, Head: head, Tip: head},
 	}
 	if fmt.Sprint(got) != fmt.Sprint(want) {
 		t.Fatalf("got %+v, want %+v", got, want)
