@@ -19,10 +19,11 @@ import (
 	"lazaret/policy/protect"
 )
 
-// Folders beside those of the services, whose names cannot start with a dot.
+// Folders beside those of the services, whose names cannot start with a dot. As there, all that a service can write
+// lies beneath "data".
 const (
-	volumesDir = ".volumes" // by the volume's name
-	copiesDir  = ".copies"  // of the project's files, for the services that may write them
+	volumesDir = ".volumes/data" // by the volume's name
+	copiesDir  = ".copies/data"  // of the project's files, for the services that may write them
 )
 
 // makeStorage makes the directories that the services keep, and gives each service its mounts. It goes through the
