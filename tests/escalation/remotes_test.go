@@ -21,7 +21,8 @@ func serveSSH(t *testing.T, u *lab.User, address string) {
 	listener := lab.World.Listen(t, address)
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-			if socket, err := conn.(*net.TCPConn).File(); err == nil {
+			tcp, _ := conn.(*net.TCPConn)
+			if socket, err := tcp.File(); err == nil {
 				sshd := u.Command(lab.Cache+"/sshd/bin/sshd", "-i", "-f", config)
 				sshd.Stdin, sshd.Stdout = socket, socket
 				_ = sshd.Run() // the client says what went wrong

@@ -57,7 +57,7 @@ func (p picker) copy(name string, stat func(string) (fs.FileInfo, error)) error 
 	if err = errors.Join(err, p.copy(filepath.Dir(name), os.Stat)); err != nil {
 		return err
 	}
-	old := info.Sys().(*syscall.Stat_t)
+	old, _ := info.Sys().(*syscall.Stat_t) // as always on Linux
 	switch info.Mode().Type() {
 	case fs.ModeSymlink:
 		target, err := os.Readlink(source)

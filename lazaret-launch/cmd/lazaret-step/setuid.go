@@ -64,7 +64,8 @@ func (p setuidPrograms) replace(path string) {
 	if err != nil || info.Mode()&fs.ModeSetuid == 0 || os.Rename(path, aside(path)) != nil {
 		return
 	}
-	p[path] = info.Sys().(*syscall.Stat_t).Uid
+	stat, _ := info.Sys().(*syscall.Stat_t) // as always on Linux
+	p[path] = stat.Uid
 	if os.WriteFile(path, []byte(standIn), 0o755) != nil {
 		_ = os.Rename(aside(path), path) // it stays as it was
 	}

@@ -69,7 +69,7 @@ func (s Selection) List() (Files, error) {
 	if err != nil {
 		return Files{}, err
 	}
-	l.context = context.(fs.ReadLinkFS) // as every result of Sub is
+	l.context, _ = context.(fs.ReadLinkFS) // as every result of Sub is
 	patterns, err := ignorefile.ReadAll(strings.NewReader(s.Ignore))
 	if err == nil {
 		l.ignore, err = patternmatcher.New(patterns)

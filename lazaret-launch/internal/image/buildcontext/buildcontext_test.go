@@ -85,7 +85,7 @@ func TestASwapAfterTheListingLeadsNowhere(t *testing.T) {
 		if err != nil || files.CopyTo(t.TempDir()) != nil {
 			t.Fatal(err)
 		}
-		if sh(t, s.From.(WorkTree).Name(), swap); files.CopyTo(t.TempDir()) == nil {
+		if sh(t, folderOf(s), swap); files.CopyTo(t.TempDir()) == nil {
 			t.Errorf("copied after: %s", swap)
 		}
 	}
@@ -106,8 +106,13 @@ func TestTheDigestFollowsTheNamedFilesAlone(t *testing.T) {
 		"echo more >>src/deep/c": true, "chmod +x src/deep/c": true, "ln -s x src/link": true,
 	} {
 		before := digest()
-		if sh(t, s.From.(WorkTree).Name(), change); (digest() != before) != counts {
+		if sh(t, folderOf(s), change); (digest() != before) != counts {
 			t.Errorf("%s: want a new digest: %v", change, counts)
 		}
 	}
+}
+
+func folderOf(s Selection) string {
+	tree, _ := s.From.(WorkTree)
+	return tree.Name()
 }

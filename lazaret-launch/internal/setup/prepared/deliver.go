@@ -44,7 +44,7 @@ func copyInto(source, top, name string, mode clone.Mode) error {
 	if err := tree.MkdirAll(name, 0o755); err != nil {
 		return err
 	}
-	target, err := tree.Root.Open(name + "/.")
+	target, err := tree.Open(name + "/.")
 	if err != nil {
 		return err
 	}

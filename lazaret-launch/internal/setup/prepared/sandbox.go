@@ -90,7 +90,8 @@ func (s *Sandbox) Admit(hasCheckout bool) error {
 	if s.Plan.Setup == nil {
 		return nil
 	}
-	if s.stamp.Format == 0 && !(s.Plan.Branch && hasCheckout) && s.isEmpty() {
+	continuesCheckout := s.Plan.Branch && hasCheckout
+	if s.stamp.Format == 0 && !continuesCheckout && s.isEmpty() {
 		if err := s.adopt(); err != nil {
 			return err
 		}

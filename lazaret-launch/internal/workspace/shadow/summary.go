@@ -49,7 +49,7 @@ func countUnmerged(ctx context.Context, host *hostgit.Repo, refs []hostgit.Ref, 
 	if err != nil {
 		return nil, err
 	}
-	unmerged, err := Unmerged(ctx, host, append(ids, others...))
+	unmerged, err := Unmerged(ctx, host, slices.Concat(ids, others))
 	unmerged = unmerged.Without(others...)
 	counts := make([]int, len(refs))
 	for i, commit := range commits {
