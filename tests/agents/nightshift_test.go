@@ -180,7 +180,12 @@ func morning(t *testing.T, u *lab.User) {
 
 	for _, name := range []string{"cart", "search", "login", "rerouted", "last", "red"} {
 		u.Launch("diff", name).Expect(0, "+"+name)
-		u.Launch("merge", name).Expect(0)
+		if name == "last" { // which was cut off
+			u.Launch("merge", name).Expect(125, "may be unfinished")
+			u.Launch("merge", name, "--yes").Expect(0)
+		} else {
+			u.Launch("merge", name).Expect(0)
+		}
 	}
 	u.Launch("merge", "blue").Expect(125, "title.txt", "sync blue")
 	u.Launch("sync", "blue").Expect(0)

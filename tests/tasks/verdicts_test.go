@@ -114,3 +114,20 @@ func TestTheScreensShowTheVerdictAtTwoSizes(t *testing.T) {
 		expectWidth(t, screen.WaitFor("1 uncommitted, 1 refused", "refused    push", "used "), columns)
 	}
 }
+
+func TestTheTestsGetTheSetUpAndNothingOfTheTasks(t *testing.T) {
+	t.Parallel()
+	u := login(t)
+	u.WriteFile("lazaret.toml", `[project]
+		setup = "cp lock ~/installed"
+		setup_inputs = ["lock"]
+		test = "cmp lock ~/installed && test ! -e ~/left && . ./check"`)
+	u.Sh("echo 1 >lock; echo true >check; git add .; git commit -qm tests; lazaret-launch trust --yes")
+	start(u, "plain", "touch ~/left new"+commit)
+	start(u, "upgrades", "echo 2 >lock"+commit)
+	start(u, "by-hand", "touch ~/tool; echo 'test -e ~/tool' >check; . ./check"+commit)
+	u.Launch("wait", "--all").Expect(0)
+	for name, want := range map[string]string{"plain": "passed", "upgrades": "passed", "by-hand": "failed"} {
+		t.Log(u.Launch("show", name).Expect(0, "tests      "+want).Stdout)
+	}
+}
