@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"strings"
 	"time"
 
@@ -29,11 +30,11 @@ func waitCommand(a *app) *cobra.Command {
 		Long: "Wait until every named sandbox has ended, its commits have arrived, and a task's tests have had their say.\n" +
 			"The exit status is the first command's that is not 0, in the order of the names, or 124 if the time\n" +
 			"runs out. That stops no sandbox.",
-		Args: func(_ *cobra.Command, names []string) error {
-			if all == (len(names) > 0) {
-				return fail.New("name the sandboxes to wait for, or give --all", program+" ps lists them")
+		Args: func(cmd *cobra.Command, names []string) error {
+			if all {
+				return operands(0, 0)(cmd, names)
 			}
-			return nil
+			return operands(1, math.MaxInt)(cmd, names)
 		},
 		ValidArgsFunction: a.completeRecord,
 		RunE: func(cmd *cobra.Command, names []string) error {
