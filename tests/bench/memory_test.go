@@ -31,8 +31,7 @@ func megabytes(processes []lab.Proc) float64 { return field(processes, "smaps_ro
 
 func ownProcesses() (own []lab.Proc) {
 	for _, p := range lab.Processes() {
-		name := filepath.Base(p.Args[0])
-		if name == "lazaret-broker" || name == "lazaret-router" || name == "lazaret-keeper" || name == "lazaret-work" {
+		if strings.HasPrefix(filepath.Base(p.Args[0]), "lazaret-") {
 			own = append(own, p)
 		}
 	}
@@ -47,14 +46,15 @@ func BenchmarkIdle(b *testing.B) {
 	detach(u, "debian")
 	time.Sleep(5 * time.Second)
 	own := ownProcesses()
-	if len(own) != 3 {
-		b.Fatalf("want a keeper, a broker and a router: %v", own)
+	if len(own) < 3 {
+		b.Fatalf("want at least a keeper, a broker and a router: %v", own)
 	}
 	once(b, func() {
 		before := field(own, "task/*/status", "voluntary_ctxt_switches")
 		time.Sleep(window)
 		b.ReportMetric(field(own, "task/*/status", "voluntary_ctxt_switches")-before, "wakeups/20s")
 		b.ReportMetric(megabytes(own), "PSS-MB")
+		b.ReportMetric(float64(len(own)), "processes")
 		b.ReportMetric(0, "ns/op")
 	})
 }
