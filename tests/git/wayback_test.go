@@ -83,13 +83,17 @@ func TestRiskyChangesAsk(t *testing.T) {
 	d.verb("merge").Expect(0, "merged 1 commit")
 }
 
-// signallingGit sends $SIGNAL to the launcher at the $AT-th git command that it runs while it has the index locked.
-const signallingGit = `#!/bin/sh
-if [ -n "$AT" ] && [ -e "$GIT_DIR/index.lock" ]; then
-	echo >>~/calls
-	if [ "$(wc -l <~/calls)" = "$AT" ]; then kill -$SIGNAL $PPID; fi
-fi
-exec /usr/bin/git "$@"
+// signaller reads the trace of a merge in which each program is stopped as it starts. It signals the parent of the
+// git number $AT among those that run while the index is locked. A wrapper on PATH would not do: a confined git is
+// started directly.
+const signaller = `while read -r pid event; do
+	case $event in *"stopped by SIGSTOP"*) ;; *) continue ;; esac
+	if [ -e .git/index.lock ] && [ "$(cat /proc/$pid/comm)" = git ]; then
+		echo >>~/calls
+		if [ "$(wc -l <~/calls)" = "$AT" ]; then kill -$SIGNAL $(sed -n 's/^PPid://p' /proc/$pid/status); fi
+	fi
+	kill -CONT $pid
+done
 `
 
 func TestAMergeIsWhole(t *testing.T) {
@@ -97,7 +101,7 @@ func TestAMergeIsWhole(t *testing.T) {
 	d := newDev(t, private)
 	d.SmallDisk(d.Project, 4)
 	d.host(history + "git tag old")
-	d.inside("echo new >a.txt; echo new >src/s.txt; git rm -qr docs; head -c 500000 /dev/zero >zeros; git add .; commit added")
+	d.inside("echo new >a.txt; echo new >src/s.txt; git rm -qr docs; seq 90000 >filler; git add .; commit added")
 	isOld := d.watch()
 	for _, c := range []struct{ make, says, undo string }{
 		{"touch .git/refs/heads/main.lock", "main.lock exists", "rm .git/refs/heads/main.lock"},
@@ -111,13 +115,12 @@ func TestAMergeIsWhole(t *testing.T) {
 		isOld()
 	}
 
-	d.WriteFile("~/bin/git", signallingGit)
-	d.host("chmod +x ~/bin/git")
+	d.WriteFile("~/signaller", signaller)
 	for _, signal := range []string{"TERM", "KILL"} {
 		outcomes := map[string]int{}
 		for at := 1; ; at++ {
-			output := d.host(fmt.Sprintf("rm -f ~/calls; AT=%d SIGNAL=%s PATH=~/bin:$PATH lazaret-launch merge %s 2>&1 || true",
-				at, signal, d.name))
+			output := d.host(fmt.Sprintf(`rm -f ~/calls; AT=%d SIGNAL=%s strace -f -o '|sh ~/signaller' -e trace=execve \
+				-e inject=execve:signal=STOP lazaret-launch merge %s 2>&1 || true`, at, signal, d.name))
 			if signal == "KILL" && !strings.Contains(output, "merged 1 commit") {
 				d.Launch("ps").Expect(0, "was cut short")
 			}
