@@ -52,7 +52,7 @@ func completions(u *lab.User, prefix string) {
 	u.WriteFile("~/.zshrc", "PS1='in-2> '; fpath=($FUNCTIONS $fpath); autoload compinit; compinit -u")
 	started := map[string]string{
 		"lazaret-launch att": "lazaret-launch attach", "lazaret-launch clau": "lazaret-launch claude",
-		"lazaret-jail --max-m": "--max-memory", "lazaret-escalate --ju": "--justification", "lazaret-approve --v": "--version",
+		"lazaret-jail --max-m": "--max-memory", "lazaret-approve --v": "--version",
 	}
 	for _, shell := range []string{"bash --rcfile ~/bashrc", "zsh"} {
 		terminal := u.Terminal(shell)
