@@ -34,7 +34,7 @@ test: ## Set up and run the tests; PACKAGES=./tests/git runs some
 
 long: ## The tests that take many minutes each, and the repeats on Podman 5
 	@.ci/setup test
-	go test -tags=long -p=1 -count=1 -timeout=1h -run='NightShift|OwnDatabases|OtherAgents|TwentySandboxes' $(TESTFLAGS) ./tests/agents ./tests/persist ./tests/logins
+	go test -tags=long -p=1 -count=1 -timeout=1h -run='NightShift|OwnDatabases|OtherAgents|TwentySandboxes|AGoProject' $(TESTFLAGS) ./tests/agents ./tests/config ./tests/persist ./tests/logins
 	go test -count=1 -timeout=1h ./lazaret-launch/internal/workverb/model -args -steps=10000
 	@$(MAKE) --no-print-directory test PODMANS=podman5 PACKAGES="$$(grep -rl 'lab\.Each(' tests | sed 's|\(.*\)/.*|./\1|' | sort -u | xargs)"
 
