@@ -80,7 +80,8 @@ var binaries = []binary{
 	{name: "lazaret-refresh", bans: confinedBans},
 	{name: "lazaret-fit", bans: map[string]string{toml: "it reads no configuration"}},
 	{name: "lazaret-step", bans: confinedBans},
-	{name: "lazaret-project", noExec: true, bans: confinedBans},
+	// Compose's library splits commands with a package that links os/exec. Only seccomp keeps this one from executing.
+	{name: "lazaret-project", bans: confinedBans},
 	{name: "lazaret-console", noExec: true, bans: confinedBans},
 	{name: "lazaret-unpack", noExec: true, bans: confinedBans},
 	{name: "lazaret-approve", bans: map[string]string{
