@@ -8,15 +8,13 @@ import (
 )
 
 // Deadlines only turn a hang into a failure, so they are far above anything that a loaded machine needs.
-// waitLimit is generous, for a loaded machine. LAZARET_LAB_PATIENCE, such as 30s, makes a failing test end sooner.
+const runLimit = 10 * time.Minute
+
+// waitLimit bounds a wait. LAZARET_LAB_PATIENCE, such as 30s, makes a failing test end sooner.
 var waitLimit = func() time.Duration {
 	chosen, _ := time.ParseDuration(os.Getenv("LAZARET_LAB_PATIENCE"))
-	return cmp.Or(chosen, 5*time.Minute)
+	return cmp.Or(chosen, runLimit)
 }()
-
-const (
-	runLimit = 10 * time.Minute
-)
 
 // Eventually waits until condition holds, and ends the test if it never does.
 func Eventually(t testing.TB, what string, condition func() bool) {
