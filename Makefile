@@ -11,6 +11,8 @@ ROUNDS   ?= 200
 OVERLAYS ?= fuse kernel
 PODMANS  ?= podman4
 UNITS     = ./internal/... ./policy/... $(patsubst %,./%/...,$(wildcard lazaret-*))
+LONG_FILES = $(shell grep -rlx '//go:build long' tests)
+LONG_TESTS = $(shell sed -n 's/^func \(Test[A-Za-z0-9]*\).*/\1/p' $(LONG_FILES) | paste -sd'|')
 BUILTIN  := lazaret-launch/internal/config/builtin
 LINT     := /var/cache/lazaret-lab/lint/bin/golangci-lint
 
@@ -34,7 +36,8 @@ test: ## Set up and run the tests; PACKAGES=./tests/git runs some
 
 long: ## The tests that take many minutes each, and the repeats on Podman 5
 	@.ci/setup test
-	go test -tags=long -p=1 -count=1 -timeout=1h -run='NightShift|OwnDatabases|OtherAgents|TwentySandboxes|AGoProject' $(TESTFLAGS) ./tests/agents ./tests/config ./tests/persist ./tests/logins
+	go test -tags=long -p=1 -count=1 -timeout=1h -run='^($(LONG_TESTS))$$' $(TESTFLAGS) $(sort $(addprefix ./,$(dir $(LONG_FILES))))
+	@$(MAKE) --no-print-directory race
 	go test -count=1 -timeout=1h ./lazaret-launch/internal/workverb/model -args -steps=10000
 	@$(MAKE) --no-print-directory test PODMANS=podman5 PACKAGES="$$(grep -rl 'lab\.Each(' tests | sed 's|\(.*\)/.*|./\1|' | sort -u | xargs)"
 

@@ -45,11 +45,13 @@ var agents = []agent{
 // realPart is the part of each key that no sandbox may ever see.
 const realPart = "Real0Key1Kept2On3The4Host5"
 
-// TestAgents gives each agent its first launch, on a terminal, with nothing configured but a key. The agent must come
+func TestAgents(t *testing.T) { firstLaunches(t, agents[:2]) }
+
+// firstLaunches gives each agent its first launch, on a terminal, with nothing configured but a key. The agent must come
 // straight to its prompt, commit a file, and get a host command approved.
-func TestAgents(t *testing.T) {
+func firstLaunches(t *testing.T, chosen []agent) {
 	w := newWorkshop(t, lab.Podman4)
-	for _, a := range agents {
+	for _, a := range chosen {
 		t.Run(a.profile, func(t *testing.T) {
 			u := w.login(t)
 			u.Launch("build", a.profile, "--base", base, "--agent-version", pinned(t, u, a.profile)).Expect(0, "on Node 24")

@@ -1,3 +1,5 @@
+//go:build long
+
 package agents
 
 import (
@@ -6,14 +8,6 @@ import (
 
 	"lazaret/tests/lab"
 )
-
-const toyProfile = `
-[profiles.toy]
-image = "localhost/lazaret-toy:latest"
-build = { package = "toy", base = "` + base + `" }
-command = ["toy", "--always"]
-persistent_dirs = ["/root", "/usr", "/var", "/etc"]
-`
 
 // TestBuild follows a small stand-in for an agent from its first launch through an update.
 func TestBuild(t *testing.T) {

@@ -4,7 +4,9 @@ package agents
 
 import "testing"
 
-// These three take up to twenty seconds for each start. TestAgents gives each a follow-up too, in one sandbox.
+// These three take up to twenty seconds for each start.
+func TestTheOtherAgents(t *testing.T) { firstLaunches(t, agents[2:]) }
+
 func TestTheOtherAgentsContinueTheirOwnConversations(t *testing.T) {
 	continueConversations(t, agents[2:])
 }

@@ -6,6 +6,14 @@ import (
 	"lazaret/tests/lab"
 )
 
+const toyProfile = `
+[profiles.toy]
+image = "localhost/lazaret-toy:latest"
+build = { package = "toy", base = "` + base + `" }
+command = ["toy", "--always"]
+persistent_dirs = ["/root", "/usr", "/var", "/etc"]
+`
+
 // TestAgentOnAProjectsImage puts a small stand-in for an agent on an image whose own Node could not run it.
 func TestAgentOnAProjectsImage(t *testing.T) {
 	w := newWorkshop(t, lab.Podman4)

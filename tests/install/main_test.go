@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -51,7 +52,9 @@ func inClone(script string, args ...string) error {
 		`+script, args...)
 }
 
-var makeRelease = sync.OnceValue(func() error { return inClone(`make dist; cp -R dist "$1"`, release) })
+var makeRelease = sync.OnceValue(func() error {
+	return inClone(`make dist ARCHES="$2"; cp -R dist "$1"`, release, runtime.GOARCH)
+})
 
 func check(t testing.TB, err error) {
 	t.Helper()
