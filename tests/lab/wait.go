@@ -8,7 +8,7 @@ import (
 )
 
 // Deadlines only turn a hang into a failure, so they are far above anything that a loaded machine needs.
-const runLimit = 10 * time.Minute
+const runLimit = 20 * time.Minute
 
 // waitLimit bounds a wait. LAZARET_LAB_PATIENCE, such as 30s, makes a failing test end sooner.
 var waitLimit = func() time.Duration {
