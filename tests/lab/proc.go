@@ -66,12 +66,12 @@ func Processes(texts ...string) []Proc {
 		if err != nil {
 			continue
 		}
+		line, _ := os.ReadFile("/proc/" + entry.Name() + "/cmdline")
 		stat, _ := os.ReadFile("/proc/" + entry.Name() + "/stat")
 		fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
-		if len(fields) < 2 || fields[0] == "Z" {
+		if len(fields) < 7 || isExiting(fields[6]) {
 			continue
 		}
-		line, _ := os.ReadFile("/proc/" + entry.Name() + "/cmdline")
 		p := Proc{PID: pid, Args: strings.Split(strings.TrimRight(string(line), "\x00"), "\x00")}
 		p.Parent, _ = strconv.Atoi(fields[1])
 		if !slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(strings.Join(p.Args, " "), text) }) {
@@ -79,4 +79,11 @@ func Processes(texts ...string) []Proc {
 		}
 	}
 	return found
+}
+
+// isExiting reads the kernel's flags of a process. It is true of a zombie, and of one that the kernel is still taking apart.
+func isExiting(flags string) bool {
+	const exiting = 0x4 // PF_EXITING
+	bits, _ := strconv.ParseUint(flags, 10, 64)
+	return bits&exiting != 0
 }
