@@ -18,16 +18,17 @@ LINT     := /var/cache/lazaret-lab/lint/bin/golangci-lint
 
 .PHONY: build run test long unit race cover lint bench fuzz faults guest clean help
 
-build: ## Static binaries in bin/. Needs only Go
+build: ## Static binaries and runsc in bin/. Needs only Go
 	@.ci/setup go
 	@$(GO_BUILD) -o bin/ $(MAINS)
+	@$(RUNSC_BUILD) bin
 
 # The command reaches the sandbox's shell as typed, untouched by make or by the host's shell.
 unexport CMD
 run: export SANDBOX_COMMAND := $(value CMD)
 run: ## Set up, build and open a sandbox here; CMD='uname -a' runs one command
 	@.ci/setup run
-	@$(GO_BUILD) -o bin/ $(MAINS)
+	@$(MAKE) --no-print-directory build
 	@exec bin/lazaret-launch shell $${SANDBOX_COMMAND:+-- sh -c "$$SANDBOX_COMMAND"}
 
 test: ## Set up and run the tests; PACKAGES=./tests/git runs some
@@ -54,16 +55,19 @@ cover: ## The same, and the share of statements that they run
 	@$(MAKE) --no-print-directory unit TESTFLAGS=-coverprofile=build/unit.cover
 	@go tool cover -func=build/unit.cover | tail -n 1
 
+# The linter's cache holds paths, so it cannot be shared with another checkout.
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/build/lint
 lint: ## go vet, golangci-lint, the linters of the scripts, and go mod tidy
 	@.ci/setup lint
 	go vet -tags=packaging,guest,long ./...
 	$(LINT) run --build-tags=packaging,guest,long ./...
 	CGO_ENABLED=1 $(LINT) run --build-tags=filtergen ./internal/bpf/gen
-	shellcheck .ci/run .ci/setup tests/*/fetch tests/guest/image $(BUILTIN)/*/files/prepare
+	shellcheck .ci/run .ci/setup $(RUNSC_BUILD) tests/*/fetch tests/guest/image $(BUILTIN)/*/files/prepare
 	find lazaret-launch -type f \( -name '*.sh' -o -path '*/scripts/*' \) -exec shellcheck {} +
 	for script in $(BUILTIN)/*/files/*.cjs; do node --check "$$script" || exit; done
 	pyflakes3 $(BUILTIN)/*/files/*.py
 	go mod tidy -diff
+	go -C $(dir $(RUNSC_BUILD)) mod tidy -diff
 
 bench: ## The benchmarks, one package at a time; BENCH=Launch runs some
 	@.ci/setup test bench

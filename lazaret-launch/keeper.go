@@ -22,7 +22,7 @@ func (a *app) newOrder(ctx context.Context, task order.Task, p plan.Plan) (order
 	if err != nil {
 		err = a.explain(ctx, err)
 	} else if task != order.Reap && task != order.Rescan {
-		tools, err = tools.WithRunsc(ctx, a.dirs.Cache)
+		tools, err = tools.WithRunsc(ctx, a.dirs)
 	}
 	return order.Order{Task: task, Dirs: a.dirs, Tools: tools, Plan: p, Clock: a.clock}, err
 }

@@ -10,13 +10,14 @@ COMMIT ?= $(shell git rev-parse --verify --quiet HEAD 2>/dev/null)
 
 # All programs lie together in libexec/lazaret. Those that users type have a link in bin, a manual and completions.
 MAINS    := $(patsubst %/main.go,./%,$(wildcard lazaret-*/main.go lazaret-launch/cmd/*/main.go))
-PROGRAMS := $(notdir $(MAINS))
+PROGRAMS := $(notdir $(MAINS)) runsc
 TYPED    := lazaret-launch lazaret-approve lazaret-jail
 MANUALS  := $(TYPED) lazaret-escalate
 
 # Nothing of the machine, the directory or the clock reaches a binary.
 GO_BUILD = CGO_ENABLED=0 GOAMD64=v1 GOARM64=v8.0 go build -trimpath -buildvcs=false \
 	-ldflags '-s -w -X lazaret/internal/version.Version=$(VERSION) -X lazaret/internal/version.Commit=$(COMMIT)'
+RUNSC_BUILD := internal/packaging/runsc/build
 
 # The shell takes the prefix from the environment, so any character may be in it. Make leaves a leading ~ alone.
 install uninstall: export INSTALL_TO = $(DESTDIR)$(if $(filter ~ ~/%,$(firstword $(PREFIX))),$(HOME)$(PREFIX:~%=%),$(PREFIX))
@@ -36,7 +37,7 @@ install: share
 		{ echo "cannot write in $$INSTALL_TO/bin; choose another PREFIX, or run as root" >&2; exit 1; }
 	@set -e; for p in $(PROGRAMS); do install -m 755 bin/$$p "$$INSTALL_TO/libexec/lazaret/.$$p.new"; done
 	@set -e; cd "$$INSTALL_TO/libexec/lazaret"; for p in $(PROGRAMS); do mv -f .$$p.new $$p; done
-	@set -e; for p in $(filter-out $(TYPED),$(PROGRAMS)); do rm -f "$$INSTALL_TO/bin/$$p"; done
+	@set -e; for p in $(filter-out $(TYPED) runsc,$(PROGRAMS)); do rm -f "$$INSTALL_TO/bin/$$p"; done
 	@set -e; for p in $(TYPED); do ln -sf ../libexec/lazaret/$$p "$$INSTALL_TO/bin/$$p"; done
 	@rm -rf "$$INSTALL_TO/share/doc/lazaret"
 	@set -e; for f in $$(cd build && find share -type f); do install -D -m 644 build/$$f "$$INSTALL_TO/$$f"; done
@@ -46,7 +47,8 @@ install: share
 # share/lazaret is the user's data under the default prefix, and stays.
 uninstall:
 	@test -e "$$INSTALL_TO/bin/lazaret-launch" || echo "Lazaret is not installed in $$INSTALL_TO; is PREFIX right?" >&2
-	@set -e; for p in $(PROGRAMS); do for f in bin/$$p libexec/lazaret/$$p share/man/man1/$$p.1 share/bash-completion/completions/$$p \
+	@rm -f "$$INSTALL_TO/libexec/lazaret/runsc"
+	@set -e; for p in $(notdir $(MAINS)); do for f in bin/$$p libexec/lazaret/$$p share/man/man1/$$p.1 share/bash-completion/completions/$$p \
 		share/zsh/site-functions/_$$p share/fish/vendor_completions.d/$$p.fish; do rm -f "$$INSTALL_TO/$$f"; done; done
 	@rm -rf "$$INSTALL_TO/share/doc/lazaret"
 	@rmdir "$$INSTALL_TO/libexec/lazaret" 2>/dev/null || true
@@ -61,6 +63,7 @@ $(ARCHES:%=dist-%): dist-%: share
 	@command -v dpkg-deb >/dev/null || { echo "make dist needs dpkg-deb; install the dpkg package" >&2; exit 1; }
 	@rm -rf build/dist/$* && mkdir -p dist $(TREE) build/dist/$*/DEBIAN && cp -R build/share $(TREE)/
 	GOOS=linux GOARCH=$* $(GO_BUILD) -o $(TREE)/libexec/lazaret/ $(MAINS)
+	GOOS=linux GOARCH=$* $(RUNSC_BUILD) $(TREE)/libexec/lazaret
 	@mkdir $(TREE)/bin && ln -s $(TYPED:%=../libexec/lazaret/%) $(TREE)/bin/
 	@chmod -R u=rwX,go=rX,a-s build/dist/$* && find build/dist/$* -exec touch -h -d @$(SOURCE_DATE_EPOCH) {} +
 	@tar -C build/dist/$* --format=ustar --sort=name --owner=0 --group=0 --numeric-owner --transform='s/^usr/$(NAME)/' \

@@ -36,7 +36,7 @@ func newUser(b *testing.B, variant lab.Variant) *lab.User {
 // bare is the start of a plain podman run under runsc, with Podman's own network.
 func bare(args ...string) []string {
 	return append([]string{
-		"podman", "--runtime", "/usr/local/libexec/lazaret/runsc", "--runtime-flag=ignore-cgroups",
+		"podman", "--runtime", lab.Runsc, "--runtime-flag=ignore-cgroups",
 		"--runtime-flag=host-uds=open", "--runtime-flag=network=host", "run", "--rm",
 	}, args...)
 }

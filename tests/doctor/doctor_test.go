@@ -100,10 +100,10 @@ func TestEachFaultGetsItsFixFromDoctorAndFromALaunch(t *testing.T) {
 			ownPodman(u, "overlay")
 			without(u, "newuidmap")
 		}},
-		"old runsc": {"is gVisor 20221219, and Lazaret needs 20240729", "gvisor.dev", func(t *testing.T, u *lab.User) {
+		"old runsc": {"is gVisor 20240729, and Lazaret needs 20260224", "gvisor.dev", func(t *testing.T, u *lab.User) {
 			u.Inside("shell", "true").Expect(0) // its verdict on the good one is now cached
 			u.NothingLeft()
-			cover(t, runsc, u.WriteFile("~/runsc", "#!/bin/sh\necho runsc version 0.0~20221219.0\n"))
+			cover(t, runsc, u.WriteFile("~/runsc", "#!/bin/sh\necho runsc version 0.0~20240729.0\n"))
 		}},
 		"broken storage": {"Podman cannot", "until this works", func(_ *testing.T, u *lab.User) { ownPodman(u, "nonesuch") }},
 	} {

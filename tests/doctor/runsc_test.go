@@ -9,7 +9,7 @@ import (
 func TestTheNewestRunscStartsTheSandbox(t *testing.T) {
 	u := lab.New(t, lab.Podman4)
 	installed := runscInUse(t, u)
-	u.Launch("doctor").Expect(0, "a newer release is worth having")
+	u.Launch("doctor").Expect(0, "20260224 "+lab.Runsc)
 
 	// The real runsc, under a later date.
 	newer := u.WriteFile("~/newer/runsc", `#!/bin/sh

@@ -13,8 +13,8 @@ import (
 func TestGoInstall(t *testing.T) {
 	u := login(t)
 	bin := u.Path("~/go-bin")
-	check(t, inClone(`CGO_ENABLED=0 GOBIN="$1" go install -trimpath ./...`, bin))
-	if got := u.Must("ls", bin); got != strings.Join(programs, "\n") {
+	check(t, inClone(`CGO_ENABLED=0 GOBIN="$1" go install -trimpath ./...; internal/packaging/runsc/build "$1"`, bin))
+	if got := u.Must("ls", bin); got != strings.Join(programs, "\n")+"\nrunsc" {
 		t.Errorf("installed:\n%s", got)
 	}
 	u.PrependPath(bin)
@@ -28,8 +28,8 @@ func TestTheReleaseHoldsBothArchitectures(t *testing.T) {
 		dir := t.TempDir()
 		check(t, build(`cd "$1"; tar -xf "$2"/*-"$3".tar.gz --strip-components=1; dpkg-deb -x "$2"/*_"$3".deb .
 			diff -r bin usr/bin; diff -r libexec usr/libexec; test "$(dpkg-deb -f "$2"/*_"$3".deb Architecture)" = "$3"
-			grep -q golang.org/x/sys share/doc/lazaret/THIRD-PARTY`, dir, both, arch))
-		for _, name := range programs {
+			grep -q golang.org/x/sys share/doc/lazaret/THIRD-PARTY; grep -q gvisor.dev share/doc/lazaret/THIRD-PARTY`, dir, both, arch))
+		for _, name := range append(programs, "runsc") {
 			file, err := elf.Open(filepath.Join(dir, "libexec/lazaret", name))
 			check(t, err)
 			if file.Machine != machine || file.Section(".interp") != nil {

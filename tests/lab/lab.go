@@ -30,6 +30,8 @@ const (
 	NewGit = Cache + "/git/bin"
 	// Bin holds the binaries under test. It is on every user's PATH.
 	Bin = top + "/bin"
+	// Runsc is the one that Lazaret brings.
+	Runsc = Bin + "/runsc"
 
 	top = "/run/lab" // the lab's directory on disk, under a name that is short and the same in every lab
 
@@ -114,7 +116,7 @@ func compile() error {
 	defer unlock()
 	cmd := exec.Command("go", "build", "-buildvcs=false", "-trimpath", "-ldflags=-w", "-o", built()+"/", "lazaret/lazaret-...")
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
-	return quietly(cmd)
+	return errors.Join(quietly(cmd), quietly(exec.Command(Checkout()+"/internal/packaging/runsc/build", built())))
 }
 
 // own makes the lab's directory, waits for the lab, and removes the directory.

@@ -8,8 +8,6 @@ import (
 	"lazaret/tests/lab"
 )
 
-const runsc = "/usr/local/libexec/lazaret/runsc"
-
 // remount makes a mount writable in a nested user namespace, and then writes a file in it.
 const remount = `unshare -Urm python3 -c '
 import ctypes, sys
@@ -21,7 +19,7 @@ print("changed", sys.argv[1])'`
 func TestReadOnlyMountsSurviveARemount(t *testing.T) {
 	lab.Each(t, func(t *testing.T, u *lab.User) {
 		u.Mkdir("~/data")
-		u.Run("podman", "--runtime", runsc, "--runtime-flag=ignore-cgroups", "--runtime-flag=network=host", "run", "--rm",
+		u.Run("podman", "--runtime", lab.Runsc, "--runtime-flag=ignore-cgroups", "--runtime-flag=network=host", "run", "--rm",
 			"--network=none", "-v", u.Path("~/data")+":/data:ro", lab.BaseImage, "sh", "-c", remount+" /data").Expect(0, "changed")
 		if os.Remove(u.Path("~/data/new")) != nil {
 			t.Fatal("control: a plain :ro volume holds, so this test shows nothing")

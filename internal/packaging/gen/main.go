@@ -53,12 +53,14 @@ func main() {
 	write(share, "doc/lazaret/THIRD-PARTY", notices())
 }
 
-// notices gathers the licences of all the code that the binaries link.
+// notices gathers the licences of all the code that the binaries and runsc link.
 func notices() string {
 	const eachModule = "{{with .Module}}{{if not .Main}}{{.Path}} {{.Version}}\t{{.Dir}}\n{{end}}{{end}}"
 	mains := output("go", "list", "-f", `{{if eq .Name "main"}}{{.ImportPath}}{{end}}`, "./...")
 	args := append([]string{"list", "-deps", "-f", eachModule}, strings.Fields(mains)...)
-	modules := slices.Compact(slices.Sorted(strings.Lines(output("go", args...))))
+	linked := output("go", args...)
+	linked += output("go", "-C", "internal/packaging/runsc", "list", "-deps", "-f", eachModule, "tool")
+	modules := slices.Compact(slices.Sorted(strings.Lines(linked)))
 	modules = append(modules, "The Go standard library\t"+output("go", "env", "GOROOT"))
 	var text strings.Builder
 	for _, line := range modules {

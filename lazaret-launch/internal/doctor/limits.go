@@ -3,9 +3,6 @@ package doctor
 import "time"
 
 const (
-	// fasterRunsc is from the month of the first release that was measured to run test suites much faster.
-	fasterRunsc = 20260801
-
 	// neededIDs covers the ids that images use, and the router's.
 	neededIDs = 65536
 

@@ -134,7 +134,7 @@ func (e *exam) link() Finding {
 }
 
 func (e *exam) runsc() Finding {
-	newest, err := podman.NewestRunsc(e.ctx, e.dirs.Cache)
+	newest, err := podman.NewestRunsc(e.ctx, e.dirs)
 	found := fmt.Sprint(newest.Release, " ", newest.Path)
 	switch {
 	case err != nil:
@@ -144,9 +144,6 @@ func (e *exam) runsc() Finding {
 			fmt.Sprintf("%s does not name its release; it must be %d or later", newest.Path, podman.OldestRunsc),
 			"",
 		)
-	case newest.Release < fasterRunsc:
-		return pass(found + "\na newer release is worth having: those from August 2026 on run test suites faster" +
-			"\nput one on PATH as https://gvisor.dev describes, and Lazaret uses it")
 	}
 	return pass(found)
 }

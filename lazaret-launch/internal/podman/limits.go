@@ -1,7 +1,4 @@
 package podman
 
-const (
-	// OldestRunsc is the release that the workarounds for gVisor were found on. Debian 12's has no systrap platform
-	// and no working job control.
-	OldestRunsc = 20240729
-)
+// OldestRunsc is the date of the runsc that Lazaret brings, which internal/packaging/runsc pins.
+const OldestRunsc = 20260224

@@ -14,11 +14,10 @@ import (
 
 // Tools holds the programs that a launch runs, found once by the launcher.
 type Tools struct {
-	Podman          string `json:"podman"`
-	Runsc           string `json:"runsc"`
-	RunscAllowsSuid bool   `json:"runsc_allows_suid"`
-	Runc            string `json:"runc"`
-	Root            bool   `json:"root"` // the user is the host's real root
+	Podman string `json:"podman"`
+	Runsc  string `json:"runsc"`
+	Runc   string `json:"runc"`
+	Root   bool   `json:"root"` // the user is the host's real root
 }
 
 // Find locates Podman and runc, which is enough for all but starting gVisor. WithRunsc adds that.

@@ -16,34 +16,34 @@ import (
 
 	"lazaret/internal/atomicfile"
 	"lazaret/internal/fail"
+	"lazaret/internal/state/dirs"
 	"lazaret/lazaret-launch/internal/stamp"
 )
 
 // GetRunsc is the fix for a runsc that is missing or too old.
-const GetRunsc = "run make run in Lazaret's source tree on Debian, or install it as https://gvisor.dev describes"
+const GetRunsc = "install Lazaret again, which brings one, or install it as https://gvisor.dev describes"
 
-// privateRunscDirs are where set-up and packages put a copy for Lazaret alone.
+// privateRunscDirs are where a user may put a newer copy for Lazaret alone.
 var privateRunscDirs = []string{"/usr/local/libexec/lazaret", "/usr/libexec/lazaret"}
 
 // Runsc is one copy of gVisor's runtime.
 type Runsc struct {
 	Path    string `json:"path"`
-	Release int    `json:"release"` // its date, as 20240729; 0 for a build from source that names none
-
-	AllowsSuid bool `json:"allows_suid"` // it has --allow-suid
+	Release int    `json:"release"` // its date, as 20260224; 0 for a build from source that names none
 }
 
 // WithRunsc adds the newest runsc to the tools that Find found.
-func (t Tools) WithRunsc(ctx context.Context, cacheDir string) (Tools, error) {
-	newest, err := NewestRunsc(ctx, cacheDir)
-	t.Runsc, t.RunscAllowsSuid = newest.Path, newest.AllowsSuid
+func (t Tools) WithRunsc(ctx context.Context, d dirs.Dirs) (Tools, error) {
+	newest, err := NewestRunsc(ctx, d)
+	t.Runsc = newest.Path
 	return t, err
 }
 
-// NewestRunsc chooses among Lazaret's own copies and all on PATH, and refuses one that is too old.
+// NewestRunsc chooses among Lazaret's own copy and the machine's, and refuses one that is too old.
 // It runs them once, and again only when one of their files has changed.
-func NewestRunsc(ctx context.Context, cacheDir string) (Runsc, error) {
-	return newestIn(ctx, slices.Concat(privateRunscDirs, filepath.SplitList(os.Getenv("PATH"))), cacheDir)
+func NewestRunsc(ctx context.Context, d dirs.Dirs) (Runsc, error) {
+	places := slices.Concat([]string{d.Bin}, privateRunscDirs, filepath.SplitList(os.Getenv("PATH")))
+	return newestIn(ctx, places, d.Cache)
 }
 
 // choice is what the cache remembers.
@@ -52,10 +52,10 @@ type choice struct {
 	Newest Runsc  `json:"newest"`
 }
 
-func newestIn(ctx context.Context, dirs []string, cacheDir string) (Runsc, error) {
+func newestIn(ctx context.Context, places []string, cacheDir string) (Runsc, error) {
 	var paths []string
 	among := strconv.Itoa(OldestRunsc)
-	for _, dir := range dirs {
+	for _, dir := range places {
 		if path, err := exec.LookPath(filepath.Join(dir, "runsc")); err == nil && filepath.IsAbs(path) {
 			paths = append(paths, path)
 			among += "\n" + path + " " + stamp.Of(path)
@@ -70,7 +70,6 @@ func newestIn(ctx context.Context, dirs []string, cacheDir string) (Runsc, error
 	if err != nil {
 		return Runsc{}, fail.Hint(err, GetRunsc)
 	}
-	newest.AllowsSuid = newest.Release != OldestRunsc && hasFlag(ctx, newest.Path, "allow-suid")
 	if data, err := json.Marshal(choice{among, newest}); err == nil && os.MkdirAll(cacheDir, 0o700) == nil {
 		_ = atomicfile.Write(cache, data, 0o600) // the next launch asks again
 	}
@@ -99,17 +98,13 @@ func choose(ctx context.Context, paths []string) (Runsc, error) {
 	return newest, nil
 }
 
-func hasFlag(ctx context.Context, runsc, flag string) bool {
-	listed, _ := exec.CommandContext(ctx, runsc, "flags").CombinedOutput() // nothing listed, nothing used
-	return slices.Contains(strings.Fields(string(listed)), "-"+flag)
-}
-
 // rank puts a copy with no date below every one that is known to do, and above every one that is known not to.
 func (r Runsc) rank() int { return cmp.Or(r.Release, OldestRunsc-1) }
 
-// ParseRunscRelease reads "release-20240729.0" and Debian's "0.0~20240729.0".
+// ParseRunscRelease reads gVisor's "release-20260810.0", Debian's "0.0~20260810.0", and the version of a Go
+// module, whose date is followed by a time of day.
 func ParseRunscRelease(printed string) int {
-	date, _ := strconv.Atoi(regexp.MustCompile(`\b20\d{6}\b`).FindString(printed))
+	date, _ := strconv.Atoi(regexp.MustCompile(`\b20\d{6}`).FindString(printed))
 	return date
 }
 

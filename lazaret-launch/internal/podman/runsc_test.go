@@ -20,9 +20,9 @@ func runscIn(t *testing.T, script string) string {
 }
 
 func TestTheNewestRunscIsUsed(t *testing.T) {
-	ancient := runscIn(t, "echo runsc version 0.0~20221219.0")
-	good := runscIn(t, "echo runsc version 0.0~20240729.0")
-	twin := runscIn(t, "echo runsc version release-20240729.0")
+	ancient := runscIn(t, "echo runsc version 0.0~20240729.0")
+	good := runscIn(t, "echo runsc version v0.0.0-20260224225140-573d5e7127a8")
+	twin := runscIn(t, "echo runsc version release-20260224.0")
 	newer := runscIn(t, "echo runsc version release-20260810.0")
 	undated := runscIn(t, "echo runsc version VERSION_MISSING")
 	broken := runscIn(t, "echo no such library >&2; exit 1")
@@ -36,7 +36,7 @@ func TestTheNewestRunscIsUsed(t *testing.T) {
 		{dirs: []string{undated, good}, want: good},
 		{dirs: []string{ancient, undated}, want: undated},
 		{dirs: []string{broken, t.TempDir(), good}, want: good},
-		{dirs: []string{ancient, broken}, refusal: "is gVisor 20221219, and Lazaret needs 20240729"},
+		{dirs: []string{ancient, broken}, refusal: "is gVisor 20240729, and Lazaret needs 20260224"},
 		{dirs: []string{broken}, refusal: "no such library"},
 		{dirs: []string{t.TempDir()}, refusal: "not installed"},
 	} {
@@ -52,16 +52,16 @@ func TestTheNewestRunscIsUsed(t *testing.T) {
 
 func TestCopiesRunAgainOnlyWhenOneChanges(t *testing.T) {
 	calls, cache := filepath.Join(t.TempDir(), "calls"), t.TempDir()
-	dirs := []string{runscIn(t, "echo >>"+calls+"; echo 20240729")}
+	dirs := []string{runscIn(t, "echo >>"+calls+"; echo 20260224")}
 	for range 2 {
-		if got, err := newestIn(t.Context(), dirs, cache); err != nil || got.Release != 20240729 {
+		if got, err := newestIn(t.Context(), dirs, cache); err != nil || got.Release != 20260224 {
 			t.Fatal(got, err)
 		}
 	}
 	if count, _ := os.ReadFile(calls); len(count) != 1 {
 		t.Errorf("it ran %d times", len(count))
 	}
-	if got, _ := newestIn(t.Context(), append(dirs, runscIn(t, "echo 20250101")), cache); got.Release != 20250101 {
+	if got, _ := newestIn(t.Context(), append(dirs, runscIn(t, "echo 20270101")), cache); got.Release != 20270101 {
 		t.Errorf("a new copy was missed: %v", got)
 	}
 }

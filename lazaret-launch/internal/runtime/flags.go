@@ -1,7 +1,6 @@
 package runtime
 
 import (
-	"encoding/csv"
 	"fmt"
 	"slices"
 	"strings"
@@ -83,9 +82,7 @@ func (t Tools) guestFlags(c container, spec GuestSpec, files guestFiles) []strin
 		"--runtime-flag=host-uds=open",  // for the sockets under /run/lazaret
 		"--runtime-flag=network=host",   // the router's namespace; gVisor's own stack would skip its rules
 		"--runtime-flag=overlay2=root:dir=" + files.scratch,
-	}
-	if t.RunscAllowsSuid {
-		runsc = append(runsc, "--runtime-flag=allow-suid") // the owner is a user inside gVisor, not one of the host
+		"--runtime-flag=allow-suid", // the owner is a user inside gVisor, not one of the host
 	}
 	own := []string{
 		"--pidfile", files.pid, "--cidfile", files.id, "--hostname", spec.Hostname,
@@ -128,32 +125,4 @@ func userFlags(user string) []string {
 		"--user=0:0", "--cap-add=" + strings.Join(capabilities, ","),
 		"--env=HOME=" + plan.Home, // or runsc reads it from /etc/passwd, which may be a persisted FIFO
 	}
-}
-
-// mountFlags sets no gVisor mount hints, though they would let gVisor cache a private checkout: runsc lays a
-// throw-away overlay over a hinted mount, so writes would never reach the host.
-func mountFlags(mounts []plan.Mount) []string {
-	var flags []string
-	for _, m := range mounts {
-		fields := []string{"type=bind", "src=" + m.Source, "dst=" + m.Target}
-		if m.Source == "" {
-			mode := "tmpfs-mode=755"
-			if m.ForAll {
-				mode = "tmpfs-mode=1777"
-			}
-			fields = []string{"type=tmpfs", "notmpcopyup", mode, "dst=" + m.Target}
-		}
-		if m.ReadOnly {
-			fields = append(fields, "ro=true")
-		}
-		flags = append(flags, "--mount", csvRecord(fields))
-	}
-	return flags
-}
-
-// csvRecord quotes as Podman's --mount expects.
-func csvRecord(fields []string) string {
-	var record strings.Builder
-	_ = csv.NewWriter(&record).WriteAll([][]string{fields}) // a Builder never fails
-	return strings.TrimSuffix(record.String(), "\n")
 }

@@ -1,0 +1,36 @@
+package runtime
+
+import (
+	"encoding/csv"
+	"strings"
+
+	"lazaret/internal/plan"
+)
+
+// mountFlags sets no gVisor mount hints, though they would let gVisor cache a private checkout: runsc lays a
+// throw-away overlay over a hinted mount, so writes would never reach the host.
+func mountFlags(mounts []plan.Mount) []string {
+	var flags []string
+	for _, m := range mounts {
+		fields := []string{"type=bind", "src=" + m.Source, "dst=" + m.Target}
+		if m.Source == "" {
+			mode := "tmpfs-mode=755"
+			if m.ForAll {
+				mode = "tmpfs-mode=1777"
+			}
+			fields = []string{"type=tmpfs", "notmpcopyup", mode, "dst=" + m.Target}
+		}
+		if m.ReadOnly {
+			fields = append(fields, "ro=true")
+		}
+		flags = append(flags, "--mount", csvRecord(fields))
+	}
+	return flags
+}
+
+// csvRecord quotes as Podman's --mount expects.
+func csvRecord(fields []string) string {
+	var record strings.Builder
+	_ = csv.NewWriter(&record).WriteAll([][]string{fields}) // a Builder never fails
+	return strings.TrimSuffix(record.String(), "\n")
+}
