@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"lazaret/internal/escape"
 	"lazaret/internal/proto/clientkeeper"
 	"lazaret/internal/state/event"
 	"lazaret/internal/state/remembered"
@@ -77,7 +78,7 @@ func (a *approver) allow(refused event.Event, domain egress.Domain, key rune) {
 	failed := func(what string, err error) {
 		_ = a.recordFor(refused.Origin, "", event.Event{
 			Kind: event.Sandbox, Action: event.Failed, Subject: fmt.Sprint(domain, " ", what),
-			Reason: event.Clip(err.Error()),
+			Reason: escape.Clip(err.Error()),
 		})
 	}
 	if key == remember.Key {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"runtime/debug"
 
+	"lazaret/internal/escape"
 	"lazaret/internal/fail"
 	"lazaret/internal/proto/agentbroker"
 	"lazaret/internal/proto/brokerapprover"
@@ -111,7 +112,7 @@ func (r *request) log(e event.Event) error {
 		e.Subject = r.subject
 	}
 	if r.inLog {
-		e.Subject = event.Clip(e.Subject)
+		e.Subject = escape.Clip(e.Subject)
 	} else {
 		e.Justification = r.justification
 	}

@@ -107,7 +107,7 @@ func (r *request) resolve(untrusted string, writable hostexec.Writable) (hostexe
 		} else if strings.ContainsAny(argv[0], " =") {
 			hint = "no shell reads the command: give the program and each argument as words of their own"
 		}
-		err = fail.Hint(fmt.Errorf("%s: %w", event.Clip(argv[0]), err), hint)
+		err = fail.Hint(fmt.Errorf("%s: %w", escape.Clip(argv[0]), err), hint)
 	}
 	return c, err
 }

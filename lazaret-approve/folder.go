@@ -6,7 +6,7 @@ import (
 
 	"lazaret/internal/fail"
 	"lazaret/internal/proto/clientkeeper"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 var errMoved = fail.New("the project has been moved or deleted, so nothing was run", "if it was only moved, ask again")
@@ -51,6 +51,6 @@ func (s *sandbox) writable() func(path string) bool {
 	recorded := s.approver.writable()
 	dir, err := s.projectDir()
 	return func(path string) bool {
-		return recorded(path) || err == nil && dir != s.manifest.Project && protect.Within(path, dir)
+		return recorded(path) || err == nil && dir != s.manifest.Project && subpath.Within(path, dir)
 	}
 }

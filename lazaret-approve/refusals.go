@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"lazaret/internal/escape"
 	"lazaret/internal/state/audit"
 	"lazaret/internal/state/dirs"
 	"lazaret/internal/state/event"
@@ -104,7 +105,7 @@ func lifts(decision, refused event.Event) bool {
 
 // insert gives each sandbox a share of the list, so that one cannot push out the others'.
 func (r *refusals) insert(e event.Event) {
-	e.Subject, e.Justification = event.Clip(e.Subject), ""
+	e.Subject, e.Justification = escape.Clip(e.Subject), ""
 	own := 1
 	r.events = slices.DeleteFunc(r.events, func(old event.Event) bool {
 		if old.SandboxID != e.SandboxID {

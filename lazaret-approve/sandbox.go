@@ -145,7 +145,7 @@ func (a *approver) recordFor(origin event.Origin, key string, e event.Event) err
 // report records trouble that belongs to no one request.
 func (s *sandbox) report(what string, err error) {
 	_ = s.record("", event.Event{
-		Kind: event.Sandbox, Action: event.Failed, Subject: what, Reason: event.Clip(err.Error()),
+		Kind: event.Sandbox, Action: event.Failed, Subject: what, Reason: escape.Clip(err.Error()),
 	})
 }
 

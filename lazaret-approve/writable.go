@@ -5,7 +5,7 @@ import (
 
 	"lazaret/internal/state/manifest"
 	"lazaret/internal/state/trust"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 // writable covers every live sandbox, since one can plant a program for another, and every earlier one.
@@ -18,7 +18,7 @@ func (a *approver) writable() func(path string) bool {
 	return func(path string) bool {
 		answer, asked := known[path]
 		if !asked {
-			answer = earlier.Covers(path) || protect.Within(path, live...)
+			answer = earlier.Covers(path) || subpath.Within(path, live...)
 			known[path] = answer
 		}
 		return answer
@@ -31,6 +31,6 @@ func (a *approver) writableNow(path string) bool {
 		if i := slices.Index(m.Writable, m.Project); m.Private && i >= 0 {
 			m.Writable = slices.Delete(m.Writable, i, i+1) // once: a volume may name it too
 		}
-		return protect.Within(path, m.Writable...)
+		return subpath.Within(path, m.Writable...)
 	})
 }

@@ -21,6 +21,7 @@ import (
 	"lazaret/lazaret-launch/internal/image"
 	"lazaret/lazaret-launch/internal/image/agentimage"
 	"lazaret/lazaret-launch/internal/image/build"
+	"lazaret/lazaret-launch/internal/image/imagestore"
 	"lazaret/lazaret-launch/internal/image/toolchain"
 	"lazaret/lazaret-launch/internal/secretcommand"
 	"lazaret/policy/egress"
@@ -133,7 +134,7 @@ func interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
 // buildAgent makes the profile's own image. That holds nothing of a project, so it may reach the public internet,
 // and the addresses that the profile may reach, since a mirror may be among them.
 func (a *app) buildAgent(ctx context.Context, builder build.Builder, p plan.Plan) error {
-	previous, err := image.ID(ctx, builder.Tools, p.Image)
+	previous, err := imagestore.ID(ctx, builder.Tools, p.Image)
 	if err != nil {
 		return fail.Hint(err, "run: lazaret-launch doctor")
 	}
@@ -148,17 +149,17 @@ func (a *app) buildAgent(ctx context.Context, builder build.Builder, p plan.Plan
 	if slices.ContainsFunc(manifest.List(a.dirs.Run), func(m manifest.Manifest) bool { return m.Image == p.Image }) {
 		cli.Tell("running sandboxes keep the earlier image until all of them have ended")
 	} else {
-		image.Discard(ctx, builder.Tools, previous)
+		imagestore.Discard(ctx, builder.Tools, previous)
 	}
 	return nil
 }
 
 // ensureBuilt offers to build a profile's image if Lazaret makes it and it is not there yet.
 func (a *app) ensureBuilt(ctx context.Context, builder build.Builder, p plan.Plan) error {
-	if p.Build == nil || image.Known(builder.Tools, a.dirs, p.Image) {
+	if p.Build == nil || imagestore.Known(builder.Tools, a.dirs, p.Image) {
 		return nil
 	}
-	if id, err := image.ID(ctx, builder.Tools, p.Image); err != nil || id != "" {
+	if id, err := imagestore.ID(ctx, builder.Tools, p.Image); err != nil || id != "" {
 		return fail.Hint(err, "run: lazaret-launch doctor")
 	}
 	refusal := fail.New("the image of profile "+p.Profile+" has not been built", "run: lazaret-launch build "+p.Profile)
@@ -181,7 +182,7 @@ func (a *app) projectImage(
 ) (_ image.Image, err error) {
 	maker := toolchain.Maker{Builder: builder, Plan: p, OpenNetwork: openNetwork, Say: cli.Tell}
 	if p.Build != nil {
-		if maker.Agent, err = image.Resolve(ctx, builder.Tools, a.dirs, p.Image, os.Stderr); err != nil {
+		if maker.Agent, err = imagestore.Resolve(ctx, builder.Tools, a.dirs, p.Image, os.Stderr); err != nil {
 			return image.Image{}, err
 		}
 	}

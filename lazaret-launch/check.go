@@ -11,6 +11,7 @@ import (
 
 	"lazaret/internal/escape"
 	"lazaret/internal/plan"
+	"lazaret/internal/plan/describe"
 	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/config"
 )
@@ -86,7 +87,7 @@ func (a *app) check(names []string, asJSON bool) error {
 				cli.Tell("warning: " + warning)
 			}
 		}
-		plans[i] = p.Redacted()
+		plans[i] = describe.Redacted(p)
 	}
 	files := append([]string{}, l.files...)
 	var out []byte
@@ -96,9 +97,9 @@ func (a *app) check(names []string, asJSON bool) error {
 	case asJSON:
 		out, err = json.MarshalIndent(profileList{checkFormat, files, plans}, "", "  ")
 	case single:
-		out = []byte(describeLayers(files) + plans[0].Describe(l.UnsetSecrets(l.host, names[0])))
+		out = []byte(describeLayers(files) + describe.Plan(plans[0], l.UnsetSecrets(l.host, names[0])))
 	default:
-		out = []byte(describeLayers(files) + "\n" + plan.Summarize(plans) +
+		out = []byte(describeLayers(files) + "\n" + describe.Summarize(plans) +
 			"\nThe configuration is valid. For a whole plan, run: lazaret-launch check PROFILE")
 	}
 	if err == nil {

@@ -9,6 +9,7 @@ import (
 	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/environment"
 	"lazaret/lazaret-launch/internal/image"
+	"lazaret/lazaret-launch/internal/image/imagestore"
 	"lazaret/lazaret-launch/internal/image/toolchain"
 	"lazaret/lazaret-launch/internal/order"
 )
@@ -25,7 +26,7 @@ func (a *app) resolveImage(ctx context.Context, o *order.Order) (err error) {
 		if own, err = a.profileImage(ctx, *o); err != nil {
 			return err
 		}
-		if p.Toolchain != nil && own.HasPrograms(p.Toolchain.Provides) {
+		if p.Toolchain != nil && imagestore.HasPrograms(own, p.Toolchain.Provides) {
 			p.Toolchain = nil
 		}
 	}
@@ -55,7 +56,7 @@ func (a *app) profileImage(ctx context.Context, o order.Order) (image.Image, err
 	if o.Plan.Image == plan.HostImage {
 		return image.Image{Env: []string{"PATH=" + image.HostPath}, Layers: []string{"/"}}, nil
 	}
-	img, err := image.Resolve(ctx, o.Tools, a.dirs, o.Plan.Image, os.Stderr)
+	img, err := imagestore.Resolve(ctx, o.Tools, a.dirs, o.Plan.Image, os.Stderr)
 	if err != nil {
 		return img, a.explain(ctx, err)
 	}

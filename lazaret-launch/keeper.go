@@ -13,7 +13,9 @@ import (
 	"lazaret/lazaret-launch/internal/journal"
 	"lazaret/lazaret-launch/internal/live"
 	"lazaret/lazaret-launch/internal/order"
+	"lazaret/lazaret-launch/internal/order/spawn"
 	"lazaret/lazaret-launch/internal/podman"
+	"lazaret/lazaret-launch/internal/podman/runsc"
 	"lazaret/lazaret-launch/internal/proto/launchdoctor"
 )
 
@@ -22,13 +24,15 @@ func (a *app) newOrder(ctx context.Context, task order.Task, p plan.Plan) (order
 	if err != nil {
 		err = a.explain(ctx, err)
 	} else if task != order.Reap && task != order.Rescan {
-		tools, err = tools.WithRunsc(ctx, a.dirs)
+		var newest runsc.Copy
+		newest, err = runsc.Newest(ctx, a.dirs)
+		tools.Runsc = newest.Path
 	}
 	return order.Order{Task: task, Dirs: a.dirs, Tools: tools, Plan: p, Clock: a.clock}, err
 }
 
-func (a *app) startKeeper(ctx context.Context, o order.Order) (*order.Process, error) {
-	process, err := order.Spawn(a.dirs, o.Tools)
+func (a *app) startKeeper(ctx context.Context, o order.Order) (*spawn.Process, error) {
+	process, err := spawn.Keeper(a.dirs, o.Tools)
 	if err != nil {
 		return nil, a.explain(ctx, err)
 	}

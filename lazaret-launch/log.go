@@ -86,7 +86,7 @@ func logLine(e event.Event) string {
 	add(e.Rule != "", "rule: %s", e.Rule)
 	add(e.Reason != "", "%s", e.Reason)
 	add(e.Hint != "", "%s", e.Hint)
-	add(e.Justification != "", "its reason: %s", escape.Quote(event.Clip(e.Justification)))
+	add(e.Justification != "", "its reason: %s", escape.Quote(escape.Clip(e.Justification)))
 	line := fmt.Sprintf("%s  %-8s  %-10s  %-10s  %s",
 		e.Time.Local().Format(time.DateTime), e.Sandbox, e.Kind, e.Action, e.Subject)
 	if len(details) > 0 {

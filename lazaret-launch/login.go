@@ -15,6 +15,7 @@ import (
 	"lazaret/lazaret-launch/internal/login/store"
 	"lazaret/lazaret-launch/internal/network/placeholder"
 	"lazaret/lazaret-launch/internal/order"
+	"lazaret/lazaret-launch/internal/order/spawn"
 	"lazaret/lazaret-launch/internal/persist/own"
 )
 
@@ -69,7 +70,7 @@ func (a *app) storedLogin(ctx context.Context, p plan.Plan) (login.Agent, store.
 			"if it runs one of "+strings.Join(login.Names(), ", ")+`, name that, as in login = "claude"`)
 	}
 	chore := func(task order.Task) error {
-		_, err := order.OfProfile(task, a.dirs, p, "").Ask()
+		_, err := spawn.Chore(order.OfProfile(task, a.dirs, p, ""))
 		return err
 	}
 	stored := store.Of(a.dirs, p.Profile)

@@ -13,6 +13,7 @@ import (
 	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/journal"
 	"lazaret/lazaret-launch/internal/order"
+	"lazaret/lazaret-launch/internal/order/spawn"
 	"lazaret/lazaret-launch/internal/podman"
 	"lazaret/lazaret-launch/internal/workspace/identity"
 )
@@ -57,7 +58,7 @@ func (a *app) reset(ctx context.Context, name string, onlyProject, yes bool) (er
 		}
 	}
 	o := order.OfProfile(order.Saved, a.dirs, profile, projectKey)
-	entries, err := o.Ask()
+	entries, err := spawn.Chore(o)
 	if err != nil {
 		return err
 	}
@@ -74,7 +75,7 @@ func (a *app) reset(ctx context.Context, name string, onlyProject, yes bool) (er
 		}
 	}
 	o.Task = order.Idle
-	if _, err := o.Ask(); err != nil {
+	if _, err := spawn.Chore(o); err != nil {
 		return err
 	}
 	if !yes {
@@ -83,7 +84,7 @@ func (a *app) reset(ctx context.Context, name string, onlyProject, yes bool) (er
 		}
 	}
 	o.Task = order.Reset
-	if _, err := o.Ask(); err != nil {
+	if _, err := spawn.Chore(o); err != nil {
 		return fmt.Errorf("the profile %s was not reset: %w", name, err)
 	}
 	cli.Tell("deleted " + what)

@@ -13,6 +13,7 @@ import (
 	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/environment"
 	"lazaret/lazaret-launch/internal/image"
+	"lazaret/lazaret-launch/internal/image/imagestore"
 	"lazaret/lazaret-launch/internal/image/toolchain"
 	"lazaret/lazaret-launch/internal/order"
 	"lazaret/lazaret-launch/internal/persist/own"
@@ -42,7 +43,8 @@ func (a *app) resolveServices(ctx context.Context, o order.Order) ([]order.Servi
 
 func (a *app) serviceImage(ctx context.Context, o order.Order, service plan.Service) (image.Image, error) {
 	if service.Build == nil {
-		return image.Resolve(ctx, o.Tools, a.dirs, image.AsDockerNames(ctx, o.Tools, a.dirs, service.Image), os.Stderr)
+		name := imagestore.AsDockerNames(ctx, o.Tools, a.dirs, service.Image)
+		return imagestore.Resolve(ctx, o.Tools, a.dirs, name, os.Stderr)
 	}
 	maker := toolchain.Maker{Builder: a.builderFor(o), Plan: o.Plan, Service: service.Name, Say: cli.Tell}
 	maker.Plan.Toolchain = service.Build

@@ -55,3 +55,12 @@ func visible(r rune) bool {
 	return unicode.In(r, unicode.L, unicode.N, unicode.P, unicode.S) &&
 		!unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Other_Grapheme_Extend)
 }
+
+// Clip shortens text that is not going to run, so that a flood of refusals stays small.
+func Clip(untrusted string) string {
+	const most = 512
+	if len(untrusted) > most {
+		return untrusted[:most] + "..."
+	}
+	return untrusted
+}

@@ -1,54 +1,14 @@
 package plan
 
-import (
-	"fmt"
-	"math"
-	"strconv"
-	"strings"
+import "fmt"
 
-	"lazaret/internal/escape"
-	"lazaret/internal/fail"
-)
+// SizeUnits are the letters of a size, each 1024 times the one before.
+const SizeUnits = "KMGT"
 
-const (
-	sizeUnits = "KMGT"
-	maxSize   = 1 << 50
-	// minMemory is about what gVisor and the router need before the first command runs.
-	minMemory = 64 << 20
-	minCPUs   = 0.01 // the smallest quota that the kernel takes
-	maxCPUs   = 4096
-	// minProcesses leaves room for gVisor's own threads.
-	minProcesses = 64
-	maxProcesses = 1 << 22 // the kernel's own ceiling
-)
-
-// parseDecimal reads digits with at most one point: no sign, exponent, "inf" or "nan".
-func parseDecimal(text string) (float64, bool) {
-	number, err := strconv.ParseFloat(text, 64)
-	return number, err == nil && strings.Trim(text, "0123456789.") == ""
-}
-
-// ParseSize reads a number of bytes such as "512M", "1.5g" or "8GiB". Units are powers of 1024.
-func ParseSize(text string) (int64, error) {
-	digits := strings.TrimRight(text, "KMGTkmgtiIBb ")
-	unit := strings.ToUpper(strings.TrimSpace(text[len(digits):]))
-	number, valid := parseDecimal(digits)
-	if unit != "" && unit != "B" {
-		power := strings.IndexByte(sizeUnits, unit[0]) + 1
-		suffix := unit[1:]
-		valid = valid && power > 0 && (suffix == "" || suffix == "B" || suffix == "IB" || suffix == "I")
-		number *= math.Pow(1024, float64(power))
-	}
-	if !valid || number > maxSize {
-		return 0, fail.New(escape.Quote(text)+" is not a size", `write a number with its unit, such as "512M" or "8G"`)
-	}
-	return int64(number), nil
-}
-
-// FormatSize is an inverse of ParseSize.
+// FormatSize writes a size exactly, as a setting would give it.
 func FormatSize(bytes int64) string {
 	unit := ""
-	for _, larger := range sizeUnits {
+	for _, larger := range SizeUnits {
 		if bytes == 0 || bytes%1024 != 0 {
 			break
 		}
@@ -56,36 +16,6 @@ func FormatSize(bytes int64) string {
 		unit = string(larger)
 	}
 	return fmt.Sprint(bytes, unit)
-}
-
-// ParseMemory reads a limit on a sandbox's memory.
-func ParseMemory(text string) (int64, error) {
-	bytes, err := ParseSize(text)
-	if err == nil && bytes < minMemory {
-		return 0, fail.New(fmt.Sprintf("no sandbox can start with %s of memory", escape.Quote(text)),
-			fmt.Sprintf(`allow at least %s, with its unit, such as "8G"`, FormatSize(minMemory)))
-	}
-	return bytes, err
-}
-
-// ParseCPUs reads a limit on a sandbox's processor time, in whole or part CPUs.
-func ParseCPUs(text string) (float64, error) {
-	cpus, valid := parseDecimal(text)
-	if !valid || cpus < minCPUs || cpus > maxCPUs {
-		return 0, fail.New(escape.Quote(text)+" is not a number of CPUs",
-			fmt.Sprintf("write a number from %g to %d, such as 4 or 0.5", minCPUs, maxCPUs))
-	}
-	return cpus, nil
-}
-
-// ParseProcesses reads a limit on a sandbox's processes and threads.
-func ParseProcesses(text string) (int64, error) {
-	count, err := strconv.ParseInt(text, 10, 64)
-	if err != nil || count < minProcesses || count > maxProcesses {
-		return 0, fail.New(escape.Quote(text)+" is not a number of processes that a sandbox can run with",
-			fmt.Sprintf("write a whole number from %d to %d", minProcesses, maxProcesses))
-	}
-	return count, nil
 }
 
 // RoundSize shows a measured amount in at most five characters, such as 312M or 1.4G.

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"encoding/json"
 	"regexp"
 	"strings"
 	"testing"
@@ -25,22 +24,6 @@ func TestSetCommand(t *testing.T) {
 	}
 	if err := new(Plan).SetCommand([]string{"-l"}, false); err == nil {
 		t.Error("a flag became the program")
-	}
-}
-
-func TestNoSecretIsPrinted(t *testing.T) {
-	p := Plan{
-		Env:    []Variable{{Name: "A", Value: "private-1", From: "B"}, {Name: "MY_APIKEY", Value: "private-2"}, {Name: "C", Value: "public\x1b"}},
-		Egress: Egress{Secrets: []Secret{{Name: "K", Value: "private-3"}}},
-	}
-	asJSON, _ := json.Marshal(p.Redacted())
-	for _, text := range []string{string(asJSON), p.Describe(nil)} {
-		if strings.Contains(text, "private-") || strings.Contains(text, "\x1b") || !strings.Contains(text, "public") {
-			t.Error(text)
-		}
-	}
-	if p.Env[0].Value != "private-1" || p.Egress.Secrets[0].Value != "private-3" {
-		t.Error("printing changed the plan")
 	}
 }
 

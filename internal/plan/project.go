@@ -1,8 +1,6 @@
 package plan
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 )
@@ -64,59 +62,6 @@ type Compose struct {
 	Own   string   `json:"own,omitempty"`   // the service whose place the sandbox takes, which is not started
 	Only  []string `json:"only,omitempty"`  // if set, the services to start
 	Notes []string `json:"notes,omitempty"` // where a launch departs from the files
-}
-
-// Describe lays t out for a person. The lines are not escaped yet.
-func (t *Toolchain) Describe() []string {
-	if t == nil {
-		return nil
-	}
-	line := t.Image
-	if t.Dockerfile != "" {
-		line = "built from " + t.Dockerfile + ", on " + cmp.Or(strings.Join(t.Images, ", "), "scratch")
-	}
-	if t.Devcontainer != "" {
-		line += ", as " + t.Devcontainer + " says"
-	}
-	lines := []string{line}
-	add := func(label string, items []string) {
-		if len(items) > 0 {
-			lines = append(lines, label+strings.Join(items, ", "))
-		}
-	}
-	add("unless the profile's image has: ", t.Provides)
-	add("features: ", each(t.Features, func(f Feature) string { return f.ID }))
-	add("variables: ", each(redacted(t.Env), Variable.describe))
-	add("published on the host's loopback, if free: ", each(t.Ports, func(p Port) string { return fmt.Sprint(p.Host) }))
-	add("also at: ", each(t.Links, func(l Link) string { return l.At }))
-	add("at each start: ", slices.Collect(strings.Lines(strings.ReplaceAll(t.Start, "\n", " "))))
-	add("not obeyed: ", t.Ignored)
-	return lines
-}
-
-func (s *Setup) describe() []string {
-	if s == nil {
-		return nil
-	}
-	lines := strings.Split(strings.TrimSpace(s.Command), "\n")
-	return append(lines, noted(s.Inputs, "it runs again when these change")...)
-}
-
-func (p Plan) describeServices() []string {
-	var lines []string
-	for _, s := range p.Services {
-		lines = append(lines, s.Describe()...)
-		lines = append(lines, each(s.Env, func(v Variable) string { return "  " + v.describe() })...)
-		if len(s.Ports) > 0 {
-			ports := each(s.Ports, func(p Port) string { return fmt.Sprint(p.Host) })
-			lines = append(lines, "  ports in the sandbox, not on the host: "+strings.Join(slices.Compact(ports), ", "))
-		}
-	}
-	if p.Compose != nil {
-		lines = append(lines, "those of "+strings.Join(p.Compose.Files, ", "))
-		lines = append(lines, p.Compose.Notes...)
-	}
-	return lines
 }
 
 // Hooks are a dev container's lifecycle commands. Each is a shell script, or "".

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -56,25 +55,6 @@ type Restart struct {
 	OnFailure bool `json:"on_failure,omitempty"`
 	OnSuccess bool `json:"on_success,omitempty"`
 	Most      int  `json:"most,omitempty"` // 0: without a limit
-}
-
-// Describe lays out all that the service runs and is given, but its variables. The lines are not escaped yet.
-func (s Service) Describe() []string {
-	from := s.Image
-	if s.Build != nil {
-		from = s.Build.Describe()[0] + ":"
-	}
-	line := s.Name + ": " + from + " " + quoteWords(slices.Concat(s.Entrypoint, s.Command))
-	lines := []string{strings.TrimRight(line, ": ")}
-	if len(s.Ready) > 0 {
-		lines = append(lines, "  ready when: "+quoteWords(s.Ready))
-	}
-	for _, m := range s.Mounts {
-		if m.Source != "" {
-			lines = append(lines, "  a copy of "+m.Source+" at "+m.Target)
-		}
-	}
-	return lines
 }
 
 // Names are the host names under which the service answers.

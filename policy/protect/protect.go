@@ -5,9 +5,9 @@ package protect
 import (
 	"path"
 	"slices"
-	"strings"
 
 	"lazaret/policy/risk"
+	"lazaret/policy/subpath"
 )
 
 // Treatment is what an in-place sandbox does about a path.
@@ -46,13 +46,8 @@ func HookRoot(dir string) string {
 // Escapes is risk.Escapes.
 func Escapes(name, target string) bool { return risk.Escapes(name, target) }
 
-// Within reports whether name is one of dirs or lies below one.
-func Within(name string, dirs ...string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool {
-		rest, ok := strings.CutPrefix(name, dir)
-		return ok && (rest == "" || rest[0] == '/' || dir == "/")
-	})
-}
+// Within is subpath.Within.
+func Within(name string, dirs ...string) bool { return subpath.Within(name, dirs...) }
 
 // WhyLink is Why for a symlink, which may also stand in for a directory on the way to such a file, as .claude does.
 func WhyLink(name string) string { return risk.Listed(risk.OutsidePackages(name), true) }

@@ -88,12 +88,3 @@ func exact(arg string) string {
 	quoted := escape.Quote(arg)
 	return quoted[1 : len(quoted)-1]
 }
-
-// Clip shortens text that is not going to run, so that a flood of refusals stays small.
-func Clip(untrusted string) string {
-	const most = 512
-	if len(untrusted) > most {
-		return untrusted[:most] + "..."
-	}
-	return untrusted
-}

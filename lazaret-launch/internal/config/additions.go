@@ -13,7 +13,7 @@ import (
 	"lazaret/internal/plan"
 	"lazaret/policy/egress"
 	"lazaret/policy/hide"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 // withKeys adds the keys that a profile and [project] have in common to valid.
@@ -160,7 +160,7 @@ func parseProjectPath(text string) (string, error) {
 		return "", fail.New(escape.Quote(text)+" is not a path in the project",
 			"write it relative to the top of the project")
 	}
-	if protect.Within(path.Join("/", text), "/.git") {
+	if subpath.Within(path.Join("/", text), "/.git") {
 		return "", fail.New(escape.Quote(text)+" belongs to git", "name a path outside .git")
 	}
 	return path.Clean(text), nil

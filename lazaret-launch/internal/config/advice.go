@@ -7,7 +7,7 @@ import (
 
 	"lazaret/internal/plan"
 	"lazaret/policy/egress"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 // Advice lists settings that are valid but probably do not do what was meant. Only check prints it.
@@ -22,7 +22,7 @@ func Advice(p plan.Plan) []string {
 	for _, warning := range egress.PortWarnings(p.Egress.AllowPorts, p.Egress.DefaultDeny) {
 		add("allow_egress", warning)
 	}
-	if protect.Within("/usr", p.Persistent...) && !protect.Within("/var/lib/dpkg", p.Persistent...) {
+	if subpath.Within("/usr", p.Persistent...) && !subpath.Within("/var/lib/dpkg", p.Persistent...) {
 		add("persistent_dirs",
 			`/usr is kept but dpkg's database is not, so apt will forget what it installed; add "/var" and "/etc"`)
 	}

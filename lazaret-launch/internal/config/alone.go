@@ -6,7 +6,7 @@ import (
 
 	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/config/project"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 // nowhere stands for the project while a plan without one is made. Nothing can lie in it.
@@ -16,7 +16,7 @@ const nowhere = "/dev/null/project"
 func (c *Config) PlanAlone(h Host, name string) (plan.Plan, error) {
 	c = c.Clone()
 	c.project, h.Project = projectSection{}, project.Project{Root: nowhere}
-	inWorkspace := func(target string) bool { return protect.Within(target, plan.Workspace) }
+	inWorkspace := func(target string) bool { return subpath.Within(target, plan.Workspace) }
 	if p, known := c.profiles[name]; known {
 		p.volumes = slices.DeleteFunc(slices.Clone(p.volumes), func(v volume) bool {
 			return strings.Contains(v.host.text, "{workspace}") || inWorkspace(v.container.text)

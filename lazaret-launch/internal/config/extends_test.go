@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"lazaret/internal/plan"
+	"lazaret/internal/plan/describe"
 )
 
 func TestAProfileFollowsTheOneThatItExtends(t *testing.T) {
@@ -90,7 +91,7 @@ func TestTheProjectAddsToEveryProfile(t *testing.T) {
 	equal(t, p.Setup.Command+p.Setup.Inputs[0], "npm cia/lock")
 	equal(t, p.Services[0].Ready, []string{"pg_isready", "-q"})
 	equal(t, p.Services[0].Command, []string{"sh", "-c", "a | b", "sh"})
-	if shown := p.Describe(nil); strings.Contains(shown, "from-the-host") || !strings.Contains(shown, "127.0.0.1:5432") {
+	if shown := describe.Plan(p, nil); strings.Contains(shown, "from-the-host") || !strings.Contains(shown, "127.0.0.1:5432") {
 		t.Error(shown)
 	}
 }

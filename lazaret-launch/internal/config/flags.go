@@ -76,7 +76,7 @@ func (f *Flags) AddMount(text, home string) error {
 
 // SetMemory reads --memory SIZE.
 func (f *Flags) SetMemory(text string) (err error) {
-	if f.limits.Memory, err = plan.ParseMemory(text); err != nil {
+	if f.limits.Memory, err = ParseMemory(text); err != nil {
 		return fmt.Errorf("--memory: %w", err)
 	}
 	return nil
@@ -84,7 +84,7 @@ func (f *Flags) SetMemory(text string) (err error) {
 
 // SetCPUs reads --cpus N.
 func (f *Flags) SetCPUs(text string) (err error) {
-	if f.limits.CPUs, err = plan.ParseCPUs(text); err != nil {
+	if f.limits.CPUs, err = ParseCPUs(text); err != nil {
 		return fmt.Errorf("--cpus: %w", err)
 	}
 	return nil

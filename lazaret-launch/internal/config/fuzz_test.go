@@ -8,7 +8,7 @@ import (
 	"github.com/BurntSushi/toml"
 
 	"lazaret/internal/escape"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 func seed(f *testing.F) {
@@ -40,7 +40,7 @@ func FuzzApply(f *testing.F) {
 		for _, name := range c.Profiles() {
 			p, _ := c.Plan(h, name)
 			for _, v := range p.Volumes {
-				if !filepath.IsAbs(v.Source) || !filepath.IsAbs(v.Target) || protect.Within(h.Dirs.Run, v.Source) || !v.ReadOnly && protect.Within(h.Dirs.State, v.Source) {
+				if !filepath.IsAbs(v.Source) || !filepath.IsAbs(v.Target) || subpath.Within(h.Dirs.Run, v.Source) || !v.ReadOnly && subpath.Within(h.Dirs.State, v.Source) {
 					t.Errorf("accepted %+v", v)
 				}
 			}
@@ -100,7 +100,7 @@ func FuzzExpand(f *testing.F) {
 		if !filepath.IsAbs(path) || path != filepath.Clean(path) || e.text(path) != path {
 			t.Errorf("%q became %q", text, path)
 		}
-		if text[0] == '~' && !protect.Within(path, e.home) || strings.HasPrefix(text, "{profile_dir}/") && !protect.Within(path, e.profileDir) {
+		if text[0] == '~' && !subpath.Within(path, e.home) || strings.HasPrefix(text, "{profile_dir}/") && !subpath.Within(path, e.profileDir) {
 			t.Errorf("%q left its directory: %q", text, path)
 		}
 	})

@@ -13,7 +13,7 @@ import (
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
 	"lazaret/internal/symlinks"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 // ownPath is a host path that decides what Lazaret does next, so that no sandbox may write it.
@@ -25,7 +25,7 @@ type ownPath struct {
 
 // touches reports whether writing in dir could change what the path leads to.
 func (o ownPath) touches(dir string) bool {
-	inDir := func(path string) bool { return protect.Within(path, dir) }
+	inDir := func(path string) bool { return subpath.Within(path, dir) }
 	return inDir(o.End) || slices.ContainsFunc(o.Links, inDir)
 }
 
@@ -73,8 +73,8 @@ func newGuard(h Host, dataRoot, socketDir, profileDir string) *guard {
 // conflict says what is wrong with mounting source, or "".
 func (g *guard) conflict(source string, readOnly bool) string {
 	for _, own := range g.own {
-		switch inside := protect.Within(source, own.End); {
-		case own.hidden && (inside || protect.Within(own.End, source)):
+		switch inside := subpath.Within(source, own.End); {
+		case own.hidden && (inside || subpath.Within(own.End, source)):
 			return fmt.Sprintf("would expose %s (%s)", own.what, own.End)
 		case !readOnly && (inside || own.touches(source)):
 			return fmt.Sprintf("would let the sandbox write %s (%s)", own.what, own.End)
@@ -90,11 +90,11 @@ func (g *guard) conflict(source string, readOnly bool) string {
 // A profile's directory holds its layers; its other subdirectories are the user's.
 func (g *guard) isStorage(dir string) bool {
 	profileDir := g.profileDir // which may be a symlink to another disk
-	if protect.Within(profileDir, dir) {
+	if subpath.Within(profileDir, dir) {
 		return true
 	}
-	if !protect.Within(dir, profileDir) {
-		if !protect.Within(dir, g.dataRoot.End) {
+	if !subpath.Within(dir, profileDir) {
+		if !subpath.Within(dir, g.dataRoot.End) {
 			return false
 		}
 		name := firstPart(dir, g.dataRoot.End)
@@ -116,7 +116,7 @@ func firstPart(inner, outer string) string {
 
 // sandboxWrites reports whether this sandbox can write path, or an earlier one could.
 func (g *guard) sandboxWrites(path string) bool {
-	return protect.Within(path, g.writable...) || g.host.WasWritable != nil && g.host.WasWritable(path)
+	return subpath.Within(path, g.writable...) || g.host.WasWritable != nil && g.host.WasWritable(path)
 }
 
 // checkLinks refuses a route through a symlink that a sandbox may have made.
@@ -156,11 +156,11 @@ func (g *guard) guarded() ([]string, error) {
 	if bin == root { // the directory itself must stay writable
 		for _, name := range []string{"launch", "broker", "approve", "router", "escalate", "jail"} {
 			binary := symlinks.Follow(filepath.Join(bin, "lazaret-"+name))
-			if binary.Err == nil && protect.Within(binary.End, root) {
+			if binary.Err == nil && subpath.Within(binary.End, root) {
 				paths = append(paths, binary.End)
 			}
 		}
-	} else if protect.Within(bin, root) {
+	} else if subpath.Within(bin, root) {
 		paths = append(paths, bin)
 	}
 	if g.host.Named != "" {
@@ -168,7 +168,7 @@ func (g *guard) guarded() ([]string, error) {
 		if err := g.checkLinks(named); err != nil {
 			return nil, fmt.Errorf("--config: %w", err)
 		}
-		if protect.Within(named.End, root) {
+		if subpath.Within(named.End, root) {
 			paths = append(paths, named.End)
 		}
 	}
@@ -192,7 +192,7 @@ func (g *guard) checkVolume(v resolvedVolume) error {
 		return fail.New(fmt.Sprintf("mounting %s %s", source, conflict),
 			"mount a narrower directory, such as {profile_dir}/data or ~/.config/tool")
 	}
-	if err := v.source.Err; err != nil && (!errors.Is(err, fs.ErrNotExist) || !protect.Within(source, g.profileDir)) {
+	if err := v.source.Err; err != nil && (!errors.Is(err, fs.ErrNotExist) || !subpath.Within(source, g.profileDir)) {
 		return fail.Hint(fmt.Errorf("cannot mount %s: %w", source, cmp.Or(errors.Unwrap(err), err)),
 			"create it, or mend the path; only directories under {profile_dir} are made for you")
 	}
@@ -203,18 +203,18 @@ func (g *guard) checkVolume(v resolvedVolume) error {
 	const hint = `add mode = "ro", or mount a narrower directory`
 	git := filepath.Join(g.host.Project.Root, ".git")
 	switch {
-	case g.host.Project.Repo && (protect.Within(git, source) || protect.Within(source, git)):
+	case g.host.Project.Repo && (subpath.Within(git, source) || subpath.Within(source, git)):
 		return fail.New(
 			fmt.Sprintf("mounting %s would let the sandbox write the project's git hooks and configuration (%s)",
 				source, git),
 			hint,
 		)
-	case protect.Within(symlinks.Follow(g.host.Dirs.Bin).End, source):
+	case subpath.Within(symlinks.Follow(g.host.Dirs.Bin).End, source):
 		return fail.New(
 			fmt.Sprintf("mounting %s would let the sandbox write Lazaret's binaries (%s)", source, g.host.Dirs.Bin),
 			hint,
 		)
-	case g.host.Named != "" && protect.Within(symlinks.Follow(g.host.Named).End, source):
+	case g.host.Named != "" && subpath.Within(symlinks.Follow(g.host.Named).End, source):
 		return fail.New(
 			fmt.Sprintf("mounting %s would let the sandbox write its own configuration (%s)", source, g.host.Named),
 			hint,

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"lazaret/internal/plan"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 func withVolume(host, mode string) string {
@@ -106,7 +106,7 @@ func TestSymlinkedSources(t *testing.T) {
 		equal(t, mustPlan(t, h, "shell", withVolume(path, "rw")).Volumes[0].Source, data)
 	}
 
-	h.WasWritable = func(path string) bool { return protect.Within(path, earlier) }
+	h.WasWritable = func(path string) bool { return subpath.Within(path, earlier) }
 	const shared = "[[profiles.shell.volumes]]\nhost = '~/shared'\ncontainer = '/shared'"
 	for _, path := range []string{"{workspace_dir}/link", "{workspace_dir}/link/sub", "{profile_dir}/link", "~/indirect", "~/shared/link", "~/earlier-project/link"} {
 		_, err := planOf(h, "shell", withVolume(path, "ro")+shared)

@@ -9,7 +9,7 @@ import (
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/workspace/hostiledir"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 // ShareState reads --shared-state.
@@ -21,7 +21,7 @@ func parseScope(text string) (string, error) {
 
 func parseSandboxFile(text string) (string, error) {
 	file, err := parseSandboxDir(text)
-	if err == nil && protect.Within(file, plan.Workspace) {
+	if err == nil && subpath.Within(file, plan.Workspace) {
 		return "", fail.New(escape.Quote(text)+" lies in the project", "give the absolute path of a file outside it")
 	}
 	return file, err
@@ -42,7 +42,7 @@ func chooseOwn(p *plan.Plan, flags Flags) {
 		}
 		p.SandboxFiles = nil
 		p.SandboxDirs = slices.DeleteFunc(p.SandboxDirs, func(dir string) bool {
-			return !protect.Within(dir, plan.Workspace)
+			return !subpath.Within(dir, plan.Workspace)
 		})
 	}
 	// On one path, a volume outranks an own directory, and that a shared one.
@@ -58,7 +58,7 @@ func chooseOwn(p *plan.Plan, flags Flags) {
 	// Without that directory, each program goes back to its usual place.
 	before := len(p.Env)
 	p.Env = slices.DeleteFunc(p.Env, func(v plan.Variable) bool {
-		return strings.HasPrefix(v.Value, "/") && protect.Within(v.Value, plan.OwnDir)
+		return strings.HasPrefix(v.Value, "/") && subpath.Within(v.Value, plan.OwnDir)
 	})
 	if len(p.Env) < before && !p.SharedState && p.Build != nil && p.Scope != plan.ScopeSandbox {
 		p.Warnings = append(p.Warnings, "profiles."+p.Profile+".sandbox_dirs replaces the built-in list, so its "+
@@ -79,8 +79,8 @@ func CoverHostVenv(p *plan.Plan) {
 	defer tree.Release()
 	for _, venv := range union([]string{".venv", filepath.Join(p.Subdir, ".venv")}) {
 		target := filepath.Join(plan.Workspace, venv)
-		mounted := protect.Within(target, p.SandboxDirs...) ||
-			slices.ContainsFunc(p.Volumes, func(m plan.Mount) bool { return protect.Within(target, m.Target) })
+		mounted := subpath.Within(target, p.SandboxDirs...) ||
+			slices.ContainsFunc(p.Volumes, func(m plan.Mount) bool { return subpath.Within(target, m.Target) })
 		if !mounted && tree.IsDir(venv) &&
 			onlyWorksOnHost(tree, venv, p.Image == plan.HostImage && p.Toolchain == nil) {
 			p.SandboxDirs = append(p.SandboxDirs, target)

@@ -15,7 +15,7 @@ import (
 	"lazaret/internal/symlinks"
 	"lazaret/lazaret-launch/internal/config/project"
 	"lazaret/policy/egress"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 // Host is everything besides the configuration that a plan depends on.
@@ -124,7 +124,7 @@ func (c *Config) settings(h Host, p *profile, e expander) plan.Plan {
 		SandboxFiles: mapped(p.sandboxFiles, e.text),
 		Login:        p.login,
 		Hostname:     p.hostname,
-		ProjectImage: p.imageFile != h.Named && protect.Within(p.imageFile, h.Project.Root),
+		ProjectImage: p.imageFile != h.Named && subpath.Within(p.imageFile, h.Project.Root),
 		Hide:         slices.Clone(p.hide),
 		Reveal:       slices.Clone(p.reveal),
 		Copy:         slices.Clone(p.copy),
@@ -175,7 +175,7 @@ func checkHostImage(p plan.Plan) error {
 func (p *profile) variables(h Host, e expander) []plan.Variable {
 	env := variables(p.env, h, e)
 	for i, v := range env {
-		env[i].InProject = v.From == "" && protect.Within(p.envFiles[v.Name], h.Project.Root)
+		env[i].InProject = v.From == "" && subpath.Within(p.envFiles[v.Name], h.Project.Root)
 	}
 	return env
 }
@@ -214,7 +214,7 @@ func union[T comparable](lists ...[]T) []T {
 // MakeVolumes creates the volumes under the profile's directory that do not exist yet.
 func MakeVolumes(p plan.Plan) error {
 	for _, volume := range p.Volumes {
-		if _, err := os.Lstat(volume.Source); err == nil || !protect.Within(volume.Source, p.ProfileDir) {
+		if _, err := os.Lstat(volume.Source); err == nil || !subpath.Within(volume.Source, p.ProfileDir) {
 			continue
 		}
 		if err := makeBeneath(p.ProfileDir, "."+volume.Source[len(p.ProfileDir):]); err != nil {

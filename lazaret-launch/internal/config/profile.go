@@ -97,11 +97,11 @@ func readTaskArgs(v value, beneath []string) []string {
 
 func (p *profile) applyLimits(v value) {
 	v.table(keys{
-		"memory":    func(v value) { p.limits.Memory = one(v.asText(), plan.ParseMemory) },
-		"cpus":      func(v value) { p.limits.CPUs = one(v.asText(), plan.ParseCPUs) },
-		"processes": func(v value) { p.limits.Processes = one(v.asText(), plan.ParseProcesses) },
+		"memory":    func(v value) { p.limits.Memory = one(v.asText(), ParseMemory) },
+		"cpus":      func(v value) { p.limits.CPUs = one(v.asText(), ParseCPUs) },
+		"processes": func(v value) { p.limits.Processes = one(v.asText(), ParseProcesses) },
 		"disk_reserve": func(v value) {
-			reserve := one(v.asText(), plan.ParseSize)
+			reserve := one(v.asText(), ParseSize)
 			p.limits.DiskReserve = &reserve
 		},
 	})

@@ -12,7 +12,7 @@ import (
 	"lazaret/internal/symlinks"
 	"lazaret/lazaret-launch/internal/login"
 	"lazaret/policy/egress"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 // fromCommand starts the source of a secret that a host command prints.
@@ -106,7 +106,7 @@ func (p *profile) checkSecretCommands(h Host) error {
 			continue
 		}
 		for _, file := range []string{from.at.doc.path, symlinks.Follow(from.at.doc.path).End} {
-			if h.Project.Root != "" && protect.Within(file, h.Project.Root) || h.WasWritable(file) {
+			if h.Project.Root != "" && subpath.Within(file, h.Project.Root) || h.WasWritable(file) {
 				return from.at.blame(fail.New("a file in a project cannot name a command for the host to run",
 					"move this secret to "+UserFile+" in "+h.Dirs.Config))
 			}

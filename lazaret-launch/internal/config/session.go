@@ -9,7 +9,7 @@ import (
 
 	"lazaret/internal/fail"
 	"lazaret/internal/symlinks"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 // checkSession refuses a project, such as /tmp, that holds a socket of the user's session. Through a display or a
@@ -26,7 +26,7 @@ func checkSession(h Host) error {
 		if !filepath.IsAbs(socket.path) {
 			continue
 		}
-		if r := symlinks.Follow(socket.path); r.Err == nil && protect.Within(r.End, h.Project.Root) {
+		if r := symlinks.Follow(socket.path); r.Err == nil && subpath.Within(r.End, h.Project.Root) {
 			return fail.New(
 				fmt.Sprintf("mounting the project %s would let the sandbox connect to %s (%s)",
 					h.Project.Root, socket.owner, r.End),

@@ -11,7 +11,7 @@ import (
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
 	"lazaret/policy/command"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 const (
@@ -197,7 +197,7 @@ func checkTarget(target string) error {
 	}
 	reservedPaths := []string{plan.RunDir, "/var" + plan.RunDir, plan.Workspace + "/.git", "/proc", "/sys", "/dev"}
 	for _, reserved := range reservedPaths {
-		if protect.Within(target, reserved) || target == "/run" && reserved == plan.RunDir {
+		if subpath.Within(target, reserved) || target == "/run" && reserved == plan.RunDir {
 			return fail.New(fmt.Sprintf("%s overlaps %s, which Lazaret sets up itself", target, reserved),
 				"choose another path inside the sandbox")
 		}
@@ -212,7 +212,7 @@ func parsePersistent(text string) (string, error) {
 	case strings.Contains(dir, "_dir}"):
 		err = fail.New(escape.Quote(text)+" names a directory of the host",
 			"list paths inside the sandbox, such as /usr; a host directory is a volume")
-	case protect.Within(dir, plan.Workspace):
+	case subpath.Within(dir, plan.Workspace):
 		err = fail.New(dir+" is in the workspace, which is kept anyway",
 			"remove the entry; to keep a directory out of the project, mount a volume from {profile_dir} there")
 	}

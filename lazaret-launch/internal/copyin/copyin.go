@@ -22,7 +22,7 @@ import (
 	"lazaret/internal/symlinks"
 	"lazaret/internal/treestream"
 	"lazaret/policy/hide"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 // Source is where copies come from: the project, or the home directory.
@@ -195,7 +195,7 @@ func (p *packer) addLink(name, source string) error {
 }
 
 func (p *packer) addDir(name string, dir *os.File, route symlinks.Route) error {
-	if slices.ContainsFunc(p.within, func(open string) bool { return protect.Within(open, route.End) }) {
+	if slices.ContainsFunc(p.within, func(open string) bool { return subpath.Within(open, route.End) }) {
 		return p.skip(name, "it leads back to a directory above it")
 	}
 	p.within = append(p.within, route.End)

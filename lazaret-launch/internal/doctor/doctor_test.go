@@ -7,14 +7,14 @@ import (
 
 	"lazaret/internal/fail"
 	"lazaret/internal/state/dirs"
-	"lazaret/lazaret-launch/internal/podman"
+	"lazaret/lazaret-launch/internal/podman/runsc"
 )
 
 func TestVersions(t *testing.T) {
 	for text, want := range map[string]int{
 		"runsc version release-20250113.0\nspec: 1.1.0": 20250113, "runsc version 0.0~20221219.0": 20221219, "runsc version VERSION_MISSING\nspec: 1.2.0": 0,
 	} {
-		if got := podman.ParseRunscRelease(text); got != want {
+		if got := runsc.ParseRelease(text); got != want {
 			t.Errorf("%q: %d", text, got)
 		}
 	}
@@ -54,7 +54,7 @@ func FuzzParsers(f *testing.F) {
 		if owned, free := countRanges(text, "me"); free < 100000 || owned > 0 && !strings.Contains(text, "me:") || !strings.Contains(text, written) {
 			t.Errorf("%d %d %q", owned, free, written)
 		}
-		if date := podman.ParseRunscRelease(text); date != 0 && date/1000000 != 20 {
+		if date := runsc.ParseRelease(text); date != 0 && date/1000000 != 20 {
 			t.Errorf("date %d", date)
 		}
 	})

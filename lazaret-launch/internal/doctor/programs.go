@@ -12,7 +12,7 @@ import (
 	"lazaret/internal/fail"
 	"lazaret/internal/version"
 	"lazaret/lazaret-launch/internal/network"
-	"lazaret/lazaret-launch/internal/podman"
+	"lazaret/lazaret-launch/internal/podman/runsc"
 )
 
 type release [2]int
@@ -59,7 +59,7 @@ func (e *exam) program(candidates ...string) (path, printed string, finding Find
 		if err != nil {
 			continue
 		}
-		if printed, err = podman.AskVersion(e.ctx, path); err != nil {
+		if printed, err = runsc.AskVersion(e.ctx, path); err != nil {
 			return "", "", failed(strings.TrimSpace(err.Error()),
 				cmp.Or(recognize(err.Error()), "repair or remove it, then: "+install(candidates[0])))
 		}
@@ -84,7 +84,7 @@ func (e *exam) checkBinary(name string) error {
 	if err != nil {
 		return err
 	}
-	printed, err := podman.AskVersion(e.ctx, path)
+	printed, err := runsc.AskVersion(e.ctx, path)
 	if err != nil {
 		return err
 	}
@@ -134,14 +134,14 @@ func (e *exam) link() Finding {
 }
 
 func (e *exam) runsc() Finding {
-	newest, err := podman.NewestRunsc(e.ctx, e.dirs)
+	newest, err := runsc.Newest(e.ctx, e.dirs)
 	found := fmt.Sprint(newest.Release, " ", newest.Path)
 	switch {
 	case err != nil:
 		return failed(err.Error(), fail.HintOf(err))
 	case newest.Release == 0:
 		return warn(
-			fmt.Sprintf("%s does not name its release; it must be %d or later", newest.Path, podman.OldestRunsc),
+			fmt.Sprintf("%s does not name its release; it must be %d or later", newest.Path, runsc.Oldest),
 			"",
 		)
 	}

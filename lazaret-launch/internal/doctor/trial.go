@@ -14,7 +14,7 @@ import (
 
 	"lazaret/internal/state/dirs"
 	"lazaret/lazaret-launch/internal/cli"
-	"lazaret/lazaret-launch/internal/podman"
+	"lazaret/lazaret-launch/internal/podman/runsc"
 )
 
 const trialProfile = "lazaret-doctor"
@@ -66,7 +66,7 @@ func trial(ctx context.Context, d dirs.Dirs, await func(dirs.Dirs)) Finding {
 		return failed(cmp.Or(cause, err.Error()), hint)
 	}
 	if !strings.Contains(string(out), "gVisor") {
-		return failed("the sandbox started, but its kernel is not gVisor", podman.GetRunsc)
+		return failed("the sandbox started, but its kernel is not gVisor", runsc.Get)
 	}
 	return pass(fmt.Sprintf("ran a command under gVisor in %.1f s", took.Seconds()))
 }

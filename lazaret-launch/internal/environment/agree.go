@@ -11,6 +11,7 @@ import (
 
 	"lazaret/internal/escape"
 	"lazaret/internal/plan"
+	"lazaret/internal/plan/describe"
 	proto "lazaret/internal/proto/launchproject"
 	"lazaret/lazaret-launch/internal/config/projectfile"
 )
@@ -174,7 +175,7 @@ func (r *Reading) note(text string) { r.notes = appendNew(r.notes, escape.Text(t
 func (r *Reading) describeToolchain(t plan.Toolchain, commands []string, container *proto.Container) {
 	hooks, ignored := t.Hooks, t.Ignored
 	t.Start, t.Ignored = "", nil
-	lines := t.Describe()
+	lines := describe.Toolchain(&t)
 	r.show("image: ", lines[0])
 	r.show("  ", slices.Concat(commands, lines[1:])...)
 	if container != nil {
@@ -197,7 +198,7 @@ func (r *Reading) describeToolchain(t plan.Toolchain, commands []string, contain
 }
 
 func (r *Reading) describeService(s plan.Service, commands []string) {
-	lines := s.Describe()
+	lines := describe.Service(s)
 	r.show("service ", lines[0])
 	r.show("  ", commands...)
 	r.show("", lines[1:]...)

@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"lazaret/internal/escape"
 	"lazaret/internal/fail"
 	"lazaret/internal/proto/agentbroker"
 	"lazaret/internal/proto/brokerapprover"
@@ -208,12 +209,12 @@ func (b *broker) record(untrusted brokerapprover.Refused) {
 	e := event.Event{
 		Kind:          event.Command,
 		Action:        event.Refused,
-		Subject:       event.Clip(untrusted.Command),
-		RequestID:     event.Clip(untrusted.ID),
-		Justification: event.Clip(untrusted.Justification), Reason: event.Clip(untrusted.Reason),
+		Subject:       escape.Clip(untrusted.Command),
+		RequestID:     escape.Clip(untrusted.ID),
+		Justification: escape.Clip(untrusted.Justification), Reason: escape.Clip(untrusted.Reason),
 	}
 	if untrusted.URL != "" {
-		e.Kind, e.Subject = event.Open, event.Clip(untrusted.URL)
+		e.Kind, e.Subject = event.Open, escape.Clip(untrusted.URL)
 	}
 	b.config.Record(e)
 }

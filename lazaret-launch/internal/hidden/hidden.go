@@ -19,7 +19,7 @@ import (
 	"lazaret/lazaret-launch/internal/workspace/hostiledir"
 	"lazaret/lazaret-launch/internal/workspace/identity"
 	"lazaret/policy/hide"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 // maxRead bounds what is read of a file to judge it.
@@ -181,5 +181,5 @@ func (s *Set) Names() (picked, likely []string) {
 			likely = append(likely, name)
 		}
 	}
-	return picked, slices.DeleteFunc(likely, func(name string) bool { return protect.Within(name, picked...) })
+	return picked, slices.DeleteFunc(likely, func(name string) bool { return subpath.Within(name, picked...) })
 }

@@ -17,7 +17,7 @@ import (
 	"lazaret/lazaret-launch/internal/workspace/filetree"
 	"lazaret/lazaret-launch/internal/workspace/hostiledir"
 	"lazaret/policy/hide"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 // search is one look through a project.
@@ -123,7 +123,7 @@ func (x *search) recall() {
 func (x *search) judge(c candidate) error {
 	route := symlinks.Follow(x.path(c.name))
 	name, cause := x.name(route.End), c.name
-	isThere := route.Err == nil && !protect.Within(x.top, route.End)
+	isThere := route.Err == nil && !subpath.Within(x.top, route.End)
 	if c.isPicked && !x.Rules.Hide.Match(c.name, false) {
 		cause += "/"
 	}

@@ -8,13 +8,13 @@ import (
 
 	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/runtime/stage"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 // hostPathLink returns the path at which init links to the workspace, or "". A private checkout gets none, since the
 // host's path names other files. Nor is a link ever put into the user's own directories.
 func hostPathLink(p plan.Plan) string {
-	if p.Branch || inVolume(p, p.Project) || protect.Within(p.Project, plan.Workspace) {
+	if p.Branch || inVolume(p, p.Project) || subpath.Within(p.Project, plan.Workspace) {
 		return ""
 	}
 	return p.Project
@@ -58,5 +58,5 @@ func needsPnpmSettings(p plan.Plan) bool {
 }
 
 func inVolume(p plan.Plan, path string) bool {
-	return slices.ContainsFunc(p.Volumes, func(m plan.Mount) bool { return protect.Within(path, m.Target) })
+	return slices.ContainsFunc(p.Volumes, func(m plan.Mount) bool { return subpath.Within(path, m.Target) })
 }

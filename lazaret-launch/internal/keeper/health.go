@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	"lazaret/internal/escape"
 	"lazaret/internal/proto/clientkeeper"
 	"lazaret/internal/proto/wire"
 	"lazaret/internal/state/event"
@@ -61,7 +62,7 @@ func (h *health) changed(s service, change restart.Change) {
 		}
 		h.note(line)
 	}
-	record.Reason = event.Clip(record.Reason)
+	record.Reason = escape.Clip(record.Reason)
 	_ = event.Append(h.logFile, record)
 }
 

@@ -20,7 +20,7 @@ import (
 	"lazaret/lazaret-launch/internal/runtime"
 )
 
-// Main runs the keeper on the socket that order.Spawn made its standard input.
+// Main runs the keeper on the socket that spawn.Keeper made its standard input.
 func Main() error {
 	launcher, err := helper.Channel[clientkeeper.Request, clientkeeper.Reply](clientkeeper.MaxFrame)
 	if err != nil {

@@ -16,7 +16,7 @@ import (
 	"lazaret/lazaret-launch/internal/proto/keeperwork"
 	"lazaret/lazaret-launch/internal/setup/prepared"
 	"lazaret/lazaret-launch/internal/workspace/identity"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 // abandonedAfter is when a scratch directory that no journal names is taken for that of a launcher which was killed.
@@ -56,8 +56,8 @@ func (l *launch) addEarlierOwn() {
 	p := &l.plan
 	isWanted := func(target string) bool {
 		isListed := slices.Contains(p.SandboxDirs, target) || slices.Contains(p.SandboxFiles, target)
-		return !isListed && !slices.Contains(p.Persistent, target) && !protect.Within(target, plan.Workspace) &&
-			protect.Within(target, p.Persistent...)
+		return !isListed && !slices.Contains(p.Persistent, target) && !subpath.Within(target, plan.Workspace) &&
+			subpath.Within(target, p.Persistent...)
 	}
 	unwanted := func(target string) bool { return !isWanted(target) }
 	dirs, files := l.own.Earlier()

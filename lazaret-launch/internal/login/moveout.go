@@ -14,7 +14,7 @@ import (
 	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/login/store"
 	"lazaret/lazaret-launch/internal/workspace/hostiledir"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 const maxCopies = 1000
@@ -106,7 +106,7 @@ func placesOf(pattern string, p plan.Plan, layers Layers) (places []place) {
 			}
 		}
 		for _, volume := range p.Volumes {
-			if volume.Target == inside && protect.Within(volume.Source, p.ProfileDir) {
+			if volume.Target == inside && subpath.Within(volume.Source, p.ProfileDir) {
 				dirs = append(dirs, volume.Source)
 			}
 		}

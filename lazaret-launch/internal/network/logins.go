@@ -65,7 +65,7 @@ func (s *Sidecar) serveLogin(untrusted routerkeeper.LoginCall) (routerkeeper.Res
 	if answer.Problem != "" {
 		s.refusals.count(explanation{
 			action: event.Refused, subject: "new tokens for your " + login.Slot + " login",
-			reason: escape.Text(event.Clip(answer.Problem)) + "; to log in: lazaret-launch login " + s.Origin.Profile,
+			reason: escape.Text(escape.Clip(answer.Problem)) + "; to log in: lazaret-launch login " + s.Origin.Profile,
 		})
 	}
 	return routerkeeper.Result{Status: answer.Status, Answer: answer.Body}, err

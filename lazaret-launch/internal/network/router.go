@@ -13,7 +13,6 @@ import (
 	"lazaret/internal/fail"
 	"lazaret/internal/proto/routerkeeper"
 	"lazaret/internal/proto/wire"
-	"lazaret/internal/state/event"
 )
 
 // router is the keeper's end of one router process. A sandbox may have several, one after another.
@@ -56,7 +55,7 @@ func (r *router) listen(prepared func(*routerkeeper.Ready) error, take func(rout
 	case err != nil:
 		return fail.New("the router ended before it was ready", "run: lazaret-launch doctor")
 	case first.Ready == nil:
-		why := escape.Text(event.Clip(first.Failed))
+		why := escape.Text(escape.Clip(first.Failed))
 		return fail.New("the router did not start: "+why, "run: lazaret-launch doctor")
 	}
 	if err := prepared(first.Ready); err != nil {
@@ -71,7 +70,7 @@ func (r *router) listen(prepared func(*routerkeeper.Ready) error, take func(rout
 			err = take(message)
 		}
 		if err != nil {
-			return fmt.Errorf("the router broke off: %s", escape.Text(event.Clip(err.Error())))
+			return fmt.Errorf("the router broke off: %s", escape.Text(escape.Clip(err.Error())))
 		}
 	}
 }

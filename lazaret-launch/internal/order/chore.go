@@ -1,11 +1,8 @@
 package order
 
 import (
-	"errors"
-
 	"lazaret/internal/plan"
 	"lazaret/internal/state/dirs"
-	"lazaret/lazaret-launch/internal/podman"
 )
 
 // The tasks that concern what a profile has saved. Each has one reply, whose notes are the answer.
@@ -21,21 +18,4 @@ const (
 func OfProfile(task Task, d dirs.Dirs, p plan.Plan, projectKey string) Order {
 	profile := plan.Plan{Profile: p.Profile, ProfileDir: p.ProfileDir, DataRoot: p.DataRoot}
 	return Order{Task: task, Dirs: d, Plan: profile, ProjectKey: projectKey}
-}
-
-// Ask has a keeper do such a task. Only Reset needs Podman's user namespace, and so Tools.
-func (o Order) Ask() (answer []string, err error) {
-	if o.Task != Reset {
-		o.Tools = podman.Tools{Root: true} // which has Spawn enter no namespace
-	}
-	process, err := Spawn(o.Dirs, o.Tools)
-	if err != nil {
-		return nil, err
-	}
-	defer process.Close()
-	if err := process.Order(o); err != nil {
-		return nil, err
-	}
-	reply, err := process.Recv()
-	return reply.Notes, errors.Join(err, reply.Err())
 }

@@ -1,4 +1,4 @@
-// Package order starts a keeper, and tells it what to do.
+// Package order tells a keeper what to do.
 package order
 
 import (
@@ -77,3 +77,6 @@ type Service struct {
 	plan.Service
 	From image.Image `json:"from"`
 }
+
+// Program is the keeper's name.
+const Program = "lazaret-keeper"

@@ -9,11 +9,11 @@ import (
 	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/image"
 	"lazaret/policy/layers"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 // isHome picks the directories that hold no part of the system, so that two images may share them.
-func isHome(dir string) bool { return protect.Within(dir, plan.Home, "/home") }
+func isHome(dir string) bool { return subpath.Within(dir, plan.Home, "/home") }
 
 // nameTag stands for an image's name, which outlasts an update of the image.
 func nameTag(img image.Image) string {
@@ -72,7 +72,7 @@ func (l *Lease) toolsIn(dir node) (tools []string) {
 	}
 	children, _ := dir.children() // the snapshot of the home reports it
 	for _, child := range children {
-		inChild := func(target string) bool { return protect.Within(target, child.name) }
+		inChild := func(target string) bool { return subpath.Within(target, child.name) }
 		holdsMount := slices.ContainsFunc(mounted, inChild)
 		switch {
 		case child.isEmpty():

@@ -29,7 +29,7 @@ import (
 	"lazaret/lazaret-launch/internal/runtime/limits"
 	"lazaret/lazaret-launch/internal/runtime/stage"
 	"lazaret/policy/layers"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 // Request is what one sandbox needs.
@@ -200,7 +200,7 @@ func relative(path, dir string) (string, bool) {
 	return strings.CutPrefix(path, strings.TrimSuffix(dir, "/")+"/")
 }
 
-func within(path string, dirs ...string) bool { return protect.Within(path, dirs...) }
+func within(path string, dirs ...string) bool { return subpath.Within(path, dirs...) }
 
 func (l *Lease) mount(ctx context.Context, others users) error {
 	p, r := l.profile, l.request

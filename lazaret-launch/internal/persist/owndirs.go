@@ -13,7 +13,7 @@ import (
 
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 // addOwn lays the sandbox's own directories and files over the layers.
@@ -40,7 +40,7 @@ func (l *Lease) addOwn() error {
 		}
 	}
 	for _, y := range l.layers {
-		if protect.Within(y.dir, r.OwnDirs...) {
+		if subpath.Within(y.dir, r.OwnDirs...) {
 			if err := l.checkMountPoint(y.dir, true); err != nil {
 				return err
 			}
@@ -63,7 +63,7 @@ func (l *Lease) makeOwn(target string, isDir bool) (string, error) {
 		if info, err := os.Lstat(l.request.Result.Dir(target)); err == nil && l.request.Result.Exists() {
 			return copyAccess(info, dir)
 		}
-		if protect.Within(target, plan.Workspace) {
+		if subpath.Within(target, plan.Workspace) {
 			return nil
 		}
 		if original := l.image.find(target); original.exists() && original.info.IsDir() {
@@ -76,7 +76,7 @@ func (l *Lease) makeOwn(target string, isDir bool) (string, error) {
 // leftToVolume is true if the user has put a volume at target, or one above it in which nothing can be mounted.
 func (l *Lease) leftToVolume(target string) bool {
 	return slices.ContainsFunc(l.request.Volumes, func(volume plan.Mount) bool {
-		return volume.Target == target || volume.ReadOnly && protect.Within(target, volume.Target)
+		return volume.Target == target || volume.ReadOnly && subpath.Within(target, volume.Target)
 	})
 }
 
@@ -85,7 +85,7 @@ func (l *Lease) leftToVolume(target string) bool {
 func (l *Lease) checkMountPoint(target string, isDir bool) error {
 	var above plan.Mount
 	for _, m := range l.views() {
-		if protect.Within(path.Dir(target), m.Target) && len(m.Target) > len(above.Target) {
+		if subpath.Within(path.Dir(target), m.Target) && len(m.Target) > len(above.Target) {
 			above = m
 		}
 	}

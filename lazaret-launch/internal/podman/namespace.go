@@ -37,8 +37,9 @@ func (t Tools) JoinNamespace(argv ...string) *exec.Cmd {
 // Direct returns a command with the environment that Podman gets.
 func (Tools) Direct(argv ...string) *exec.Cmd {
 	cmd := exec.Command(argv[0], argv[1:]...)
-	cmd.Env = environment()
+	cmd.Env = Environment()
 	return cmd
 }
 
-func environment() []string { return append(os.Environ(), "PODMAN_IGNORE_CGROUPSV1_WARNING=1") }
+// Environment is the one that Podman and the runtimes get.
+func Environment() []string { return append(os.Environ(), "PODMAN_IGNORE_CGROUPSV1_WARNING=1") }

@@ -20,7 +20,7 @@ type Tools struct {
 	Root   bool   `json:"root"` // the user is the host's real root
 }
 
-// Find locates Podman and runc, which is enough for all but starting gVisor. WithRunsc adds that.
+// Find locates Podman and runc, which is enough for all but starting gVisor. Package runsc finds that.
 func Find() (Tools, error) {
 	t := Tools{Root: os.Geteuid() == 0}
 	var err error
@@ -43,7 +43,7 @@ func lookUp(name string, elsewhere ...string) (string, error) {
 // Command prepares a call of Podman.
 func (t Tools) Command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, t.Podman, args...)
-	cmd.Env = environment()
+	cmd.Env = Environment()
 	return cmd
 }
 

@@ -13,7 +13,7 @@ import (
 	"lazaret/internal/plan"
 	"lazaret/internal/proto/clientkeeper"
 	"lazaret/lazaret-launch/internal/order"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 // Spec is a service to run.
@@ -73,8 +73,8 @@ func (s Spec) volumes() []string {
 
 // mayKeep leaves out what is to be fresh at each launch, and what would cover Lazaret's init.
 func (s Spec) mayKeep(dir string) bool {
-	overlaps := func(other string) bool { return protect.Within(dir, other) || protect.Within(other, dir) }
-	isFresh := slices.ContainsFunc(s.Fresh, func(fresh string) bool { return protect.Within(dir, fresh) })
+	overlaps := func(other string) bool { return subpath.Within(dir, other) || subpath.Within(other, dir) }
+	isFresh := slices.ContainsFunc(s.Fresh, func(fresh string) bool { return subpath.Within(dir, fresh) })
 	return !isFresh && !overlaps(plan.RunDir)
 }
 

@@ -16,7 +16,7 @@ import (
 	"lazaret/lazaret-launch/internal/persist/own"
 	"lazaret/lazaret-launch/internal/runtime/stage"
 	"lazaret/lazaret-launch/internal/services/roster"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 // Folders beside those of the services, whose names cannot start with a dot. As there, all that a service can write
@@ -178,7 +178,7 @@ func (s *service) makeWorkingDir(store own.Store) error {
 	}
 	var around plan.Mount
 	for _, m := range s.mounts {
-		if protect.Within(dir, m.Target) && len(m.Target) > len(around.Target) {
+		if subpath.Within(dir, m.Target) && len(m.Target) > len(around.Target) {
 			around = m
 		}
 	}

@@ -10,8 +10,9 @@ import (
 
 	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/order"
+	"lazaret/lazaret-launch/internal/order/spawn"
 	"lazaret/lazaret-launch/internal/setup/prepared"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 // baseOf identifies what a shared run of the set-up would lie on.
@@ -25,14 +26,14 @@ func baseOf(o order.Order, projectKey string) (string, error) {
 		return base, nil
 	}
 	o.Task, o.ProjectKey = order.Edition, projectKey
-	edition, err := o.Ask()
+	edition, err := spawn.Chore(o)
 	return base + strings.Join(edition, ""), err
 }
 
 // factsOf identifies all that the result depends on, but for the project's files.
 func factsOf(o order.Order) string {
 	shared := sharedPlan(o.Plan, o.Dirs)
-	inWorkspace := func(dir string) bool { return protect.Within(dir, plan.Workspace) }
+	inWorkspace := func(dir string) bool { return subpath.Within(dir, plan.Workspace) }
 	facts, _ := json.Marshal(struct { // plain data
 		Format           int
 		Base             string

@@ -5,10 +5,11 @@ import (
 	"strings"
 
 	"lazaret/internal/plan"
+	"lazaret/internal/plan/describe"
 	"lazaret/internal/plan/installing"
 	"lazaret/internal/state/dirs"
 	"lazaret/internal/state/trust"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 // basePlan lists what a set-up gets of a launch, so that whatever a plan gains is left out until it is named here.
@@ -21,7 +22,7 @@ func basePlan(p plan.Plan) plan.Plan {
 		Persistent: p.Persistent, SandboxDirs: slices.Clone(p.SandboxDirs), Files: p.Files,
 	}
 	base.Egress = installing.Egress(base.Egress)
-	shown := p.Redacted().Env
+	shown := describe.Redacted(p).Env
 	for i, variable := range p.Env {
 		if variable.InProject || variable.From == "" && shown[i].Value == variable.Value {
 			base.Env = append(base.Env, variable)
@@ -31,7 +32,7 @@ func basePlan(p plan.Plan) plan.Plan {
 }
 
 // isHome reports whether a path inside is where logins are kept.
-func isHome(dir string) bool { return protect.Within(dir, plan.Home, "/home") }
+func isHome(dir string) bool { return subpath.Within(dir, plan.Home, "/home") }
 
 // ownPlan is for a run whose result only its own sandbox sees. It has that sandbox's layers.
 func ownPlan(p plan.Plan) plan.Plan {
@@ -55,7 +56,7 @@ func sharedPlan(p plan.Plan, d dirs.Dirs) plan.Plan {
 	}
 	writable := trust.Writable(d.State)
 	job.Volumes = slices.DeleteFunc(slices.Clone(p.Volumes), func(v plan.Mount) bool {
-		holdsWritable := protect.Within(p.Project, v.Source) || protect.Within(p.DataRoot, v.Source)
+		holdsWritable := subpath.Within(p.Project, v.Source) || subpath.Within(p.DataRoot, v.Source)
 		return !v.ReadOnly || isHome(v.Target) || holdsWritable || writable.Covers(v.Source)
 	})
 	return job

@@ -16,6 +16,7 @@ import (
 	"lazaret/internal/proto/clientkeeper"
 	"lazaret/internal/proto/wire"
 	"lazaret/lazaret-launch/internal/order"
+	"lazaret/lazaret-launch/internal/order/spawn"
 	"lazaret/lazaret-launch/internal/proto/keeperwork"
 	"lazaret/lazaret-launch/internal/setup/prepared"
 )
@@ -47,7 +48,7 @@ func (l *launch) job(p plan.Plan, purpose keeperwork.Purpose) order.Order {
 
 // run returns when the job's sandbox is dead. Its keeper ends it if this process dies.
 func run(ctx context.Context, job order.Order, note func(string)) error {
-	process, err := order.Spawn(job.Dirs, job.Tools)
+	process, err := spawn.Keeper(job.Dirs, job.Tools)
 	if err != nil {
 		return err
 	}
@@ -70,7 +71,7 @@ func run(ctx context.Context, job order.Order, note func(string)) error {
 }
 
 // follow shows the job's output, and returns its keeper's last reply.
-func follow(process *order.Process, note func(string)) (last clientkeeper.Reply, err error) {
+func follow(process *spawn.Process, note func(string)) (last clientkeeper.Reply, err error) {
 	var relays sync.WaitGroup
 	defer relays.Wait()
 	var saying sync.Mutex

@@ -11,6 +11,7 @@ import (
 	"lazaret/internal/state/manifest"
 	"lazaret/internal/state/outcome"
 	"lazaret/lazaret-launch/internal/order"
+	"lazaret/lazaret-launch/internal/order/spawn"
 	"lazaret/lazaret-launch/internal/setup"
 	"lazaret/lazaret-launch/internal/task"
 	"lazaret/policy/ending"
@@ -60,7 +61,7 @@ func (r *runner) launch(ctx context.Context, turn outcome.Turn, clock *budget) (
 
 // start is the launcher of the task's keeper, until the command runs.
 func (r *runner) start(ctx context.Context, o order.Order) error {
-	keeper, err := order.Spawn(o.Dirs, o.Tools)
+	keeper, err := spawn.Keeper(o.Dirs, o.Tools)
 	if err != nil {
 		return err
 	}

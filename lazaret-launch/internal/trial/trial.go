@@ -13,10 +13,12 @@ import (
 
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
+	"lazaret/internal/plan/describe"
 	"lazaret/internal/proto/clientkeeper"
 	"lazaret/internal/proto/wire"
 	"lazaret/internal/state/trust"
 	"lazaret/lazaret-launch/internal/order"
+	"lazaret/lazaret-launch/internal/order/spawn"
 	"lazaret/lazaret-launch/internal/proto/keeperwork"
 	"lazaret/lazaret-launch/internal/setup"
 	"lazaret/policy/ending"
@@ -48,7 +50,7 @@ func planOf(p plan.Plan, wasWritable func(path string) bool) plan.Plan {
 	if p.Egress.Mode == "ask" { // a verdict must not wait for a human
 		p.Egress.Mode = "listed"
 	}
-	env, shown := p.Env, p.Redacted().Env
+	env, shown := p.Env, describe.Redacted(p).Env
 	p.Env = nil
 	for i, variable := range env {
 		if variable.From == "" && (variable.InProject || shown[i].Value == variable.Value) {
@@ -91,7 +93,7 @@ func Test(ctx context.Context, base order.Order, commit string) (status int, out
 
 // attend is the launcher of the trial's keeper, which ends its sandbox if this process goes.
 func attend(ctx context.Context, o order.Order, printed *tail) (status int, err error) {
-	keeper, err := order.Spawn(o.Dirs, o.Tools)
+	keeper, err := spawn.Keeper(o.Dirs, o.Tools)
 	if err != nil {
 		return 0, err
 	}

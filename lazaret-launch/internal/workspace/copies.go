@@ -19,7 +19,7 @@ import (
 	"lazaret/lazaret-launch/internal/copyin"
 	"lazaret/lazaret-launch/internal/workspace/hostiledir"
 	"lazaret/policy/ignore"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 // maxIgnoreFile bounds a file of ignore rules.
@@ -33,9 +33,9 @@ func (w *Workspace) copySource(top string) copyin.Source {
 	}
 	return copyin.Source{
 		Top: top, IsHome: top != w.Plan.Project,
-		WasWritable: func(dir string) bool { return protect.Within(dir, w.Plan.Project) || writable.Covers(dir) },
+		WasWritable: func(dir string) bool { return subpath.Within(dir, w.Plan.Project) || writable.Covers(dir) },
 		Withheld: func(path string, isDir bool) bool {
-			return protect.Within(path, own...) || w.hidden.Covers(path, isDir)
+			return subpath.Within(path, own...) || w.hidden.Covers(path, isDir)
 		},
 	}
 }
@@ -102,7 +102,7 @@ func (w *Workspace) lackingNote() []string {
 	own := append(inWorkspace(w.Plan.SandboxDirs), w.Made...)
 	lacking = slices.DeleteFunc(lacking, func(name string) bool {
 		name, isDir := strings.CutSuffix(name, "/")
-		return protect.Within(name, own...) || w.hidden.Rules.Hide.Covers(name, isDir)
+		return subpath.Within(name, own...) || w.hidden.Rules.Hide.Covers(name, isDir)
 	})
 	if len(lacking) == 0 {
 		return nil

@@ -20,7 +20,7 @@ import (
 	"lazaret/lazaret-launch/internal/workspace/hostgit"
 	"lazaret/lazaret-launch/internal/workspace/identity"
 	"lazaret/policy/gitconfig"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 // maxNamed bounds the files that one line at launch names.
@@ -185,7 +185,7 @@ func (w *Workspace) keepReplacedOutOfCommits(ctx context.Context, inside []strin
 			_, _ = git.Input(listed).Run(ctx, "update-index", "--skip-worktree", "-z", "--stdin")
 		}
 		tracked = slices.DeleteFunc(tracked, func(name string) bool {
-			return !protect.Within(path.Join(r.Path, name), w.protection.Hidden...)
+			return !subpath.Within(path.Join(r.Path, name), w.protection.Hidden...)
 		})
 		if len(tracked) > 0 {
 			notes = append(notes, "warning: "+r.Label()+"these hidden files are tracked, so the sandbox can still "+

@@ -11,7 +11,7 @@ import (
 	"lazaret/lazaret-launch/internal/hidden"
 	"lazaret/lazaret-launch/internal/workspace/filetree"
 	"lazaret/lazaret-launch/internal/workspace/hostgit"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 const (
@@ -35,7 +35,7 @@ func (w *Workspace) objectsNote(ctx context.Context) []string {
 	for _, r := range slices.Backward(w.shadow.Repos) { // the innermost first
 		var own []string
 		names = slices.DeleteFunc(names, func(name string) bool {
-			isOwn := r.Path == "" || protect.Within(name, r.Path)
+			isOwn := r.Path == "" || subpath.Within(name, r.Path)
 			if isOwn && !w.index.has(name) {
 				own = append(own, name)
 			}
@@ -113,7 +113,7 @@ func (w *Workspace) inHistory(ctx context.Context, host *hostgit.Repo, names []s
 	touched, err := host.Env("GIT_LITERAL_PATHSPECS=1").Fields(ctx, append(args, paths...)...)
 	known := map[string]hidden.History{}
 	for _, name := range names {
-		isFound := slices.ContainsFunc(touched, func(t string) bool { return protect.Within(path.Join(dir, t), name) })
+		isFound := slices.ContainsFunc(touched, func(t string) bool { return subpath.Within(path.Join(dir, t), name) })
 		if isFound || err != nil && w.hidden.History(name).Found {
 			found, known[name] = append(found, name), hidden.History{Found: true}
 		} else if before := w.hidden.History(name); before.Found || before.Searched != host.Head {

@@ -29,7 +29,7 @@ import (
 	"lazaret/lazaret-launch/internal/setup/prepared"
 	"lazaret/lazaret-launch/internal/transfer"
 	"lazaret/lazaret-launch/internal/workspace/shadow"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 func (s scene) cp(ctx context.Context, operands []string, _ launchreview.Flags) error {
@@ -148,7 +148,7 @@ func (s scene) reach(side transfer.Side) (prefix []string, stop func(), err erro
 	}
 	kept := own.Of(dataRoot, owner.Key, side.Sandbox)
 	for _, target := range kept.Targets() {
-		if !protect.Within(path.Clean(side.Path), target) {
+		if !subpath.Within(path.Clean(side.Path), target) {
 			continue
 		}
 		setup := prepared.Sandbox{Store: kept, Cache: prepared.CacheOf(dataRoot, owner.Key)}
@@ -167,12 +167,12 @@ func (s scene) reach(side transfer.Side) (prefix []string, stop func(), err erro
 			source = filepath.Join(kept.View(target), "nothing")
 			_ = os.Mkdir(source, 0o755) // the mount reports a failure
 		}
-		isTaken := slices.ContainsFunc(mounts, func(m plan.Mount) bool { return protect.Within(target, m.Target) })
-		if protect.Within(path.Clean(side.Path), target) && !isTaken {
+		isTaken := slices.ContainsFunc(mounts, func(m plan.Mount) bool { return subpath.Within(target, m.Target) })
+		if subpath.Within(path.Clean(side.Path), target) && !isTaken {
 			mounts = append(mounts, plan.Mount{Source: source, Target: target, View: kept.View(target)})
 		}
 	}
-	showsPath := func(m plan.Mount) bool { return protect.Within(path.Clean(side.Path), m.Target) }
+	showsPath := func(m plan.Mount) bool { return subpath.Within(path.Clean(side.Path), m.Target) }
 	if !slices.ContainsFunc(mounts, showsPath) {
 		release()
 		return nil, nil, fail.New(

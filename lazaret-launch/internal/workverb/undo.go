@@ -14,7 +14,7 @@ import (
 	"lazaret/lazaret-launch/internal/proto/launchreview"
 	"lazaret/lazaret-launch/internal/workspace"
 	"lazaret/lazaret-launch/internal/workspace/undo"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 func (s scene) undo(ctx context.Context, operands []string, flags launchreview.Flags) error {
@@ -77,7 +77,7 @@ func (s scene) undoProject(ctx context.Context, name string) (undo.Project, erro
 // workingInPlace returns a live sandbox that can write some of the files under top, or "".
 func (s scene) workingInPlace(top string) string {
 	for _, m := range live.All(s.Dirs.Run) {
-		if m.Private || !protect.Within(m.Project, top) && !protect.Within(top, m.Project) {
+		if m.Private || !subpath.Within(m.Project, top) && !subpath.Within(top, m.Project) {
 			continue
 		}
 		if _, running := s.running(m.Project, m.Name); running {

@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 
 	"lazaret/lazaret-launch/internal/workspace/origin"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 // Located is a project, and the top of the nearest repository on the way to it that a sandbox made, if any.
@@ -34,7 +34,7 @@ func Locate(dir, stateDir string, hasRules func(dir string) (bool, error)) (Loca
 	}
 	// None of the user's repositories is around it, but a plain directory can have rules too.
 	start := project.Root
-	for top := found.Made; top != "/" && top != around && protect.Within(top, around); {
+	for top := found.Made; top != "/" && top != around && subpath.Within(top, around); {
 		top = filepath.Dir(top)
 		if has, err := hasRules(top); has || err != nil {
 			found.Project = at(top, start)

@@ -38,13 +38,3 @@ func TestFind(t *testing.T) {
 		t.Error("found a project in a directory that does not exist")
 	}
 }
-
-// Stored work is found by its key, so the value itself is pinned.
-func TestKey(t *testing.T) {
-	if got, want := Key(`/home/u/a b,c:d"e\f`), "a_b_c_d_e_f-ac2354468af28114"; got != want {
-		t.Errorf("got %s, want %s", got, want)
-	}
-	if Key("/a/project") == Key("/b/project") {
-		t.Error("two projects of one name share a key")
-	}
-}

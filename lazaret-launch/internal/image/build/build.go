@@ -14,6 +14,7 @@ import (
 	"lazaret/internal/plan"
 	"lazaret/internal/state/dirs"
 	"lazaret/lazaret-launch/internal/image"
+	"lazaret/lazaret-launch/internal/image/imagestore"
 	"lazaret/lazaret-launch/internal/podman"
 )
 
@@ -125,17 +126,17 @@ func (job Job) write(dir string) error {
 // Base is an image to build on. Its ONBUILD instructions have been taken out of it.
 type Base struct {
 	image.Image
-	image.Inherited
+	imagestore.Inherited
 }
 
 // Base returns an image to build on, which it pulls if need be.
 func (b Builder) Base(ctx context.Context, name string) (base Base, err error) {
 	if b.Update {
-		image.Refresh(ctx, b.Tools, name, b.Progress)
+		imagestore.Refresh(ctx, b.Tools, name, b.Progress)
 	}
-	if base.Image, err = image.Resolve(ctx, b.Tools, b.Dirs, name, b.Progress); err != nil {
+	if base.Image, err = imagestore.Resolve(ctx, b.Tools, b.Dirs, name, b.Progress); err != nil {
 		return base, err
 	}
-	base.Image, base.Inherited, err = image.AsBase(ctx, b.Tools, b.Dirs, base.Image)
+	base.Image, base.Inherited, err = imagestore.AsBase(ctx, b.Tools, b.Dirs, base.Image)
 	return base, err
 }

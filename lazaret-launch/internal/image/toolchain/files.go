@@ -14,7 +14,7 @@ import (
 	"lazaret/lazaret-launch/internal/image/buildcontext"
 	"lazaret/lazaret-launch/internal/workspace/hostiledir"
 	"lazaret/policy/ignore"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 // projectFiles is what a sandbox's image may be made of: the files that the sandbox itself starts with. For a private
@@ -92,12 +92,12 @@ func (f *projectFiles) withheld(dir string, sources []string) func(name string, 
 	return func(name string, isDir bool) bool {
 		switch {
 		case f.hidden.Covers(path.Join(f.plan.Project, name), isDir),
-			protect.Within(path.Join(plan.Workspace, name), f.plan.SandboxDirs...):
+			subpath.Within(path.Join(plan.Workspace, name), f.plan.SandboxDirs...):
 			return true
 		case f.onlyCommit, f.isCommitted(name):
 			return false
 		}
-		return f.isIgnored(name, isDir) && !protect.Within(name, named...)
+		return f.isIgnored(name, isDir) && !subpath.Within(name, named...)
 	}
 }
 

@@ -9,10 +9,10 @@ import (
 	"path"
 
 	"lazaret/internal/fail"
-	"lazaret/lazaret-launch/internal/image"
 	"lazaret/lazaret-launch/internal/image/build"
 	"lazaret/lazaret-launch/internal/image/buildcontext"
 	"lazaret/lazaret-launch/internal/image/dockerfile"
+	"lazaret/lazaret-launch/internal/image/imagestore"
 )
 
 // readInputs finds all that the image is made of, and returns the tag that stands for it. A build sees nothing else,
@@ -22,7 +22,7 @@ func (m *Maker) readInputs(ctx context.Context) (tag string, err error) {
 	m.bases = map[string]build.Base{}
 	described := map[string]dockerfile.Base{}
 	for _, name := range t.Images {
-		if m.bases[name], err = m.Base(ctx, image.AsDockerNames(ctx, m.Tools, m.Dirs, name)); err != nil {
+		if m.bases[name], err = m.Base(ctx, imagestore.AsDockerNames(ctx, m.Tools, m.Dirs, name)); err != nil {
 			return "", err
 		}
 		described[name] = describe(m.bases[name])

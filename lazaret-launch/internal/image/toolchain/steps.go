@@ -17,6 +17,7 @@ import (
 	"lazaret/lazaret-launch/internal/image/build"
 	"lazaret/lazaret-launch/internal/image/dockerfile"
 	"lazaret/lazaret-launch/internal/image/feature"
+	"lazaret/lazaret-launch/internal/image/imagestore"
 	"lazaret/lazaret-launch/internal/podman"
 )
 
@@ -54,7 +55,7 @@ func (m *Maker) runPart(ctx context.Context, part string, job build.Job) (image.
 	if err := m.run(ctx, job); err != nil {
 		return image.Image{}, err
 	}
-	return image.Resolve(ctx, m.Tools, m.Dirs, job.Spec.Tag, m.Progress)
+	return imagestore.Resolve(ctx, m.Tools, m.Dirs, job.Spec.Tag, m.Progress)
 }
 
 func (m *Maker) buildBase(ctx context.Context) (image.Image, error) {
@@ -119,7 +120,7 @@ func (m *Maker) addFeatures(ctx context.Context, base image.Image) (image.Image,
 			if err := m.Build(ctx, job); err != nil {
 				return "", err
 			}
-			return image.ID(ctx, m.Tools, job.Spec.Tag)
+			return imagestore.ID(ctx, m.Tools, job.Spec.Tag)
 		},
 	}
 	steps, err := installer.Steps(base.Devcontainer)

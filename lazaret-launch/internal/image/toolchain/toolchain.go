@@ -25,6 +25,7 @@ import (
 	"lazaret/lazaret-launch/internal/image"
 	"lazaret/lazaret-launch/internal/image/build"
 	"lazaret/lazaret-launch/internal/image/buildcontext"
+	"lazaret/lazaret-launch/internal/image/imagestore"
 	"lazaret/policy/egress"
 )
 
@@ -82,12 +83,12 @@ func (m *Maker) Ensure(ctx context.Context) (image.Image, error) {
 	if err != nil {
 		return image.Image{}, err
 	}
-	if m.Update || !image.Known(m.Tools, m.Dirs, tag) {
+	if m.Update || !imagestore.Known(m.Tools, m.Dirs, tag) {
 		if err := m.buildOnce(ctx, tag); err != nil {
 			return image.Image{}, err
 		}
 	}
-	made, err := image.Resolve(ctx, m.Tools, m.Dirs, tag, m.Progress)
+	made, err := imagestore.Resolve(ctx, m.Tools, m.Dirs, tag, m.Progress)
 	made.Name = m.name() // the same after each build, so that the layers above it carry over
 	return made, err
 }
@@ -118,7 +119,7 @@ func (m *Maker) buildOnce(ctx context.Context, tag string) error {
 		return err
 	}
 	defer lock.Release()
-	previous, err := image.ID(ctx, m.Tools, tag)
+	previous, err := imagestore.ID(ctx, m.Tools, tag)
 	if err != nil || previous != "" && !m.Update {
 		return err
 	}
@@ -134,8 +135,8 @@ func (m *Maker) buildOnce(ctx context.Context, tag string) error {
 	if !slices.ContainsFunc(manifest.List(m.Dirs.Run), func(live manifest.Manifest) bool {
 		return live.Image == m.name()
 	}) {
-		image.DiscardOtherTags(ctx, m.Tools, tag, keptImages-1)
-		image.Discard(ctx, m.Tools, previous)
+		imagestore.DiscardOtherTags(ctx, m.Tools, tag, keptImages-1)
+		imagestore.Discard(ctx, m.Tools, previous)
 	}
 	return nil
 }

@@ -10,7 +10,7 @@ import (
 	"lazaret/internal/escape"
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 // Most is how many services a sandbox may have. Each is a gVisor of its own.
@@ -61,7 +61,7 @@ func checkDirectories(services []plan.Service) error {
 			dirs = append(dirs, m.Target)
 		}
 		for _, dir := range dirs {
-			if dir == "/" || protect.Within(dir, plan.RunDir) {
+			if dir == "/" || subpath.Within(dir, plan.RunDir) {
 				return fail.New("service "+s.Name+" cannot have a volume at "+escape.Text(dir), "choose another place")
 			}
 		}

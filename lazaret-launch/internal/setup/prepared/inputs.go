@@ -12,7 +12,7 @@ import (
 
 	"lazaret/internal/fail"
 	"lazaret/lazaret-launch/internal/workspace/hostiledir"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 // digests holds a hash of each input file, by its path. A symlink counts by its text, as it does for git.
@@ -73,7 +73,7 @@ type reader struct {
 }
 
 func (r *reader) read(name string) error {
-	if _, done := r.found[name]; done || path.Base(name) == ".git" || protect.Within(name, r.skipped...) {
+	if _, done := r.found[name]; done || path.Base(name) == ".git" || subpath.Within(name, r.skipped...) {
 		return nil
 	}
 	info, err := fs.Lstat(r.tree, name)

@@ -28,7 +28,7 @@ import (
 
 	"lazaret/internal/filelock"
 	"lazaret/lazaret-launch/internal/persist/own"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 // Format is the version of a result's layout, and of a stamp.
@@ -61,7 +61,7 @@ type Result struct {
 func (r Result) Survives(changed, inputs []string) bool {
 	written := slices.Concat(r.Mounted, r.Small, r.Added, r.Changed, r.Removed)
 	return !slices.ContainsFunc(changed, func(name string) bool {
-		overlaps := func(other string) bool { return protect.Within(name, other) || protect.Within(other, name) }
+		overlaps := func(other string) bool { return subpath.Within(name, other) || subpath.Within(other, name) }
 		return Covers(inputs, name) || slices.ContainsFunc(written, overlaps)
 	})
 }

@@ -10,7 +10,7 @@ import (
 	"lazaret/lazaret-launch/internal/workspace/hostgit"
 	"lazaret/policy/gitconfig"
 	"lazaret/policy/ignore"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 // Excludes returns the user's own ignore rules, and then those of the git directory.
@@ -31,7 +31,7 @@ func outerRules(host *hostgit.Repo, key, personalName, infoName string) string {
 		file = filepath.Join(home, rest)
 	}
 	var personal []byte
-	if filepath.IsAbs(file) && !protect.Within(file, host.Top) { // in the project, a sandbox could have written it
+	if filepath.IsAbs(file) && !subpath.Within(file, host.Top) { // in the project, a sandbox could have written it
 		personal, _ = os.ReadFile(file) // most users have none
 	}
 	info, _ := os.ReadFile(host.Path("info/" + infoName)) // likewise

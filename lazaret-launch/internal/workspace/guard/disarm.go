@@ -19,6 +19,7 @@ import (
 	"lazaret/lazaret-launch/internal/workspace/hostiledir"
 	"lazaret/policy/gitconfig"
 	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 // disarmedSuffix ends the name of whatever was moved out of git's way. Nothing is deleted.
@@ -165,7 +166,7 @@ func (s *scan) isHarmless(pointer string) bool {
 	route := symlinks.Follow(target)
 	name, isInside := relative(s.top, route.End)
 	isDetour := func(link string) bool { return link != filepath.Join(s.top, pointer) }
-	leavesTree := func(place string) bool { return !protect.Within(place, s.top) && !protect.Within(s.top, place) }
+	leavesTree := func(place string) bool { return !subpath.Within(place, s.top) && !subpath.Within(s.top, place) }
 	return route.Err == nil && isInside && s.isNewGitDir(name) &&
 		!slices.ContainsFunc(route.Links, isDetour) && !slices.ContainsFunc(route.Passed, leavesTree)
 }

@@ -11,7 +11,7 @@ import (
 	"lazaret/internal/plan"
 	"lazaret/internal/symlinks"
 	"lazaret/lazaret-launch/internal/workspace/hostiledir"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 // blanks are an empty file and an empty directory on the host. They cover a hidden path in the host's kernel,
@@ -45,11 +45,11 @@ func (b blanks) over(dir hostiledir.Dir, name, target string) plan.Mount {
 func (p *planner) hide(path string) error {
 	route := symlinks.Follow(path)
 	p.holdRoute(route)
-	if route.Err != nil || protect.Within(p.Project, route.End) {
+	if route.Err != nil || subpath.Within(p.Project, route.End) {
 		return nil //nolint:nilerr // it leads to nothing that can be hidden
 	}
 	for _, v := range p.views {
-		if !v.isProject && protect.Within(v.Source, route.End) && protect.Within(route.End, p.Project) {
+		if !v.isProject && subpath.Within(v.Source, route.End) && subpath.Within(route.End, p.Project) {
 			return fail.New("the volume "+v.Source+" would show what `hide` hides", "drop the volume, or the pattern")
 		}
 	}
@@ -77,7 +77,7 @@ func HideInCheckout(stateDir, checkout string, names, covered []string) (Protect
 		return result, nil
 	}
 	maps.DeleteFunc(v.mounts, func(name string, _ treatment) bool {
-		return v.isCovered(name, hidden) || protect.Within(name, ".git") || protect.Within(name, covered...)
+		return v.isCovered(name, hidden) || subpath.Within(name, ".git") || subpath.Within(name, covered...)
 	})
 	result.Hidden = slices.Sorted(maps.Keys(v.mounts))
 	result.Fixed, result.Replaced = result.Hidden, result.Hidden

@@ -12,7 +12,7 @@ import (
 	"syscall"
 
 	"lazaret/lazaret-launch/internal/workspace/hostiledir"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 // makeMountPoints writes the record, first so that no kill can leave a mount point unrecorded, and again to note
@@ -106,7 +106,7 @@ func (p *planner) makeMissing(v *view) error {
 		if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) { // nor can the sandbox make it
 			maps.DeleteFunc(v.mounts, func(other string, _ treatment) bool {
 				_, err := v.dir.Lstat(other)
-				return err != nil && protect.Within(name, other)
+				return err != nil && subpath.Within(name, other)
 			})
 		} else if err != nil {
 			return err

@@ -16,7 +16,7 @@ import (
 	"lazaret/lazaret-launch/internal/workspace/hostiledir"
 	"lazaret/lazaret-launch/internal/workspace/origin"
 	"lazaret/policy/gitconfig"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 // nowhere stands for the work tree of a config that has none, so that only its absolute paths count.
@@ -63,7 +63,7 @@ func (p *planner) parseAhead(v *view) {
 
 // isProfiles reports whether a view is storage that Lazaret keeps for the profile, rather than the user's own.
 func (p *planner) isProfiles(v *view) bool {
-	return p.ProfileDir != "" && protect.Within(v.Source, p.ProfileDir)
+	return p.ProfileDir != "" && subpath.Within(v.Source, p.ProfileDir)
 }
 
 // protectGitDir makes a git directory in the project read-only. One in a volume stays open for commits.

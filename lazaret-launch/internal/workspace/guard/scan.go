@@ -10,6 +10,7 @@ import (
 	"lazaret/lazaret-launch/internal/workspace/hostiledir"
 	"lazaret/lazaret-launch/internal/workspace/origin"
 	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 // scan is the exit scan of one tree.
@@ -140,7 +141,7 @@ func (s *scan) checkOwnerAndMode(d directory, base string) {
 	}
 	name := d.Join(base)
 	// Owners in a volume may be meant: a database there runs under an account of its own.
-	isUsers := !s.IsVolume && !protect.Within(name, s.Others...)
+	isUsers := !s.IsVolume && !subpath.Within(name, s.Others...)
 	reclaimed := isUsers && s.Owner.reclaim(d, base, &stat)
 	s.locked(func() {
 		s.changed = true

@@ -13,7 +13,7 @@ import (
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/workspace/hostiledir"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 // view is one host directory as the sandbox sees it: the project, or a volume. Names are relative to its top.
@@ -207,7 +207,7 @@ func (p *planner) addMounts(v *view, blank blanks) {
 			continue
 		}
 		p.result.Files[v.insidePath(name)] = content
-		if v.isProject && !protect.Within(name, slices.Concat(v.gitDirs, v.pointers)...) {
+		if v.isProject && !subpath.Within(name, slices.Concat(v.gitDirs, v.pointers)...) {
 			p.result.Replaced = append(p.result.Replaced, name)
 		}
 	}

@@ -19,7 +19,7 @@ import (
 
 	"lazaret/internal/fail"
 	"lazaret/policy/gitconfig"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 // Git is a way to start git. Its methods return changed copies.
@@ -43,7 +43,7 @@ type Git struct {
 func New(project string) (Git, error) {
 	search := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool {
 		resolved, err := filepath.EvalSymlinks(dir)
-		return err != nil || !filepath.IsAbs(dir) || protect.Within(dir, project) || protect.Within(resolved, project)
+		return err != nil || !filepath.IsAbs(dir) || subpath.Within(dir, project) || subpath.Within(resolved, project)
 	})
 	g := Git{dir: "/", env: slices.DeleteFunc(os.Environ(), redirects), maxOutput: maxOutput, maxMemory: maxMemory}.
 		Env("PATH="+strings.Join(search, ":"), "LC_ALL=C", "GIT_OPTIONAL_LOCKS=0", "GIT_TERMINAL_PROMPT=0",

@@ -16,7 +16,6 @@ import (
 	"lazaret/internal/fail"
 	"lazaret/internal/filelock"
 	"lazaret/internal/state/record"
-	"lazaret/lazaret-launch/internal/config/project"
 )
 
 const (
@@ -176,7 +175,7 @@ func (p Project) upToDate(root string) bool {
 // A copy of a project that is still in its place is a new project.
 func match(dataRoot, root string) (Project, bool) {
 	here := readTraits(root)
-	if p, err := read(dataRoot, project.Key(root)); err == nil && p.Root == root && p.traits.same(here) {
+	if p, err := read(dataRoot, pathKey(root)); err == nil && p.Root == root && p.traits.same(here) {
 		return p, true
 	}
 	all := All(dataRoot)
@@ -197,7 +196,7 @@ func match(dataRoot, root string) (Project, bool) {
 
 // reserve picks a key. The plain one is taken if another project once lay at root.
 func reserve(dataRoot, root string) (Project, error) {
-	key := project.Key(root)
+	key := pathKey(root)
 	for n := 2; ; n++ {
 		_, err := read(dataRoot, key)
 		if errors.Is(err, fs.ErrNotExist) {
@@ -206,7 +205,7 @@ func reserve(dataRoot, root string) (Project, error) {
 		} else if err != nil {
 			return Project{}, err
 		}
-		key = fmt.Sprintf("%s-%d", project.Key(root), n)
+		key = fmt.Sprintf("%s-%d", pathKey(root), n)
 	}
 }
 

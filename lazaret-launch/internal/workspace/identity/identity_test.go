@@ -6,8 +6,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-
-	"lazaret/lazaret-launch/internal/config/project"
 )
 
 type world struct {
@@ -105,12 +103,12 @@ func TestWorktreesShareRefs(t *testing.T) {
 func TestAProjectOfTheFirstReleaseKeepsItsKey(t *testing.T) {
 	w := newWorld(t)
 	root := w.dir + "/p"
-	store := filepath.Join(w.data, ".work", project.Key(root), "a")
+	store := filepath.Join(w.data, ".work", pathKey(root), "a")
 	w.sh("mkdir -p " + store + `; echo '{"format":1,"project":"` + root + `"}' >` + store + "/work.json")
-	if p, found := Find(w.data, root); !found || p.Key != project.Key(root) {
+	if p, found := Find(w.data, root); !found || p.Key != pathKey(root) {
 		t.Fatal(p)
 	}
-	if w.sh("mv p q"); w.of("q").Key != project.Key(root) {
+	if w.sh("mv p q"); w.of("q").Key != pathKey(root) {
 		t.Fatal("it did not follow the move")
 	}
 }

@@ -11,12 +11,11 @@ import (
 	"lazaret/internal/escape"
 	"lazaret/internal/fail"
 	"lazaret/internal/state/dirs"
-	"lazaret/internal/state/event"
 	"lazaret/internal/state/trust"
 	"lazaret/lazaret-launch/internal/workspace/hostgit"
 	"lazaret/lazaret-launch/internal/workspace/shadow"
 	"lazaret/policy/gitconfig"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 // remote is one that the user has configured.
@@ -44,7 +43,7 @@ func findRemote(ctx context.Context, d dirs.Dirs, host *hostgit.Repo, wanted str
 		if dir, local := localPath(url, host.Top); local {
 			// A push there would run that repository's hooks and config.
 			resolved, _ := filepath.EvalSymlinks(dir)
-			if protect.Within(dir, host.Top) || protect.Within(resolved, host.Top) ||
+			if subpath.Within(dir, host.Top) || subpath.Within(resolved, host.Top) ||
 				writable.Covers(dir) || writable.Covers(resolved) {
 				return r, fail.New("the remote "+r.name+" is a folder that a sandbox can write",
 					"choose a remote that lies elsewhere")
@@ -85,7 +84,7 @@ func chooseRemote(config []gitconfig.Entry, usersBranch, wanted string) (remote,
 			return remote{name: name}, nil
 		}
 	}
-	return remote{}, fail.New(escape.Quote(event.Clip(cmp.Or(wanted, "origin")))+" is not a configured remote",
+	return remote{}, fail.New(escape.Quote(escape.Clip(cmp.Or(wanted, "origin")))+" is not a configured remote",
 		"name one of: "+strings.Join(names, ", "))
 }
 

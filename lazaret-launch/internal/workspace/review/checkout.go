@@ -20,7 +20,7 @@ import (
 	"lazaret/policy/attributes"
 	"lazaret/policy/gitconfig"
 	"lazaret/policy/ignore"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 // prepare locks the index, writes the new one and the new files aside, and plans the steps that put them in place.
@@ -232,7 +232,7 @@ func (m *move) unusedDirs(removed, needed map[string]bool) map[string]filetree.S
 	here, _ := os.Getwd()
 	for _, dir := range slices.Backward(slices.Sorted(maps.Keys(parents))) {
 		items, err := m.tree.List(dir)
-		stays := err != nil || protect.Within(here, filepath.Join(m.repo.Host.Top, dir)) ||
+		stays := err != nil || subpath.Within(here, filepath.Join(m.repo.Host.Top, dir)) ||
 			slices.ContainsFunc(items, func(item filetree.Item) bool {
 				return !removed[item.Path] && !unused[item.Path].Exists()
 			})

@@ -12,7 +12,7 @@ import (
 	"lazaret/lazaret-launch/internal/workspace/filetree"
 	"lazaret/lazaret-launch/internal/workspace/shadow"
 	"lazaret/policy/overwrite"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 // move takes one of the user's repositories, with its index and files, from HEAD to the result.
@@ -101,7 +101,7 @@ func (m *move) examine(ctx context.Context) (map[string]overwrite.Path, error) {
 	for _, c := range m.changes {
 		stamp := m.found[c.Path]
 		displaces := c.Old.Mode == changes.Absent && slices.ContainsFunc(added, func(other string) bool {
-			return other != c.Path && (protect.Within(other, c.Path) || protect.Within(c.Path, other))
+			return other != c.Path && (subpath.Within(other, c.Path) || subpath.Within(c.Path, other))
 		})
 		p := overwrite.Path{
 			Deleted: c.New.Mode == changes.Absent, Gitlink: c.New.Mode == changes.Gitlink,

@@ -13,7 +13,7 @@ import (
 	"lazaret/lazaret-launch/internal/workspace/changes"
 	"lazaret/lazaret-launch/internal/workspace/hostgit"
 	"lazaret/lazaret-launch/internal/workspace/shadow"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 // Selection says which of a sandbox's work is meant.
@@ -38,7 +38,7 @@ func (s Selection) covers(name string) bool {
 
 // covers takes wanted as it is written, and else as a pattern for the file or for a folder above it.
 func covers(wanted, name string) bool {
-	if wanted == "." || protect.Within(name, wanted) {
+	if wanted == "." || subpath.Within(name, wanted) {
 		return true
 	}
 	for ; name != "."; name = path.Dir(name) {

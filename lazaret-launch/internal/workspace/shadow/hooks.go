@@ -11,7 +11,7 @@ import (
 	"lazaret/lazaret-launch/internal/workspace/hostgit"
 	"lazaret/lazaret-launch/internal/workspace/hostiledir"
 	"lazaret/policy/gitconfig"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 // The hooks of a project run inside; a hook of the user's own does not, since it may hold secrets and host paths.
@@ -46,7 +46,7 @@ func hooksDir(host *hostgit.Repo, entries []gitconfig.Entry) string {
 // amongFiles returns name relative to the work tree, if it is one of the project's files.
 func amongFiles(host *hostgit.Repo, name string) (string, bool) {
 	relative, inside := strings.CutPrefix(name, host.Top+"/")
-	return relative, inside && !protect.Within(name, host.GitDir, host.CommonDir, host.Top+"/.git")
+	return relative, inside && !subpath.Within(name, host.GitDir, host.CommonDir, host.Top+"/.git")
 }
 
 // hookSettings points git inside at a hooks directory that is among the project's files.

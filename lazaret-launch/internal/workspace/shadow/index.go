@@ -16,6 +16,7 @@ import (
 	"lazaret/lazaret-launch/internal/workspace/hostiledir"
 	"lazaret/policy/gitconfig"
 	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 // checkOut fills the private checkout, which no sandbox has touched yet. It runs in the user's repository with
@@ -75,7 +76,7 @@ func (s *Shadow) findBase(ctx context.Context, r *Repo, parents []*Repo) bool {
 // recordedCommit returns what the base of a submodule's parent records for it, or "" if the host lacks that commit.
 func recordedCommit(ctx context.Context, r *Repo, parents []*Repo) string {
 	for _, parent := range slices.Backward(parents) {
-		if parent.Path != "" && !protect.Within(r.Path, parent.Path) {
+		if parent.Path != "" && !subpath.Within(r.Path, parent.Path) {
 			continue
 		}
 		name := strings.TrimPrefix(r.Path[len(parent.Path):], "/")

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"lazaret/lazaret-launch/internal/workspace/identity"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 // Namespace says where one store's work appears in the user's repository. It is the sandbox's name, followed by "@"
@@ -31,7 +31,7 @@ func (n Namespace) All() []string {
 
 // HoldsWork reports whether one of the sandbox's refs is more than a pin or a record of what it deleted.
 func (n Namespace) HoldsWork(ref string) bool {
-	return !protect.Within(ref, n.Own("pins"), n.Own("dropped"))
+	return !subpath.Within(ref, n.Own("pins"), n.Own("dropped"))
 }
 
 // NamespaceOf returns the namespace that a ref lies in, if any.

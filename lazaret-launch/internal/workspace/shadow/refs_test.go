@@ -9,7 +9,7 @@ import (
 
 	"lazaret/lazaret-launch/internal/workspace/hostgit"
 	"lazaret/lazaret-launch/internal/workspace/hostiledir"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 // FuzzPrivateRefs: whatever a sandbox writes, only well-formed ids go to the host, under the sandbox's own names.
@@ -32,7 +32,7 @@ func FuzzPrivateRefs(f *testing.F) {
 			t.Fatal(p, err)
 		}
 		for ref, id := range p.tips("a", nil, &Part{}) {
-			if !hostgit.IsID(id) || !protect.Within(ref, Namespace("a").All()...) || exec.Command("git", "check-ref-format", ref).Run() != nil {
+			if !hostgit.IsID(id) || !subpath.Within(ref, Namespace("a").All()...) || exec.Command("git", "check-ref-format", ref).Run() != nil {
 				t.Fatalf("%q at %q", ref, id)
 			}
 		}

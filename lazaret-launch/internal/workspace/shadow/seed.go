@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"lazaret/internal/atomicfile"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 // in returns a path of the part's private git directory, relative to the top's.
@@ -18,8 +18,8 @@ func (s *Shadow) snapshot(r *Repo) map[string]string {
 	own := s.Names().All()
 	refs := make(map[string]string, len(r.Host.Refs))
 	for _, ref := range r.Host.Refs {
-		if ref.Target == "" && !protect.Within(ref.Name, own...) && !protect.Within(own[0], ref.Name) &&
-			protect.Within(ref.Name, "refs/heads", "refs/remotes", "refs/tags", "refs/notes", "refs/replace") {
+		if ref.Target == "" && !subpath.Within(ref.Name, own...) && !subpath.Within(own[0], ref.Name) &&
+			subpath.Within(ref.Name, "refs/heads", "refs/remotes", "refs/tags", "refs/notes", "refs/replace") {
 			refs[ref.Name] = ref.ID
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"lazaret/lazaret-launch/internal/workspace/hostgit"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 // Item is a ref of the sandbox's on the host.
@@ -118,9 +118,9 @@ func (s *Shadow) Describe(item Item) string {
 	switch {
 	case item.Ref == names.Remote(names.Branch()):
 		what += " (" + Display(names.Branch()) + " is checked out here, has commits of yours, or cannot be made)"
-	case protect.Within(item.Ref, names.Own("stash")):
+	case subpath.Within(item.Ref, names.Own("stash")):
 		what = "a stash, as " + item.Ref + "; to restore it: git stash apply " + hostgit.Short(item.ID)
-	case protect.Within(item.Ref, names.Own("kept")):
+	case subpath.Within(item.Ref, names.Own("kept")):
 		what = "earlier work, as " + item.Ref
 	}
 	return item.Repo.Label() + what

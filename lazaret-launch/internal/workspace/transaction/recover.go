@@ -10,7 +10,7 @@ import (
 
 	"lazaret/internal/fail"
 	"lazaret/lazaret-launch/internal/workspace/filetree"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 // errElsewhere says that a journal's project is not where it was, as when its disk is not mounted.
@@ -111,7 +111,7 @@ func (t *Transaction) locate(here string) bool {
 		paths = append(paths, &r.Top, &r.GitDir, &r.CommonDir, &r.Index)
 	}
 	for _, name := range paths {
-		if protect.Within(*name, old) {
+		if subpath.Within(*name, old) {
 			*name = here + (*name)[len(old):]
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"lazaret/internal/fail"
 	"lazaret/lazaret-launch/internal/workspace/filetree"
 	"lazaret/policy/hide"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 // ErrNothingAtStake says that the disk has no room for a save, and that there was no uncommitted file to put in it.
@@ -59,7 +59,7 @@ func (p Project) cannotSave(err error) error {
 func (d *Draft) Leave(settings hide.Settings, hidden, mountPoints []string) {
 	d.save.Scope.Hiding, d.hidden = settings, hidden
 	d.save.Scope.Skip = slices.Concat(d.save.Scope.Skip, hidden)
-	entries := slices.DeleteFunc(d.save.Entries, func(e Entry) bool { return protect.Within(e.Path, hidden...) })
+	entries := slices.DeleteFunc(d.save.Entries, func(e Entry) bool { return subpath.Within(e.Path, hidden...) })
 	d.save.Entries = withoutMountPoints(entries, mountPoints)
 }
 

@@ -9,7 +9,7 @@ import (
 
 	"lazaret/internal/escape"
 	"lazaret/lazaret-launch/internal/workspace/guard"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 // keptSuffix is added to the name of what is in the way of a restored file, and cannot be saved.
@@ -35,9 +35,9 @@ func (c *Comparison) selected(paths []string) []Difference {
 	}
 	return slices.DeleteFunc(slices.Clone(c.Differences), func(d Difference) bool {
 		isNeeded := d.Was.Stamp.IsDir() && !d.Now.Stamp.IsDir() && slices.ContainsFunc(paths, func(name string) bool {
-			return protect.Within(name, d.Path) && find(c.Save.Entries, name).Stamp.Exists()
+			return subpath.Within(name, d.Path) && find(c.Save.Entries, name).Stamp.Exists()
 		})
-		return !isNeeded && !protect.Within(d.Path, paths...)
+		return !isNeeded && !subpath.Within(d.Path, paths...)
 	})
 }
 
@@ -54,10 +54,10 @@ func (c *Comparison) plan(ctx context.Context, paths []string) (*restoration, er
 	var moved []string
 	inUse := c.openDatabases()
 	for _, d := range differences {
-		if d.Now = find(c.now, d.Path); protect.Within(d.Path, moved...) {
+		if d.Now = find(c.now, d.Path); subpath.Within(d.Path, moved...) {
 			continue
 		}
-		if protect.Within(d.Path, inUse...) {
+		if subpath.Within(d.Path, inUse...) {
 			r.leave(d.Path, "part of a database that a program has open; stop that first")
 			continue
 		}

@@ -4,7 +4,7 @@ import (
 	"os"
 	"slices"
 
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 // scrub deletes the copies that earlier saves made of files which are hidden now. It takes only those that equal the
@@ -12,7 +12,7 @@ import (
 func (d *Draft) scrub() {
 	spare := map[string]bool{}
 	isSpare := func(e Entry) bool {
-		if e.Keeping != Copied || !protect.Within(e.Path, d.hidden...) {
+		if e.Keeping != Copied || !subpath.Within(e.Path, d.hidden...) {
 			return false
 		}
 		now, _ := d.tree.Stat(e.Path)

@@ -10,7 +10,7 @@ import (
 
 	"lazaret/internal/escape"
 	"lazaret/lazaret-launch/internal/workspace/filetree"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 // strangerID is how the kernel shows an owner that has no number in this user namespace.
@@ -129,7 +129,7 @@ func gather(files map[string]string, views map[string]bool) Shields {
 
 // Covers reports whether name is shielded.
 func (s Shields) Covers(name string) bool {
-	return s.ReadOnly[name] != "" || protect.Within(name, s.Views...)
+	return s.ReadOnly[name] != "" || subpath.Within(name, s.Views...)
 }
 
 // Notes returns the lines that tell the user of the shields.

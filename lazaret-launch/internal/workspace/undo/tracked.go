@@ -12,7 +12,7 @@ import (
 	"lazaret/lazaret-launch/internal/workspace/changes"
 	"lazaret/lazaret-launch/internal/workspace/hostgit"
 	"lazaret/policy/attributes"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 // dirOf returns where in the project a repository's work tree is.
@@ -23,7 +23,7 @@ func (p Project) dirOf(host *hostgit.Repo) string {
 // hostOf returns the innermost repository that holds name, or nil.
 func (p Project) hostOf(name string) *hostgit.Repo {
 	for i := len(p.Hosts) - 1; i >= 0; i-- {
-		if i == 0 || protect.Within(name, p.dirOf(p.Hosts[i])) {
+		if i == 0 || subpath.Within(name, p.dirOf(p.Hosts[i])) {
 			return p.Hosts[i]
 		}
 	}

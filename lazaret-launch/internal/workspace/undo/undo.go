@@ -13,7 +13,7 @@ import (
 	"lazaret/internal/fail"
 	"lazaret/lazaret-launch/internal/hidden"
 	"lazaret/lazaret-launch/internal/workspace/transaction"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 // Request is one undo. No sandbox may be working on the project in place.
@@ -160,12 +160,12 @@ func (c *Comparison) checkPaths(paths []string) error {
 		if name == "." || find(c.Save.Entries, name).Stamp.Exists() || find(c.now, name).Stamp.Exists() {
 			continue
 		}
-		if protect.Within(name, c.Save.Scope.Skip...) {
+		if subpath.Within(name, c.Save.Scope.Skip...) {
 			return fail.New(escape.Text(name)+" is not saved: it was hidden or covered, so the sandbox could not "+
 				"change it", "")
 		}
 		for _, e := range slices.Concat(c.Save.Entries, c.now) {
-			if e.Keeping >= Unreadable && protect.Within(name, e.Path) {
+			if e.Keeping >= Unreadable && subpath.Within(name, e.Path) {
 				return fail.New(fmt.Sprintf("%s is not saved: it lies in %s (%s)",
 					escape.Text(name), escape.Text(e.Path), e.Keeping.Why(c.Bounds)), "")
 			}

@@ -9,7 +9,7 @@ import (
 
 	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/cmd/lazaret-project/internal/compose"
-	"lazaret/policy/protect"
+	"lazaret/policy/subpath"
 )
 
 // mount is an entry of mounts, or the workspaceMount.
@@ -44,7 +44,7 @@ func (r *reader) readMount(key string, m mount) {
 	ignored := r.Ignored
 	source, target := path.Clean(r.substitute(m.Source)), r.substitute(m.Target)
 	switch {
-	case protect.Within(source, plan.Workspace):
+	case subpath.Within(source, plan.Workspace):
 		r.Links = append(r.Links, plan.Link{At: target, Source: path.Clean("." + source[len(plan.Workspace):])})
 	case strings.TrimRight(m.Source, "/") == "${localWorkspaceFolder}/..":
 		r.Links = append(r.Links, plan.Link{At: path.Join(target, r.project), Source: "."})
@@ -83,11 +83,11 @@ func (r *reader) readFolder() {
 // project, as /workspaces does, has none. Any other is taken for the project's top.
 func (r *reader) linkHolding(folder string) (plan.Link, bool) {
 	for _, link := range slices.Backward(r.Links) {
-		if link.At = path.Clean(link.At); link.At != "/" && protect.Within(folder, link.At) {
+		if link.At = path.Clean(link.At); link.At != "/" && subpath.Within(folder, link.At) {
 			return link, true
 		}
 	}
-	isAround := slices.ContainsFunc(r.Links, func(link plan.Link) bool { return protect.Within(link.At, folder) })
+	isAround := slices.ContainsFunc(r.Links, func(link plan.Link) bool { return subpath.Within(link.At, folder) })
 	return plan.Link{At: folder, Source: "."}, !isAround && folder != "/"
 }
 
@@ -95,8 +95,8 @@ var neededDirs = []string{plan.Home, plan.RunDir, "/opt/agent", "/usr/bin", "/et
 
 // canLink is false where a link would cover the system, the agent's home or the workspace itself.
 func canLink(at string) bool {
-	covers := func(needed string) bool { return protect.Within(needed, path.Clean(at)) }
-	return path.IsAbs(at) && !protect.Within(path.Clean(at), plan.Workspace, plan.RunDir, "/opt/agent") &&
+	covers := func(needed string) bool { return subpath.Within(needed, path.Clean(at)) }
+	return path.IsAbs(at) && !subpath.Within(path.Clean(at), plan.Workspace, plan.RunDir, "/opt/agent") &&
 		!slices.ContainsFunc(neededDirs, covers)
 }
 
@@ -107,7 +107,7 @@ func (r *reader) tidyLinks() {
 	for _, link := range r.Links {
 		link.At = path.Clean(link.At)
 		known := append([]plan.Link{{At: plan.Workspace, Source: "."}}, links...)
-		around := slices.IndexFunc(known, func(other plan.Link) bool { return protect.Within(link.At, other.At) })
+		around := slices.IndexFunc(known, func(other plan.Link) bool { return subpath.Within(link.At, other.At) })
 		switch {
 		case around < 0 && canLink(link.At):
 			links = append(links, link)

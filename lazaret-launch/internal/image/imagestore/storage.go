@@ -1,7 +1,6 @@
-package image
+package imagestore
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -14,6 +13,7 @@ import (
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
 	"lazaret/internal/state/dirs"
+	"lazaret/lazaret-launch/internal/image"
 	"lazaret/lazaret-launch/internal/podman"
 )
 
@@ -29,7 +29,7 @@ func ID(ctx context.Context, tools podman.Tools, name string) (string, error) {
 // Refresh pulls an image that Podman has again, unless it is a local one. If that fails, the older one stays.
 func Refresh(ctx context.Context, tools podman.Tools, name string, progress io.Writer) {
 	img, err := inspect(ctx, tools, name)
-	if err != nil || !img.pulled {
+	if err != nil || !img.Pulled {
 		return
 	}
 	if pull(ctx, tools, name, progress) != nil {
@@ -45,7 +45,7 @@ func AsDockerNames(ctx context.Context, tools podman.Tools, d dirs.Dirs, name st
 		return name
 	}
 	if !Known(tools, d, full) {
-		if img, err := inspect(ctx, tools, name); err == nil && !img.pulled {
+		if img, err := inspect(ctx, tools, name); err == nil && !img.Pulled {
 			return name
 		}
 	}
@@ -95,28 +95,12 @@ func DiscardOtherTags(ctx context.Context, tools podman.Tools, kept string, few 
 	}
 }
 
-// Getenv returns a variable of the image's ENV.
-func (img Image) Getenv(name string) (value string, set bool) {
-	for _, entry := range img.Env {
-		if rest, found := strings.CutPrefix(entry, name+"="); found {
-			value, set = rest, true
-		}
-	}
-	return value, set
-}
-
-// Path returns the image's PATH, unless override is set.
-func (img Image) Path(override string) string {
-	own, _ := img.Getenv("PATH")
-	return cmp.Or(override, own, "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin")
-}
-
 // HasPrograms reports whether some layer has each of the programs on the image's PATH, outside the home directory.
-func (img Image) HasPrograms(programs []string) bool {
-	return !slices.ContainsFunc(programs, func(program string) bool { return !img.hasProgram(program) })
+func HasPrograms(img image.Image, programs []string) bool {
+	return !slices.ContainsFunc(programs, func(program string) bool { return !hasProgram(img, program) })
 }
 
-func (img Image) hasProgram(program string) bool {
+func hasProgram(img image.Image, program string) bool {
 	for _, dir := range filepath.SplitList(img.Path("")) {
 		for _, layer := range img.Layers {
 			if !strings.HasPrefix(dir, plan.Home+"/") && hasFile(layer, filepath.Join(".", dir, program)) {

@@ -1,4 +1,4 @@
-package image
+package imagestore
 
 import (
 	"context"
@@ -16,6 +16,7 @@ import (
 
 	"lazaret/internal/fail"
 	"lazaret/internal/state/dirs"
+	"lazaret/lazaret-launch/internal/image"
 	"lazaret/lazaret-launch/internal/podman"
 )
 
@@ -23,7 +24,7 @@ import (
 type Inherited struct{ OnBuild, Shell []string }
 
 // AsBase returns img as a FROM may name it: without its ONBUILD instructions, which Podman would obey unread.
-func AsBase(ctx context.Context, tools podman.Tools, d dirs.Dirs, img Image) (Image, Inherited, error) {
+func AsBase(ctx context.Context, tools podman.Tools, d dirs.Dirs, img image.Image) (image.Image, Inherited, error) {
 	data, err := storedConfig(ctx, tools, img)
 	var stored struct{ Config Inherited }
 	if err == nil {
@@ -44,7 +45,7 @@ func AsBase(ctx context.Context, tools podman.Tools, d dirs.Dirs, img Image) (Im
 }
 
 // storedConfig reads an image's configuration from Podman's storage. The image's id proves that it is the right file.
-func storedConfig(ctx context.Context, tools podman.Tools, img Image) ([]byte, error) {
+func storedConfig(ctx context.Context, tools podman.Tools, img image.Image) ([]byte, error) {
 	var images string
 	if len(img.Layers) > 0 {
 		images = filepath.Dir(imageList(img))

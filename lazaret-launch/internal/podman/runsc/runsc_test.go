@@ -1,4 +1,4 @@
-package podman
+package runsc
 
 import (
 	"os"
@@ -44,7 +44,7 @@ func TestTheNewestRunscIsUsed(t *testing.T) {
 		if c.refusal == "" && (err != nil || filepath.Dir(got.Path) != c.want) {
 			t.Errorf("%v: got %v, %v", c.dirs, got, err)
 		}
-		if c.refusal != "" && (err == nil || !strings.Contains(err.Error(), c.refusal) || fail.HintOf(err) != GetRunsc) {
+		if c.refusal != "" && (err == nil || !strings.Contains(err.Error(), c.refusal) || fail.HintOf(err) != Get) {
 			t.Errorf("%v: got %v, want %q", c.dirs, err, c.refusal)
 		}
 	}

@@ -1,4 +1,4 @@
-package image
+package imagestore
 
 import (
 	"crypto/sha256"
@@ -10,6 +10,7 @@ import (
 
 	"lazaret/internal/atomicfile"
 	"lazaret/internal/state/dirs"
+	"lazaret/lazaret-launch/internal/image"
 	"lazaret/lazaret-launch/internal/podman"
 	"lazaret/lazaret-launch/internal/stamp"
 )
@@ -26,9 +27,9 @@ type cache struct {
 }
 
 type entry struct {
-	Storage string `json:"storage"`
-	List    string `json:"list"` // the stamp of Podman's list of images, which every pull, tag and removal replaces
-	Image   Image  `json:"image"`
+	Storage string      `json:"storage"`
+	List    string      `json:"list"` // the stamp of Podman's list of images, which each pull, tag and rmi replaces
+	Image   image.Image `json:"image"`
 }
 
 func cacheFor(tools podman.Tools, d dirs.Dirs, name string) cache {
@@ -41,21 +42,21 @@ func cacheFor(tools podman.Tools, d dirs.Dirs, name string) cache {
 	}
 }
 
-func imageList(img Image) string {
+func imageList(img image.Image) string {
 	return filepath.Join(img.Layers[0], "../../../overlay-images/images.json")
 }
 
-func (c cache) load() (Image, bool) {
+func (c cache) load() (image.Image, bool) {
 	var e entry
 	data, err := os.ReadFile(c.path)
 	if err != nil || json.Unmarshal(data, &e) != nil || len(e.Image.Layers) == 0 {
-		return Image{}, false
+		return image.Image{}, false
 	}
 	return e.Image, e.Storage == c.storage && e.List == stamp.Of(imageList(e.Image))
 }
 
 // store keeps img unless the list may have changed since Podman was asked. A failure only costs the next launch a call.
-func (c cache) store(img Image, asked time.Time) {
+func (c cache) store(img image.Image, asked time.Time) {
 	if len(img.Layers) == 0 {
 		return
 	}

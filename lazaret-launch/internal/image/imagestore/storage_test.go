@@ -1,4 +1,4 @@
-package image
+package imagestore
 
 import (
 	"os"
@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"lazaret/internal/state/dirs"
+	"lazaret/lazaret-launch/internal/image"
 	"lazaret/lazaret-launch/internal/podman"
 )
 
@@ -29,7 +30,7 @@ func TestOnDockerHub(t *testing.T) {
 }
 
 func TestHasPrograms(t *testing.T) {
-	img := Image{Env: []string{"PATH=/old", "PATH=/root/bin:/bin:/out"}, Layers: []string{t.TempDir(), t.TempDir()}}
+	img := image.Image{Env: []string{"PATH=/old", "PATH=/root/bin:/bin:/out"}, Layers: []string{t.TempDir(), t.TempDir()}}
 	outside := t.TempDir()
 	for _, path := range []string{img.Layers[0] + "/bin/a", img.Layers[1] + "/bin/b", img.Layers[0] + "/root/bin/c", outside + "/d"} {
 		touch(t, path)
@@ -37,14 +38,14 @@ func TestHasPrograms(t *testing.T) {
 	if err := os.Symlink(outside, img.Layers[0]+"/out"); err != nil {
 		t.Fatal(err)
 	}
-	if !img.HasPrograms([]string{"a", "b"}) || img.HasPrograms([]string{"a", "c"}) || img.HasPrograms([]string{"d"}) {
+	if !HasPrograms(img, []string{"a", "b"}) || HasPrograms(img, []string{"a", "c"}) || HasPrograms(img, []string{"d"}) {
 		t.Error("only a and b are programs of the image")
 	}
 }
 
 func TestTheCacheHoldsUntilPodmansListChanges(t *testing.T) {
 	storage, d, tools := t.TempDir(), dirs.Dirs{Cache: t.TempDir()}, podman.Tools{Podman: "/absent"}
-	img := Image{Name: "a", ID: "id", User: "dev", Layers: []string{storage + "/overlay/1/diff"}}
+	img := image.Image{Name: "a", ID: "id", User: "dev", Layers: []string{storage + "/overlay/1/diff"}}
 	touch(t, imageList(img))
 	cacheFor(tools, d, "a").store(img, time.Now().Add(-time.Minute))
 	if Known(tools, d, "a") {

@@ -1,4 +1,5 @@
-package podman
+// Package runsc chooses the copy of gVisor's runtime that a launch uses.
+package runsc
 
 import (
 	"cmp"
@@ -17,44 +18,38 @@ import (
 	"lazaret/internal/atomicfile"
 	"lazaret/internal/fail"
 	"lazaret/internal/state/dirs"
+	"lazaret/lazaret-launch/internal/podman"
 	"lazaret/lazaret-launch/internal/stamp"
 )
 
-// GetRunsc is the fix for a runsc that is missing or too old.
-const GetRunsc = "install Lazaret again, which brings one, or install it as https://gvisor.dev describes"
+// Get is the fix for a runsc that is missing or too old.
+const Get = "install Lazaret again, which brings one, or install it as https://gvisor.dev describes"
 
-// privateRunscDirs are where a user may put a newer copy for Lazaret alone.
-var privateRunscDirs = []string{"/usr/local/libexec/lazaret", "/usr/libexec/lazaret"}
+// privateDirs are where a user may put a newer copy for Lazaret alone.
+var privateDirs = []string{"/usr/local/libexec/lazaret", "/usr/libexec/lazaret"}
 
-// Runsc is one copy of gVisor's runtime.
-type Runsc struct {
+// Copy is one copy of gVisor's runtime.
+type Copy struct {
 	Path    string `json:"path"`
 	Release int    `json:"release"` // its date, as 20260224; 0 for a build from source that names none
 }
 
-// WithRunsc adds the newest runsc to the tools that Find found.
-func (t Tools) WithRunsc(ctx context.Context, d dirs.Dirs) (Tools, error) {
-	newest, err := NewestRunsc(ctx, d)
-	t.Runsc = newest.Path
-	return t, err
-}
-
-// NewestRunsc chooses among Lazaret's own copy and the machine's, and refuses one that is too old.
+// Newest chooses among Lazaret's own copy and the machine's, and refuses one that is too old.
 // It runs them once, and again only when one of their files has changed.
-func NewestRunsc(ctx context.Context, d dirs.Dirs) (Runsc, error) {
-	places := slices.Concat([]string{d.Bin}, privateRunscDirs, filepath.SplitList(os.Getenv("PATH")))
+func Newest(ctx context.Context, d dirs.Dirs) (Copy, error) {
+	places := slices.Concat([]string{d.Bin}, privateDirs, filepath.SplitList(os.Getenv("PATH")))
 	return newestIn(ctx, places, d.Cache)
 }
 
 // choice is what the cache remembers.
 type choice struct {
 	Among  string `json:"among"` // the stamps of all copies
-	Newest Runsc  `json:"newest"`
+	Newest Copy   `json:"newest"`
 }
 
-func newestIn(ctx context.Context, places []string, cacheDir string) (Runsc, error) {
+func newestIn(ctx context.Context, places []string, cacheDir string) (Copy, error) {
 	var paths []string
-	among := strconv.Itoa(OldestRunsc)
+	among := strconv.Itoa(Oldest)
 	for _, dir := range places {
 		if path, err := exec.LookPath(filepath.Join(dir, "runsc")); err == nil && filepath.IsAbs(path) {
 			paths = append(paths, path)
@@ -68,7 +63,7 @@ func newestIn(ctx context.Context, places []string, cacheDir string) (Runsc, err
 	}
 	newest, err := choose(ctx, paths)
 	if err != nil {
-		return Runsc{}, fail.Hint(err, GetRunsc)
+		return Copy{}, fail.Hint(err, Get)
 	}
 	if data, err := json.Marshal(choice{among, newest}); err == nil && os.MkdirAll(cacheDir, 0o700) == nil {
 		_ = atomicfile.Write(cache, data, 0o600) // the next launch asks again
@@ -77,33 +72,33 @@ func newestIn(ctx context.Context, places []string, cacheDir string) (Runsc, err
 }
 
 // choose passes over a copy that does not run. Of equals it takes the first.
-func choose(ctx context.Context, paths []string) (Runsc, error) {
-	var copies []Runsc
+func choose(ctx context.Context, paths []string) (Copy, error) {
+	var copies []Copy
 	var broken []error
 	for _, path := range paths {
 		if printed, err := AskVersion(ctx, path); err == nil {
-			copies = append(copies, Runsc{Path: path, Release: ParseRunscRelease(printed)})
+			copies = append(copies, Copy{Path: path, Release: ParseRelease(printed)})
 		} else {
 			broken = append(broken, err)
 		}
 	}
 	if len(copies) == 0 {
-		return Runsc{}, cmp.Or(errors.Join(broken...), errors.New("gVisor's runsc is not installed"))
+		return Copy{}, cmp.Or(errors.Join(broken...), errors.New("gVisor's runsc is not installed"))
 	}
-	newest := slices.MaxFunc(copies, func(a, b Runsc) int { return cmp.Compare(a.rank(), b.rank()) })
-	if newest.Release != 0 && newest.Release < OldestRunsc {
+	newest := slices.MaxFunc(copies, func(a, b Copy) int { return cmp.Compare(a.rank(), b.rank()) })
+	if newest.Release != 0 && newest.Release < Oldest {
 		return newest, fmt.Errorf("%s is gVisor %d, and Lazaret needs %d or later",
-			newest.Path, newest.Release, OldestRunsc)
+			newest.Path, newest.Release, Oldest)
 	}
 	return newest, nil
 }
 
 // rank puts a copy with no date below every one that is known to do, and above every one that is known not to.
-func (r Runsc) rank() int { return cmp.Or(r.Release, OldestRunsc-1) }
+func (r Copy) rank() int { return cmp.Or(r.Release, Oldest-1) }
 
-// ParseRunscRelease reads gVisor's "release-20260810.0", Debian's "0.0~20260810.0", and the version of a Go
+// ParseRelease reads gVisor's "release-20260810.0", Debian's "0.0~20260810.0", and the version of a Go
 // module, whose date is followed by a time of day.
-func ParseRunscRelease(printed string) int {
+func ParseRelease(printed string) int {
 	date, _ := strconv.Atoi(regexp.MustCompile(`\b20\d{6}`).FindString(printed))
 	return date
 }
@@ -111,7 +106,7 @@ func ParseRunscRelease(printed string) int {
 // AskVersion returns what a program prints for --version.
 func AskVersion(ctx context.Context, path string) (string, error) {
 	cmd := exec.CommandContext(ctx, path, "--version")
-	cmd.Env = environment()
+	cmd.Env = podman.Environment()
 	var complaint strings.Builder
 	cmd.Stderr = &complaint
 	out, err := cmd.Output()

@@ -1,4 +1,5 @@
-package plan
+// Package describe lays a plan out for a person, without its secrets.
+package describe
 
 import (
 	"cmp"
@@ -10,61 +11,8 @@ import (
 	"text/tabwriter"
 
 	"lazaret/internal/escape"
+	"lazaret/internal/plan"
 )
-
-// Hidden stands for a value that is never printed.
-const Hidden = "<hidden>"
-
-// Redacted returns a copy that is fit to print: it has no secrets, and empty lists in place of nil ones.
-func (p Plan) Redacted() Plan {
-	p.Env = redacted(p.Env)
-	p.Egress.Secrets = own(p.Egress.Secrets)
-	for i := range p.Egress.Secrets {
-		p.Egress.Secrets[i].Value = Hidden
-	}
-	p.Services = own(p.Services)
-	for i := range p.Services {
-		p.Services[i].Env = redacted(p.Services[i].Env)
-	}
-	for _, list := range []*[]string{
-		&p.Command, &p.Guarded, &p.Persistent, &p.Warnings, &p.Egress.Domains, &p.Egress.Remembered,
-		&p.Escalation.Prefix, &p.Escalation.Exact, &p.Escalation.Notify,
-		&p.TaskArgs, &p.FollowUpArgs, &p.SandboxDirs, &p.SandboxFiles, &p.Hide, &p.Reveal, &p.Copy, &p.Path,
-	} {
-		*list = own(*list)
-	}
-	for _, list := range []*[]netip.Prefix{&p.Egress.DefaultAllow, &p.Egress.DefaultDeny, &p.Egress.Allow} {
-		*list = own(*list)
-	}
-	p.Volumes = own(p.Volumes)
-	p.Files = own(p.Files)
-	p.Ports = own(p.Ports)
-	p.Egress.HostPorts = own(p.Egress.HostPorts)
-	p.Egress.AllowPorts = own(p.Egress.AllowPorts)
-	return p
-}
-
-func redacted(env []Variable) []Variable {
-	env = own(env)
-	for i, v := range env {
-		if v.From != "" || looksSecret(v.Name) {
-			env[i].Value = Hidden
-		}
-	}
-	return env
-}
-
-func own[T any](list []T) []T { return append([]T{}, list...) }
-
-// looksSecret catches a key that was written into a file, since check's output gets pasted into bug reports.
-func looksSecret(variable string) bool {
-	return slices.ContainsFunc(strings.Split(strings.ToUpper(variable), "_"), func(word string) bool {
-		marks := []string{"KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "CREDENTIALS"}
-		return slices.ContainsFunc(marks, func(mark string) bool {
-			return strings.HasSuffix(word, mark)
-		})
-	})
-}
 
 // sheet is two columns of text: a label, then its lines.
 type sheet struct{ strings.Builder }
@@ -76,42 +24,42 @@ func (s *sheet) row(label string, lines ...string) {
 	}
 }
 
-// Describe lays p out for a person. unset names the configured secrets whose host variable has no value.
-func (p Plan) Describe(unset []Secret) string {
-	p = p.Redacted()
+// Plan lays p out for a person. unset names the configured secrets whose host variable has no value.
+func Plan(p plan.Plan, unset []plan.Secret) string {
+	p = Redacted(p)
 	var s sheet
 	s.row("profile", p.Profile)
-	s.row("image", p.describeImage())
-	s.row("toolchain", p.Toolchain.Describe()...)
+	s.row("image", image(p))
+	s.row("toolchain", Toolchain(p.Toolchain)...)
 	s.row("command", cmp.Or(quoteWords(p.Command), "(the image's own, or a shell)"))
-	s.row("mounts", p.describeMounts()...)
+	s.row("mounts", mounts(p)...)
 	if len(p.Persistent) > 0 {
-		s.row("persistent", strings.Join(p.Persistent, " "), p.describeStorage())
+		s.row("persistent", strings.Join(p.Persistent, " "), storage(p))
 	}
 	s.row("own dirs", noted(slices.Concat(p.SandboxDirs, p.SandboxFiles), "kept for one project and name")...)
 	s.row("hidden", noted(p.Hide, "neither readable nor changeable")...)
 	s.row("revealed", noted(p.Reveal, "readable, even if it looks like a secret")...)
 	s.row("copied", noted(p.Copy, "the sandbox can read these")...)
 	s.row("path", noted(p.Path, "in front of PATH")...)
-	s.row("env", each(p.Env, Variable.describe)...)
-	s.row("secrets", slices.Concat(each(p.Egress.Secrets, func(secret Secret) string {
+	s.row("env", each(p.Env, variable)...)
+	s.row("secrets", slices.Concat(each(p.Egress.Secrets, func(secret plan.Secret) string {
 		return fmt.Sprintf("%s=%s (the host's %s; sent only to %s)",
 			secret.Name, secret.Value, secret.From, strings.Join(secret.Domains, ", "))
-	}), each(unset, func(secret Secret) string {
+	}), each(unset, func(secret plan.Secret) string {
 		return fmt.Sprintf("%s is left unset (the host has no %s)", secret.Name, secret.From)
 	}))...)
-	route := func(port Port) string { return fmt.Sprintf("127.0.0.1:%d -> %d", port.Host, port.Inner) }
+	route := func(port plan.Port) string { return fmt.Sprintf("127.0.0.1:%d -> %d", port.Host, port.Inner) }
 	s.row("ports", each(p.Ports, route)...)
-	s.row("host ports", each(p.Egress.HostPorts, func(port Port) string {
+	s.row("host ports", each(p.Egress.HostPorts, func(port plan.Port) string {
 		return fmt.Sprintf("localhost:%d inside reaches the host's 127.0.0.1:%d", port.Inner, port.Host)
 	})...)
-	s.row("setup", p.Setup.describe()...)
+	s.row("setup", setup(p.Setup)...)
 	s.row("test", slices.Collect(strings.Lines(strings.ReplaceAll(p.Test, "\n", " ")))...)
-	s.row("tasks", p.Tasks.describe())
-	s.row("services", p.describeServices()...)
-	s.row("limits", p.Limits.describe()...)
-	p.Egress.describe(&s, p.Profile)
-	s.row("escalation", p.Escalation.describe()...)
+	s.row("tasks", tasks(p.Tasks))
+	s.row("services", services(p)...)
+	s.row("limits", limits(p.Limits)...)
+	s.egress(p.Egress, p.Profile)
+	s.row("escalation", escalation(p.Escalation)...)
 	s.row("notify", noted(p.Escalation.Notify, "run on the host by lazaret-approve")...)
 	return s.String()
 }
@@ -124,27 +72,27 @@ func noted(words []string, note string) []string {
 	return []string{fmt.Sprintf("%s (%s)", quoteWords(words), note)}
 }
 
-func (v Variable) describe() string {
+func variable(v plan.Variable) string {
 	if v.From != "" {
 		return fmt.Sprintf("%s=%s (the host's %s; the sandbox can read it)", v.Name, v.Value, v.From)
 	}
 	return v.Name + "=" + v.Value
 }
 
-func (p Plan) describeStorage() string {
-	if p.Scope == ScopeSandbox {
+func storage(p plan.Plan) string {
+	if p.Scope == plan.ScopeSandbox {
 		return "kept for one project and name, above what edit has saved in " + p.ProfileDir
 	}
-	if p.Scope == ScopeProject {
+	if p.Scope == plan.ScopeProject {
 		return "kept in " + p.ProfileDir + ", for this project alone"
 	}
 	return "kept in " + p.ProfileDir
 }
 
-func (l Limits) describe() []string {
+func limits(l plan.Limits) []string {
 	var lines []string
 	if l.Memory != 0 {
-		lines = append(lines, "memory "+FormatSize(l.Memory))
+		lines = append(lines, "memory "+plan.FormatSize(l.Memory))
 	}
 	if l.CPUs != 0 {
 		lines = append(lines, fmt.Sprintf("cpus %g", l.CPUs))
@@ -153,14 +101,14 @@ func (l Limits) describe() []string {
 		lines = append(lines, fmt.Sprintf("processes %d", l.Processes))
 	}
 	if l.DiskReserve != nil {
-		lines = append(lines, "disk_reserve "+FormatSize(*l.DiskReserve))
+		lines = append(lines, "disk_reserve "+plan.FormatSize(*l.DiskReserve))
 	}
 	return lines
 }
 
-func (p Plan) describeImage() string {
+func image(p plan.Plan) string {
 	switch {
-	case p.Image == HostImage:
+	case p.Image == plan.HostImage:
 		return "host (this machine's /usr, read-only)"
 	case p.Build != nil:
 		return fmt.Sprintf("%s (built from %s@%s on %s)", p.Image, p.Build.Package, p.Build.Version, p.Build.Base)
@@ -168,14 +116,14 @@ func (p Plan) describeImage() string {
 	return p.Image
 }
 
-func (p Plan) describeMounts() []string {
+func mounts(p plan.Plan) []string {
 	workspace := p.Project + " (read-write)"
 	if p.Branch {
 		workspace = "a private checkout of " + p.Project
 	}
-	lines := []string{Workspace + " <- " + workspace}
+	lines := []string{plan.Workspace + " <- " + workspace}
 	for _, guarded := range p.Guarded {
-		inside := path.Join(Workspace, strings.TrimPrefix(guarded, p.Project))
+		inside := path.Join(plan.Workspace, strings.TrimPrefix(guarded, p.Project))
 		lines = append(lines, fmt.Sprintf("%s (read-only: Lazaret uses it)", inside))
 	}
 	for _, m := range p.Volumes {
@@ -185,11 +133,11 @@ func (p Plan) describeMounts() []string {
 		}
 		lines = append(lines, fmt.Sprintf("%s <- %s (%s)", m.Target, m.Source, access))
 	}
-	generated := func(f File) string { return path.Join(RunDir, f.Name) + " (generated, read-only)" }
+	generated := func(f plan.File) string { return path.Join(plan.RunDir, f.Name) + " (generated, read-only)" }
 	return append(lines, each(p.Files, generated)...)
 }
 
-func (e Egress) describe(s *sheet, profile string) {
+func (s *sheet) egress(e plan.Egress, profile string) {
 	s.row("egress", e.Mode+": "+map[string]string{
 		"default": "any name or address that the ranges below allow",
 		"listed":  "only what is listed",
@@ -222,7 +170,7 @@ func ranges(prefixes []netip.Prefix, note string) []string {
 	return lines
 }
 
-func (e Escalation) describe() []string {
+func escalation(e plan.Escalation) []string {
 	if !e.Enabled {
 		return []string{"off"}
 	}
@@ -232,7 +180,7 @@ func (e Escalation) describe() []string {
 }
 
 // Summarize gives each plan one line.
-func Summarize(plans []Plan) string {
+func Summarize(plans []plan.Plan) string {
 	var out strings.Builder
 	w := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
 	_, _ = fmt.Fprintln(w, "PROFILE\tIMAGE\tEGRESS\tVOLUMES\tREMEMBERED")
@@ -259,4 +207,8 @@ func each[T any](items []T, line func(T) string) []string {
 		lines[i] = line(item)
 	}
 	return lines
+}
+
+func tasks(t plan.Tasks) string {
+	return fmt.Sprintf("parallel %d, timeout %s, idle %s, retries %d", t.Parallel, t.Timeout, t.Idle, t.Retries)
 }

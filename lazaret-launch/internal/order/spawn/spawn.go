@@ -1,4 +1,5 @@
-package order
+// Package spawn starts a keeper.
+package spawn
 
 import (
 	"bytes"
@@ -16,11 +17,9 @@ import (
 	"lazaret/internal/proto/wire"
 	"lazaret/internal/state/dirs"
 	"lazaret/lazaret-launch/internal/helper"
+	"lazaret/lazaret-launch/internal/order"
 	"lazaret/lazaret-launch/internal/podman"
 )
-
-// Program is the keeper's name.
-const Program = "lazaret-keeper"
 
 // Process is a keeper as the launcher that started it sees it.
 type Process struct {
@@ -28,15 +27,15 @@ type Process struct {
 	stderr *os.File
 }
 
-// Spawn starts a keeper, in a session of its own, and waits until it listens. It holds nothing until Order.
-func Spawn(d dirs.Dirs, tools podman.Tools) (*Process, error) {
-	path, err := d.Binary(Program)
+// Keeper starts a keeper, in a session of its own, and waits until it listens. It holds nothing until Order.
+func Keeper(d dirs.Dirs, tools podman.Tools) (*Process, error) {
+	path, err := d.Binary(order.Program)
 	if err != nil {
 		return nil, err
 	}
 	argv := helper.Argv(path)
 	if tools.Root {
-		return spawn(tools.Direct(argv...))
+		return start(tools.Direct(argv...))
 	}
 	join := tools.JoinNamespace(argv...)
 	if join == nil {
@@ -45,15 +44,15 @@ func Spawn(d dirs.Dirs, tools podman.Tools) (*Process, error) {
 		join = tools.JoinNamespace(argv...)
 	}
 	if join != nil {
-		if p, err := spawn(join); err == nil {
+		if p, err := start(join); err == nil {
 			return p, nil
 		}
 	}
 	// setsid forks, so that Podman does not stay in memory as the keeper's parent.
-	return spawn(tools.Command(context.Background(), append([]string{"unshare", "setsid", "--fork"}, argv...)...))
+	return start(tools.Command(context.Background(), append([]string{"unshare", "setsid", "--fork"}, argv...)...))
 }
 
-func spawn(cmd *exec.Cmd) (*Process, error) {
+func start(cmd *exec.Cmd) (*Process, error) {
 	socket, theirs, err := wire.SocketPair()
 	if err != nil {
 		return nil, err
@@ -86,8 +85,8 @@ func spawn(cmd *exec.Cmd) (*Process, error) {
 }
 
 // Order tells the keeper what to do.
-func (p *Process) Order(order Order) error {
-	return wire.New[clientkeeper.Reply, Order](p.UnixConn, 0).Send(order)
+func (p *Process) Order(o order.Order) error {
+	return wire.New[clientkeeper.Reply, order.Order](p.UnixConn, 0).Send(o)
 }
 
 // LastWords returns the start of what the keeper, or Podman before it, wrote to stderr, on a new line.
@@ -97,4 +96,22 @@ func (p *Process) LastWords() string {
 		return ""
 	}
 	return "\n" + string(text)
+}
+
+// Chore has a keeper do a task that concerns what a profile has saved.
+// Only Reset needs Podman's user namespace, and so Tools.
+func Chore(o order.Order) (answer []string, err error) {
+	if o.Task != order.Reset {
+		o.Tools = podman.Tools{Root: true} // which has Keeper enter no namespace
+	}
+	process, err := Keeper(o.Dirs, o.Tools)
+	if err != nil {
+		return nil, err
+	}
+	defer process.Close()
+	if err := process.Order(o); err != nil {
+		return nil, err
+	}
+	reply, err := process.Recv()
+	return reply.Notes, errors.Join(err, reply.Err())
 }
