@@ -9,7 +9,7 @@ import (
 
 // runInit is the sandbox's first process. It does not return.
 func runInit() {
-	if err := sandboxinit.Main(os.Args[2:]); err != nil {
+	if err := sandboxinit.Main(); err != nil {
 		fail.Print(os.Stderr, "lazaret", err)
 		os.Exit(fail.ExitLazaret)
 	}

@@ -121,6 +121,8 @@ type Mount struct {
 	View    string `json:"view,omitempty"`
 	ForAll  bool   `json:"for_all,omitempty"` // any user may write in that directory, as in /tmp
 	Relabel string `json:"relabel,omitempty"` // "z" or "Z" as configured; no label is changed
+	// nothing but this sandbox changes Source while it runs, so gVisor may cache what it sees there
+	Alone bool `json:"alone,omitempty"`
 }
 
 // File is a generated file under RunDir.

@@ -19,14 +19,12 @@ print("changed", sys.argv[1])'`
 func TestReadOnlyMountsSurviveARemount(t *testing.T) {
 	lab.Each(t, func(t *testing.T, u *lab.User) {
 		u.Mkdir("~/data")
-		u.Run("podman", "--runtime", lab.Runsc, "--runtime-flag=ignore-cgroups", "--runtime-flag=network=host", "run", "--rm",
-			"--network=none", "-v", u.Path("~/data")+":/data:ro", lab.BaseImage, "sh", "-c", remount+" /data").Expect(0, "changed")
-		if os.Remove(u.Path("~/data/new")) != nil {
-			t.Fatal("control: a plain :ro volume holds, so this test shows nothing")
-		}
 		u.Config(`profiles.shell.volumes = [{host = "~/data", container = "/data", mode = "ro"}]`)
-		r := u.Inside("shell", `for target in /data /usr /run/lazaret; do `+remount+` $target || true; done`).Expect(0)
-		if u.Exists("~/data/new") || r.Stdout != "" || strings.Count(r.Stderr, "Error") != 3 {
+		r := u.Inside("shell", `for target in /workspace /data /usr /run/lazaret; do `+remount+` $target || true; done`).Expect(0)
+		if !u.Exists("new") {
+			t.Fatalf("control: the writable mount was not written either\n%s", r)
+		}
+		if u.Exists("~/data/new") || r.Stdout != "changed /workspace\n" || strings.Count(r.Stderr, "Error") != 3 {
 			t.Errorf("a read-only mount was written\n%s", r)
 		}
 	})

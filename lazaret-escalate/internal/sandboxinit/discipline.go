@@ -6,7 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// discipline writes keys to a pty, and makes up for what the line discipline of runsc 20240729 gets wrong:
+// discipline writes keys to a pty, and makes up for what the line discipline of runsc 20260224 gets wrong:
 //
 //   - Ctrl-C, Ctrl-Z and Ctrl-\ raise their signal even in raw mode, which would end a full-screen agent.
 //   - They raise none while an unread line is waiting, and they stay in the input as text.

@@ -30,11 +30,8 @@ type supervisor struct {
 	sessions map[uint32]*session
 }
 
-// Main serves the keeper until it hangs up. With arguments, it is instead the step that gives a session its /dev/tty.
-func Main(args []string) error {
-	if len(args) > 0 {
-		return execWithOwnTTY(args)
-	}
+// Main serves the keeper until it hangs up.
+func Main() error {
 	if os.Getpid() != 1 {
 		return errors.New("init runs only as the first process of a sandbox")
 	}

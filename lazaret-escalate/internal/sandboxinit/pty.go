@@ -20,10 +20,10 @@ const (
 	maxDrain = 1 << 20
 )
 
-// A pty comes from gVisor's own devpts: one from the host is no terminal inside (runsc 20240729).
+// A pty comes from gVisor's own devpts: one from the host is no terminal inside (runsc 20260224).
 type pty struct {
 	name    string
-	master  *os.File // non-blocking: a blocking read would hold up writes (runsc 20240729)
+	master  *os.File // non-blocking: a blocking read would hold up writes (runsc 20260224)
 	stream  *os.File // to the keeper
 	idle    *time.Timer
 	drained chan struct{} // closed by the output goroutine
@@ -44,7 +44,7 @@ func openPTY(size clientkeeper.Size, stream *os.File) (*pty, *os.File, error) {
 	if err != nil {
 		return nil, nil, errors.Join(err, p.master.Close())
 	}
-	// /dev/tty leads here, and any user may open that.
+	// For a command that has changed its user, and opens /dev/stderr.
 	_ = unix.Fchmod(replica, 0o666)
 	if modes, err := unix.IoctlGetTermios(replica, unix.TCGETS); err == nil {
 		modes.Iflag |= unix.IUTF8
@@ -69,7 +69,7 @@ func (p *pty) setSize(size clientkeeper.Size) error {
 	})
 }
 
-// resize signals the whole session: runsc 20240729 sends no SIGWINCH, and tells no outsider the foreground group.
+// resize signals the whole session: runsc 20260224 sends no SIGWINCH, and tells no outsider the foreground group.
 func (p *pty) resize(size clientkeeper.Size, leader int) {
 	if p.setSize(size) == nil {
 		signalSession(leader, unix.SIGWINCH)
@@ -112,7 +112,7 @@ func (p *pty) copy(to io.Writer, from io.Reader, change func([]byte) []byte) err
 	}
 }
 
-// drain sends what the pty still holds. A master never reads end-of-file under runsc 20240729.
+// drain sends what the pty still holds. A master never reads end-of-file under runsc 20260224.
 func (p *pty) drain() {
 	buffer := make([]byte, 32<<10)
 	_ = p.withMaster(func(fd int) error {

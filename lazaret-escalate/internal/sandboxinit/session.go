@@ -77,16 +77,8 @@ func (s *session) fork(command clientkeeper.Command, stdio []*os.File) error {
 		Files: []uintptr{stdio[0].Fd(), stdio[1].Fd(), stdio[2].Fd()},
 		Sys:   &syscall.SysProcAttr{Setsid: true, Setctty: s.terminal != nil},
 	}
-	name := argv[0]
-	switch {
-	case s.terminal == nil:
-	case s.id == keeperinit.MainSession:
-		pointTTYAt(s.terminal.name)
-	default:
-		program, argv = withOwnTTY(s.terminal.name, program, argv, attributes.Sys)
-	}
 	if s.pid, err = syscall.ForkExec(program, argv, attributes); err != nil {
-		return fmt.Errorf("cannot run %s: %w", name, err)
+		return fmt.Errorf("cannot run %s: %w", argv[0], err)
 	}
 	return nil
 }

@@ -1,5 +1,5 @@
-// Command lazaret-step is the first process of each RUN of a build. It makes the step's mounts, stands in for setuid,
-// picks the files of a COPY, and runs the command.
+// Command lazaret-step is the first process of each RUN of a build. It makes the step's mounts, picks the files of a
+// COPY, and runs the command.
 //
 // It runs inside gVisor, as the step's root. It holds nothing that a Dockerfile could not ask for, so its loss costs
 // nothing: it is no boundary, and is here so that the host need not interpret an image's files.
@@ -13,7 +13,6 @@ import (
 	"os"
 	"os/exec"
 	"strings"
-	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -23,16 +22,14 @@ import (
 	"lazaret/lazaret-launch/internal/buildstep"
 )
 
-// The arguments are a buildstep.User and the words of the RUN, or those of a program that stands in for a setuid one.
+// The arguments are a buildstep.User and the words of the RUN.
 func main() {
 	if len(os.Args) == 2 && os.Args[1] == "--version" {
 		fmt.Println("lazaret-step", version.Long())
 		return
 	}
 	status, err := 0, errors.New("only a build runs this program")
-	if len(os.Args) > 2 && os.Args[1] == setuidFlag {
-		status, err = callSetuid(os.Args[2:])
-	} else if len(os.Args) > 2 && os.Getpid() == 1 {
+	if len(os.Args) > 2 && os.Getpid() == 1 {
 		status, err = runStep(os.Args[1], os.Args[2:])
 	}
 	if err != nil {
@@ -54,14 +51,6 @@ func runStep(owner string, words []string) (int, error) {
 	}
 	systemstore.Add()
 	defer systemstore.Remove()
-	children := &children{waiting: map[int]chan int{}}
-	if user.UID != 0 {
-		programs := replaceSetuid()
-		defer programs.restore()
-		if err := programs.serve(children, user); err != nil {
-			return 0, err
-		}
-	}
 	var mounts mounts
 	defer mounts.undo()
 	if err := mounts.add(step.Mounts); err != nil {
@@ -88,15 +77,15 @@ func runStep(owner string, words []string) (int, error) {
 	cmd := exec.Command(command[0], command[1:]...)
 	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = dir, os.Stdin, os.Stdout, os.Stderr
 	cmd.Env = append(os.Environ(), "HOME="+cmp.Or(os.Getenv("HOME"), homeOf(user.UID)))
-	cmd.SysProcAttr = as(user)
-	ended, err := children.start(cmd)
-	if err != nil {
+	cmd.SysProcAttr = &syscall.SysProcAttr{
+		Credential: &syscall.Credential{Uid: user.UID, Gid: user.GID, Groups: user.Groups},
+	}
+	if err := cmd.Start(); err != nil {
 		return 0, fmt.Errorf("failed to load %s: %w", command[0], err)
 	}
-	go children.reap()
-	status := <-ended
+	status, err := await(cmd.Process.Pid)
 	_ = unix.Kill(-1, unix.SIGKILL) // there is usually nobody left
-	return status, nil
+	return status, err
 }
 
 func homeOf(uid uint32) string {
@@ -109,44 +98,19 @@ func homeOf(uid uint32) string {
 	return "/"
 }
 
-func as(user buildstep.User) *syscall.SysProcAttr {
-	return &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: user.UID, Gid: user.GID, Groups: user.Groups}}
-}
-
-// children waits for every process, orphans too, as a first process must.
-type children struct {
-	mu      sync.Mutex
-	waiting map[int]chan int
-}
-
-// start returns the channel on which the command's status arrives.
-func (c *children) start(cmd *exec.Cmd) (<-chan int, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if err := cmd.Start(); err != nil {
-		return nil, err
-	}
-	ended := make(chan int, 1)
-	c.waiting[cmd.Process.Pid] = ended
-	return ended, nil
-}
-
-func (c *children) reap() {
+// await returns the status of one child. Meanwhile it reaps orphans, as a first process must.
+func await(child int) (int, error) {
 	for {
 		var status unix.WaitStatus
 		pid, err := unix.Wait4(-1, &status, 0, nil)
-		if errors.Is(err, unix.ECHILD) {
-			return
+		switch {
+		case errors.Is(err, unix.EINTR):
+		case err != nil:
+			return 0, err
+		case pid == child && status.Signaled():
+			return 128 + int(status.Signal()), nil
+		case pid == child:
+			return status.ExitStatus(), nil
 		}
-		code := status.ExitStatus()
-		if status.Signaled() {
-			code = 128 + int(status.Signal())
-		}
-		c.mu.Lock()
-		if ended, known := c.waiting[pid]; known {
-			ended <- code
-			delete(c.waiting, pid)
-		}
-		c.mu.Unlock()
 	}
 }

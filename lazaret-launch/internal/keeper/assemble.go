@@ -38,7 +38,9 @@ func assemble(box *sandbox, life *lifecycle) (parts, error) {
 		{name: "limits", part: newLimits(box, life)},
 		{
 			name: "setup", part: setup, undo: journal.Scratch,
-			after: after{prepareStep: first, readyStep: {workspace}, reportStep: {layers, services, workspace}},
+			after: after{
+				prepareStep: {layers, workspace}, readyStep: {workspace}, reportStep: {layers, services, workspace},
+			},
 		},
 		{name: "network", part: network, after: after{prepareStep: first, reportStep: scan}, complains: true},
 		{name: "escalation", part: escalation, after: after{prepareStep: first}, undo: journal.Socket},

@@ -58,7 +58,7 @@ func (p *setupPart) arrivals() string { return filepath.Join(p.own.Root(), "arri
 
 func (p *setupPart) prepare(context.Context) error {
 	if !p.runsSetup() {
-		return nil
+		return p.due(p.setup.Deliver(p.places()))
 	}
 	if err := errors.Join(p.own.Open(), os.RemoveAll(p.arrivals()), os.Mkdir(p.arrivals(), 0o700)); err != nil {
 		return err

@@ -186,7 +186,7 @@ func (l *Lease) mountOwnDir(source, target string) error {
 	r := l.request
 	made := r.Result.Dir(target)
 	if info, err := os.Lstat(made); !r.Result.Exists() || err != nil || !info.IsDir() || isEmptyDir(made) {
-		l.Mounts = append(l.Mounts, plan.Mount{Source: source, Target: target})
+		l.Mounts = append(l.Mounts, plan.Mount{Source: source, Target: target, Alone: true})
 		return nil //nolint:nilerr // the set-up left nothing there
 	}
 	y := &layer{
@@ -224,7 +224,7 @@ func (l *Lease) mountOwn(y, converted *layer, image node) (err error) {
 			continue
 		}
 		if driver == layers.Plain {
-			l.Mounts = append(l.Mounts, plan.Mount{Source: y.changes(), Target: y.dir})
+			l.Mounts = append(l.Mounts, plan.Mount{Source: y.changes(), Target: y.dir, Alone: true})
 			return nil
 		}
 		err = l.overlay(y, func() error {
@@ -239,7 +239,7 @@ func (l *Lease) mountOwn(y, converted *layer, image node) (err error) {
 
 // overlay has mount put y on the stage.
 func (l *Lease) overlay(y *layer, mount func() error) error {
-	return y.mountOnStage(l.request.Stage, func() error {
+	return y.mountOnStage(l.request.Stage, plan.Mount{Target: y.dir, Alone: true}, func() error {
 		err := mount()
 		if err == nil || y.daemon != nil {
 			l.stack.overlays = append(l.stack.overlays, y)
@@ -251,11 +251,11 @@ func (l *Lease) overlay(y *layer, mount func() error) error {
 	})
 }
 
-func (y *layer) mountOnStage(s *stage.Stage, mount func() error) error {
+func (y *layer) mountOnStage(s *stage.Stage, m plan.Mount, mount func() error) error {
 	if err := os.MkdirAll(y.work(), 0o700); err != nil {
 		return err
 	}
-	return s.MountOn(y.dir, func(point stage.Point) error {
+	return s.MountOn(m, func(point stage.Point) error {
 		y.point = point.Path
 		err := mount()
 		y.point = point.View

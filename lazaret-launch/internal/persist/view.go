@@ -39,7 +39,7 @@ func MountView(s *stage.Stage, m plan.Mount) error {
 	// Only fuse-overlayfs reads the marks that it may have left.
 	_, neverFuse := os.Lstat(y.record(daemonSuffix))
 	if wish != layers.Fuse && neverFuse != nil && checkDisk(y.changes()) == nil {
-		err = y.mountOnStage(s, func() error {
+		err = y.mountOnStage(s, plan.Mount{Target: m.Target}, func() error {
 			return mountOverlay(y.mountName(), y.lower.dirs, y.changes(), y.work(), y.merged())
 		})
 		if err == nil || wish == layers.Kernel {
@@ -53,7 +53,7 @@ func MountView(s *stage.Stage, m plan.Mount) error {
 		return err
 	}
 	last.Release()
-	return y.mountOnStage(s, func() (err error) {
+	return y.mountOnStage(s, plan.Mount{Target: m.Target}, func() (err error) {
 		if y.daemon, err = y.startDaemon(nil); err != nil {
 			return err
 		}

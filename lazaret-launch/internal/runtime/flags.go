@@ -95,10 +95,13 @@ func (t Tools) guestFlags(c container, spec GuestSpec, files guestFiles) []strin
 	if spec.Image == "" {
 		root = []string{"--rootfs", spec.Rootfs}
 	}
+	caching, hints := cacheFlags(spec, descriptorLimit())
 	return slices.Concat(
 		runsc,
+		caching,
 		t.withProcessLimit(t.runFlags(t.Runsc, c)),
 		own,
+		hints,
 		mountFlags(spec.Mounts),
 		root,
 		[]string{"__init"},

@@ -30,6 +30,8 @@ type GuestSpec struct {
 	Rootfs    string // a path on the stage
 	DataRoot  string // whose disk takes the changes to the root
 	Mounts    []plan.Mount
+	// An overlay that sandboxes share needs a descriptor for each file that any of them caches.
+	SharesLayers bool
 }
 
 // Guest is a container under gVisor, as Podman and the host's kernel see it.

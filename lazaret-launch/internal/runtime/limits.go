@@ -21,6 +21,9 @@ const (
 	// initReserve is how many threads and commands init may still start once the limit on processes is reached.
 	initReserve = 32
 
+	// mostCachedFiles bounds gVisor's cache of files, each of which pins a few kilobytes there and in the kernel.
+	mostCachedFiles = 16_000
+
 	// podmanCeiling is what Podman lowers its own hard limits on files and processes to, if they are higher.
 	podmanCeiling = 1 << 20
 )

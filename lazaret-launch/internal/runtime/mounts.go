@@ -7,8 +7,6 @@ import (
 	"lazaret/internal/plan"
 )
 
-// mountFlags sets no gVisor mount hints, though they would let gVisor cache a private checkout: runsc lays a
-// throw-away overlay over a hinted mount, so writes would never reach the host.
 func mountFlags(mounts []plan.Mount) []string {
 	var flags []string
 	for _, m := range mounts {

@@ -115,6 +115,7 @@ func startStep(rulesPath, bundle, pidFile string) error {
 	}
 	cmd := exec.Command(rules.Runsc, "--root="+rules.State,
 		"--ignore-cgroups", "--network="+network,
+		"--allow-suid",    // for sudo after USER
 		"--overlay2=none", // or the step's changes would be thrown away
 		"run", "--bundle", bundle, filepath.Base(bundle))
 	cmd.Stdout = os.Stdout

@@ -75,7 +75,7 @@ func (s *service) fillFromImage(ctx context.Context, c Config) error {
 		if err != nil {
 			return err
 		}
-		s.mounts = append(s.mounts, plan.Mount{Source: source, Target: target})
+		s.mounts = append(s.mounts, plan.Mount{Source: source, Target: target, Alone: true})
 	}
 	for _, m := range s.Mounts {
 		if m.Volume != "" && tree.HasDir(m.Target) {

@@ -123,7 +123,7 @@ func (w *Workspace) Prepare(ctx context.Context) (Layout, error) {
 	layout := Layout{Generated: protection.Files}
 	files := plan.Mount{Source: w.Plan.Project, Target: plan.Workspace}
 	if w.Plan.Branch {
-		files.Source = w.shadow.Files()
+		files.Source, files.Alone = w.shadow.Files(), true
 		if protection.Fixed, err = w.prepareCheckout(); err != nil {
 			return layout, err
 		}

@@ -27,7 +27,7 @@ func (s *Stage) Add(m plan.Mount) error {
 	if err := s.Bind(m.Source, name, m.ReadOnly); err != nil {
 		return err
 	}
-	return s.table.add(plan.Mount{Source: s.Path(name), Target: m.Target, ReadOnly: m.ReadOnly})
+	return s.table.add(plan.Mount{Source: s.Path(name), Target: m.Target, ReadOnly: m.ReadOnly, Alone: m.Alone})
 }
 
 // AddFile gives the sandbox a read-only file at target.
@@ -85,8 +85,8 @@ func (s *Stage) Bind(source, name string, readOnly bool) error {
 	return s.do(func() error { return s.attach(tree, name) })
 }
 
-// cloneTree returns a detached copy of the mounts at source. A read-only one is made so here, in the host's kernel:
-// under runsc 20240729 a nested user namespace can remount gVisor's own read-only mounts writable.
+// cloneTree returns a detached copy of the mounts at source. A read-only one is made so here, in the host's kernel, so
+// that it holds whatever gVisor does, and for the mounts beneath it too.
 func cloneTree(source string, resolve uint64, readOnly bool) (int, error) {
 	how := &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: resolve}
 	handle, err := unix.Openat2(unix.AT_FDCWD, source, how)

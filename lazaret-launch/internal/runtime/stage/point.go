@@ -13,9 +13,9 @@ type Point struct {
 	View string // the same directory, for any thread of this process
 }
 
-// MountOn gives the sandbox, at target, what job mounts on a new Point. job runs in the stage's mount namespace, on
-// the thread that Start uses.
-func (s *Stage) MountOn(target string, job func(Point) error) error {
+// MountOn gives the sandbox m, whose source is what job mounts on a new Point. job runs in the stage's mount
+// namespace, on the thread that Start uses.
+func (s *Stage) MountOn(m plan.Mount, job func(Point) error) error {
 	name := s.table.newName()
 	if err := s.makeDirs(name); err != nil {
 		return err
@@ -33,5 +33,6 @@ func (s *Stage) MountOn(target string, job func(Point) error) error {
 	if err != nil {
 		return err
 	}
-	return s.table.add(plan.Mount{Source: point.Path, Target: target})
+	m.Source = point.Path
+	return s.table.add(m)
 }

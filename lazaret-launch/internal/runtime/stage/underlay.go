@@ -14,7 +14,7 @@ import (
 	"lazaret/internal/plan"
 )
 
-// underlay readies the mount points that runsc 20240729 would fail to open: sockets, and files that the user cannot
+// underlay readies the mount points that runsc 20260224 would fail to open: sockets, and files that the user cannot
 // read. It mounts each one's source there first, inside the mount that holds it. mounts has parents first.
 func (s *Stage) underlay(mounts []plan.Mount) error {
 	return s.do(func() error {

@@ -63,7 +63,7 @@ func TestANewCheckoutBecomesWhatTheSetupLeft(t *testing.T) {
 	}
 	s, places := sandboxIn(t, data, "task")
 	s.Wish.Result = result.Name
-	must(t, errors.Join(s.Admit(false), s.Complete(places)))
+	must(t, errors.Join(s.Admit(false), s.Deliver(places), s.Complete(places)))
 	_, direct := sandboxIn(t, data, "direct")
 	const describe = `find . -printf '%p %y %m %l\n' -type f -exec cat {} \; | sort`
 	want := sh(t, direct.Workspace, command+"; rm -r big src/__pycache__; "+describe)
@@ -79,6 +79,9 @@ func TestWhenTheCommandIsDue(t *testing.T) {
 		s.Wish = wish
 		sh(t, places.Workspace, change)
 		if err := s.Admit(false); err != nil {
+			return err
+		}
+		if err := s.Deliver(places); err != nil {
 			return err
 		}
 		return s.Complete(places)

@@ -173,23 +173,31 @@ func (s *Sandbox) digest(workspace string) (string, error) {
 	return DigestFiles(workspace, s.Plan.Setup.Inputs, InWorkspace(s.Dirs()))
 }
 
+// Deliver gives a new private checkout its part of the result. It comes before gVisor boots, which then caches the
+// checkout. It may return ErrStale.
+func (s *Sandbox) Deliver(places Places) error {
+	if s.Plan.Setup == nil || !s.Plan.Branch || !s.stamp.Adopted {
+		return nil
+	}
+	if err := s.judge(places.Workspace); err != nil {
+		return err
+	}
+	if err := s.deliver(places.Workspace); err != nil {
+		return err
+	}
+	return s.Finish(places, nil)
+}
+
 // Complete comes when the sandbox's files are what its command will see. It may return ErrStale.
 func (s *Sandbox) Complete(places Places) error {
 	if err := s.CopyModules(places); err != nil || s.Plan.Setup == nil {
 		return err
 	}
 	if s.Plan.Branch {
-		if err := s.judge(places.Workspace); err != nil {
-			return err
-		}
+		return s.judge(places.Workspace)
 	}
 	if !s.stamp.Adopted {
 		return nil
-	}
-	if s.Plan.Branch {
-		if err := s.deliver(places.Workspace); err != nil {
-			return err
-		}
 	}
 	return s.Finish(places, nil)
 }

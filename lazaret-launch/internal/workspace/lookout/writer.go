@@ -9,8 +9,8 @@ import (
 )
 
 // isWrittenBySandbox reports whether gVisor has a file open for writing. An event does not say who caused it, but
-// gVisor keeps its descriptor of a file that a sandbox wrote until a thousand other files have been used (runsc
-// 20240729). Past that, the file passes for the user's, which errs on the safe side.
+// gVisor keeps its descriptor of a file that a sandbox wrote until thousands of other files have been used (runsc
+// 20260224). Past that, the file passes for the user's, which errs on the safe side.
 func isWrittenBySandbox(tree filetree.Tree, name string) bool {
 	file, _, err := tree.Regular(name)
 	if err != nil {

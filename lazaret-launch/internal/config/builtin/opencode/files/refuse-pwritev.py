@@ -1,6 +1,6 @@
 """Runs a command whose pwritev on descriptor 1 fails with ESPIPE, as it does on a terminal under Linux.
 
-opencode draws its screen with pwritev, and with plain writes once that fails with ESPIPE. On a terminal runsc 20240729
+opencode draws its screen with pwritev, and with plain writes once that fails with ESPIPE. On a terminal runsc 20260224
 says EINVAL instead, and the screen stays blank.
 """
 
