@@ -71,8 +71,8 @@ func login(t *testing.T) *lab.User {
 	return u
 }
 
-// mainJob uses the binaries. An agent commits, fetches a page and has a command approved. Then a task is run and
-// merged, and a program is jailed.
+// mainJob uses the binaries. An agent commits, fetches a page and has a command approved. Then a task is run, tested
+// and merged, and a program is jailed.
 func mainJob(t *testing.T, u *lab.User) {
 	t.Helper()
 	lab.World.HTTP(t, lab.At(lab.Internet, 80), lab.Text("a page"))
@@ -89,8 +89,11 @@ func mainJob(t *testing.T, u *lab.User) {
 	if !u.Exists("approved") {
 		t.Error("the approved command did not run")
 	}
+	u.WriteFile("lazaret.toml", "[project]\ntest = 'grep -x done result'\n")
+	u.Sh("git add lazaret.toml; git commit -qm second; lazaret-launch trust --yes")
 	u.Launch("shell", "--name", "task", "--task", "echo done >result; git add result; git commit -qm task").Expect(0)
 	u.Launch("wait", "task").Expect(0)
+	u.Launch("show", "task").Expect(0, "status     passed")
 	u.Launch("merge", "task").Expect(0, "merged 1 commit")
 	u.Run("cat", "result").Expect(0, "done")
 	u.Run("lazaret-jail", "--root=/", "--seccomp-profile=dynamic-v1", "--quiet", "--", "hostname").Expect(0, "jail")
