@@ -19,7 +19,7 @@ import (
 	"os"
 	"runtime/debug"
 
-	"lazaret/internal/bpf"
+	"lazaret/internal/bpf/brokerbpf"
 	"lazaret/internal/confine"
 	"lazaret/internal/fail"
 	"lazaret/internal/pki"
@@ -83,7 +83,7 @@ func run(channel *brokerapprover.Keeper) error {
 	}
 	s := &server{profile: setup.Profile, uid: uint32(os.Getuid()), keeper: newKeeper(channel)}
 	debug.SetMemoryLimit(softMemory)
-	if err := confine.Self(confine.Policy{Filter: bpf.Broker, Memory: hardMemory}); err != nil {
+	if err := confine.Self(confine.Policy{Filter: brokerbpf.Broker, Memory: hardMemory}); err != nil {
 		return err
 	}
 	authority, err := pki.New(setup.Profile, setup.SandboxID)

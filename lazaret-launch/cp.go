@@ -29,6 +29,6 @@ is copied over one that exists.`,
 			}
 			return sides, cobra.ShellCompDirectiveNoSpace
 		},
-		RunE: a.handOver(&launchreview.Flags{}),
+		RunE: a.handTo(launchreview.CopyProgram, &launchreview.Flags{}),
 	}
 }

@@ -10,7 +10,8 @@ import (
 	"lazaret/internal/plan"
 	"lazaret/internal/state/manifest"
 	"lazaret/lazaret-launch/internal/cli"
-	"lazaret/lazaret-launch/internal/journal"
+	"lazaret/lazaret-launch/internal/journal/keepers"
+	"lazaret/lazaret-launch/internal/journal/unread"
 	"lazaret/lazaret-launch/internal/live"
 	"lazaret/lazaret-launch/internal/order"
 	"lazaret/lazaret-launch/internal/order/spawn"
@@ -44,10 +45,10 @@ func (a *app) explain(_ context.Context, err error) error { return launchdoctor.
 
 // catchUp deals with sandboxes that were killed or that ended unwatched, and shows their closing lines.
 func (a *app) catchUp(ctx context.Context) (err error) {
-	if journal.AnyDead(a.dirs) {
+	if keepers.AnyDead(a.dirs) {
 		err = a.reap(ctx)
 	}
-	for _, text := range journal.TakeUnread(a.dirs) {
+	for _, text := range unread.Take(a.dirs) {
 		cli.Tell(text)
 	}
 	return err

@@ -211,14 +211,10 @@ func (a *app) addStandings(ctx context.Context, all []listing) error {
 			if p.root == here.Project {
 				test = here.Tests.Command
 			}
-			standings := map[string]launchreview.Standing{}
-			for _, standing := range answer.Standings {
-				standings[standing.Name] = standing
-			}
 			for _, l := range members {
 				// Another project may have taken its place at that path.
 				isReplaced := l.Place.ProjectKey != "" && l.Place.ProjectKey != owner.Key
-				if s, known := standings[l.Name]; known && !isReplaced {
+				if s, known := answer.Standings[l.Name]; known && !isReplaced {
 					l.AddStanding(s, test)
 				}
 			}

@@ -14,7 +14,7 @@ import (
 	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/config"
 	"lazaret/lazaret-launch/internal/config/project"
-	"lazaret/lazaret-launch/internal/journal"
+	"lazaret/lazaret-launch/internal/journal/unread"
 	"lazaret/lazaret-launch/internal/order"
 	"lazaret/lazaret-launch/internal/proto/launchreview"
 	"lazaret/lazaret-launch/internal/stored"
@@ -80,7 +80,7 @@ func (a *app) recoverInterrupted(cmd *cobra.Command) {
 	if err != nil {
 		cli.Tell("WARNING: the check after an earlier sandbox is still NOT FINISHED: " + err.Error())
 	}
-	cli.TellAll(journal.TakeUnread(a.dirs))
+	cli.TellAll(unread.Take(a.dirs))
 }
 
 // mayBeInterrupted spares nearly every verb a second process.

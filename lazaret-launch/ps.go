@@ -12,7 +12,7 @@ import (
 
 	"lazaret/internal/state/outcome"
 	"lazaret/lazaret-launch/internal/cli"
-	"lazaret/lazaret-launch/internal/journal"
+	"lazaret/lazaret-launch/internal/journal/keepers"
 	"lazaret/lazaret-launch/internal/overview"
 )
 
@@ -44,7 +44,7 @@ func warn(err error) {
 func (a *app) ps(ctx context.Context, flags psFlags) (err error) {
 	if !flags.asJSON {
 		warn(a.catchUp(ctx))
-	} else if flags.all && journal.AnyDead(a.dirs) { // closing lines stay for a human
+	} else if flags.all && keepers.AnyDead(a.dirs) { // closing lines stay for a human
 		warn(a.reap(ctx))
 	}
 	var rows []listing

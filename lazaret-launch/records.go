@@ -15,7 +15,7 @@ import (
 	"lazaret/internal/state/outcome"
 	"lazaret/internal/version"
 	"lazaret/lazaret-launch/internal/cli"
-	"lazaret/lazaret-launch/internal/journal"
+	"lazaret/lazaret-launch/internal/journal/unread"
 )
 
 // ownRecords leaves out other storage directories' records when --config is given, which makes a world of its own.
@@ -93,12 +93,12 @@ func (a *app) tellBadEnd(r outcome.Record) {
 		line += ": " + r.Cause
 	}
 	cli.Tell(strings.TrimSpace(line + "\n" + r.Hint))
-	journal.DropFailure(a.dirs, r.ID)
+	unread.DropFailure(a.dirs, r.ID)
 }
 
 // markSeen is for a verb that has shown what an ended sandbox said.
 func (a *app) markSeen(r outcome.Record) {
-	journal.DropFailure(a.dirs, r.ID)
+	unread.DropFailure(a.dirs, r.ID)
 	r.Folder(a.dirs.State).MarkSeen()
 }
 

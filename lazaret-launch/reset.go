@@ -11,7 +11,7 @@ import (
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/cli"
-	"lazaret/lazaret-launch/internal/journal"
+	"lazaret/lazaret-launch/internal/journal/keepers"
 	"lazaret/lazaret-launch/internal/order"
 	"lazaret/lazaret-launch/internal/order/spawn"
 	"lazaret/lazaret-launch/internal/podman"
@@ -69,7 +69,7 @@ func (a *app) reset(ctx context.Context, name string, onlyProject, yes bool) (er
 	if o.Tools, err = podman.Find(); err != nil {
 		return err
 	}
-	if journal.AnyDead(a.dirs) {
+	if keepers.AnyDead(a.dirs) {
 		if err := a.reap(ctx); err != nil {
 			return err
 		}

@@ -26,6 +26,10 @@ func (a *app) scene() (scene launchreview.Scene, err error) {
 
 // handOver returns the body of a verb that lazaret-review runs.
 func (a *app) handOver(flags *launchreview.Flags) func(*cobra.Command, []string) error {
+	return a.handTo(launchreview.Program, flags)
+}
+
+func (a *app) handTo(helper string, flags *launchreview.Flags) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, operands []string) error {
 		scene, err := a.scene()
 		if err != nil {
@@ -35,13 +39,8 @@ func (a *app) handOver(flags *launchreview.Flags) func(*cobra.Command, []string)
 		if err != nil {
 			return err
 		}
-		return becomeReview(a, slices.Concat([]string{string(verb)}, operands))
+		return become(a.dirs, helper, slices.Concat([]string{string(verb)}, operands)...)
 	}
-}
-
-// becomeReview returns only if it fails. This package's tests replace it.
-var becomeReview = func(a *app, args []string) error {
-	return child.Become(a.dirs, launchreview.Program, args...)
 }
 
 // askReview puts a question to lazaret-review. There may be part of an answer beside an error.
@@ -72,3 +71,6 @@ func (a *app) completeFrom(topic launchreview.Topic) cobra.CompletionFunc {
 		return answer.Names, cobra.ShellCompDirectiveNoFileComp
 	}
 }
+
+// become returns only if it fails. This package's tests replace it.
+var become = child.Become

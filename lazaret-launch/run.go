@@ -19,7 +19,7 @@ import (
 	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/client"
 	"lazaret/lazaret-launch/internal/config"
-	"lazaret/lazaret-launch/internal/journal"
+	"lazaret/lazaret-launch/internal/journal/unread"
 	"lazaret/lazaret-launch/internal/order"
 	"lazaret/lazaret-launch/internal/setup"
 	"lazaret/lazaret-launch/internal/task"
@@ -187,7 +187,7 @@ func (a *app) resolve(ctx context.Context, p plan.Plan) (order.Order, error) {
 	if err != nil {
 		return o, err
 	}
-	for _, line := range journal.TakeUnread(a.dirs) {
+	for _, line := range unread.Take(a.dirs) {
 		cli.Tell(line)
 	}
 	if o.Tools.Root {

@@ -14,7 +14,7 @@ import (
 	"lazaret/internal/state/manifest"
 	"lazaret/internal/state/outcome"
 	"lazaret/lazaret-launch/internal/cli"
-	"lazaret/lazaret-launch/internal/journal"
+	"lazaret/lazaret-launch/internal/journal/keepers"
 	"lazaret/lazaret-launch/internal/live"
 	"lazaret/policy/ending"
 )
@@ -76,7 +76,7 @@ func (a *app) stop(ctx context.Context, names []string, patience time.Duration) 
 		wait()
 	}
 	if len(names) == 0 {
-		journal.OverseeTeardowns(a.dirs, func(id string, wait func()) {
+		keepers.OverseeTeardowns(a.dirs, func(id string, wait func()) {
 			o, _ := oversee(a.dirs.Run, id) // without its socket it is nearly done
 			defer o.close()
 			o.await(patience, wait)

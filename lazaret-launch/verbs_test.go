@@ -15,6 +15,7 @@ import (
 	"lazaret/internal/state/outcome"
 	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/filter/recording"
+	"lazaret/lazaret-launch/internal/proto/launchreview"
 	"lazaret/lazaret-launch/internal/workspace/identity"
 	"lazaret/lazaret-launch/internal/workverb"
 	"lazaret/policy/ending"
@@ -34,7 +35,8 @@ func newDesk(t *testing.T) desk {
 	t.Setenv("XDG_RUNTIME_DIR", t.TempDir())
 	t.Setenv("PATH", os.Getenv("PATH")) // verbs change it
 	t.Chdir(t.TempDir())
-	becomeReview = func(_ *app, args []string) error { return workverb.Main(args) }
+	helpers := map[string]func([]string) error{launchreview.Program: workverb.Main}
+	become = func(_ dirs.Dirs, name string, args ...string) error { return helpers[name](args) }
 	found, err := dirs.Find()
 	d := desk{t, found}
 	d.must(err)

@@ -15,7 +15,7 @@ import (
 	"lazaret/internal/fail"
 	"lazaret/internal/state/outcome"
 	"lazaret/lazaret-launch/internal/cli"
-	"lazaret/lazaret-launch/internal/journal"
+	"lazaret/lazaret-launch/internal/journal/unread"
 )
 
 // exitTimedOut is what timeout(1) exits with.
@@ -131,6 +131,6 @@ func (a *app) wait(names []string, deadline <-chan time.Time) error {
 func (a *app) tellFailingTests(r outcome.Record) {
 	if v := r.Folder(a.dirs.State).VerdictOn(r); v != nil && !v.Passed() {
 		cli.Tell(r.Name + " fails the project's tests; see: " + program + " show " + r.Name)
-		journal.DropFailure(a.dirs, r.ID)
+		unread.DropFailure(a.dirs, r.ID)
 	}
 }

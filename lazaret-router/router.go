@@ -12,7 +12,7 @@ import (
 	"slices"
 	"sync"
 
-	"lazaret/internal/bpf"
+	"lazaret/internal/bpf/routerbpf"
 	"lazaret/internal/confine"
 	"lazaret/internal/proto/routerkeeper"
 	"lazaret/internal/version"
@@ -74,7 +74,7 @@ func start(k *keeper, setup *routerkeeper.Setup) (*router, error) {
 	if err := r.listen(dnsAddress, proxyAddress); err != nil {
 		return nil, fmt.Errorf("cannot listen: %w", err)
 	}
-	return r, confine.Self(confine.Policy{Filter: bpf.Router, Memory: hardMemory, Network: true})
+	return r, confine.Self(confine.Policy{Filter: routerbpf.Router, Memory: hardMemory, Network: true})
 }
 
 // assemble connects the parts to each other. It needs no privilege.

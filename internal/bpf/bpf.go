@@ -1,5 +1,5 @@
 // Package bpf holds the seccomp filters of policy/syscalls, compiled ahead of time because libseccomp needs cgo and
-// the shipped binaries are static. Each binary links only the programs that it names.
+// the shipped binaries are static. Each program's filter has a package of its own below this one.
 package bpf
 
 import "golang.org/x/sys/unix"

@@ -31,7 +31,7 @@ type Policy struct {
 	Memory  uint64 // the cap on its data, in bytes; 0 for none
 	Network bool   // Landlock lets it bind and connect TCP and UDP sockets
 
-	// Read and Write are the directories below which it may open files. They need the filter bpf.Files.
+	// Read and Write are the directories below which it may open files. They need the filter helperbpf.Files.
 	Read, Write []string
 	// AnyOwner keeps the capabilities with which root of a user namespace reads and makes files of other accounts.
 	AnyOwner bool

@@ -19,6 +19,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"lazaret/internal/bpf"
+	"lazaret/internal/bpf/brokerbpf"
+	"lazaret/internal/bpf/helperbpf"
+	"lazaret/internal/bpf/routerbpf"
 )
 
 var actions = map[string]func() error{
@@ -64,7 +67,7 @@ func TestMain(m *testing.M) {
 	<-step
 	everything := bpf.Program{Code: []unix.SockFilter{{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ALLOW}}}
 	programs := map[string]bpf.Program{
-		"broker": bpf.Broker, "router": bpf.Router, "descriptors": bpf.Descriptors, "files": bpf.Files, "landlock": everything,
+		"broker": brokerbpf.Broker, "router": routerbpf.Router, "descriptors": helperbpf.Descriptors, "files": helperbpf.Files, "landlock": everything,
 	}
 	if program, ok := programs[filter]; ok {
 		if err := Self(Policy{Filter: program}); err != nil {

@@ -8,7 +8,7 @@ import (
 
 // broker serves sockets that are already open. It cannot make one, open a file or start a program.
 func broker() Filter {
-	return Filter{Name: "Broker", File: "broker", Rules: slices.Concat(
+	return Filter{Name: "Broker", File: "brokerbpf/broker", Rules: slices.Concat(
 		goRuntime(),
 		noFiles(),
 		allow("accept4", "getsockname"),

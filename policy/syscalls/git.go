@@ -11,7 +11,7 @@ import (
 func git() Filter {
 	const namespaces = unix.CLONE_NEWNS | unix.CLONE_NEWCGROUP | unix.CLONE_NEWUTS | unix.CLONE_NEWIPC |
 		unix.CLONE_NEWUSER | unix.CLONE_NEWPID | unix.CLONE_NEWNET
-	return Filter{Name: "Git", File: "git", Rules: slices.Concat(
+	return Filter{Name: "Git", File: "gitbpf/git", Rules: slices.Concat(
 		whitelisted(),
 		libc(),
 		allow("mmap", "mprotect", "membarrier"),
@@ -28,5 +28,5 @@ func git() Filter {
 // keepModes goes beneath git's filter, with every other call allowed. Landlock does not judge chmod, and git needs it
 // only in a repository that several accounts share, and for a reftable.
 func keepModes() Filter {
-	return Filter{Name: "KeepModes", File: "git", Rules: refuse(unix.EPERM, "chmod", "fchmodat")}
+	return Filter{Name: "KeepModes", File: "gitbpf/git", Rules: refuse(unix.EPERM, "chmod", "fchmodat")}
 }

@@ -9,13 +9,15 @@ import (
 // descriptors is for a parser that works on what it was handed. It cannot open a file, make a socket or start a
 // program.
 func descriptors() Filter {
-	return Filter{Name: "Descriptors", File: "helpers", Rules: slices.Concat(goRuntime(), noFiles(), openDescriptors())}
+	return Filter{Name: "Descriptors", File: "helperbpf/helpers", Rules: slices.Concat(
+		goRuntime(), noFiles(), openDescriptors(),
+	)}
 }
 
 // files is for a program that also works in the directories that Landlock leaves it. Landlock does not judge a change
 // of mode, owner or time, so those pass only by descriptor.
 func files() Filter {
-	return Filter{Name: "Files", File: "helpers", Rules: slices.Concat(
+	return Filter{Name: "Files", File: "helperbpf/helpers", Rules: slices.Concat(
 		goRuntime(),
 		openDescriptors(),
 		allow("openat", "openat2", "newfstatat", "statx", "fstatfs", "getdents64", "readlinkat"),

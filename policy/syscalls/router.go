@@ -10,7 +10,7 @@ import (
 // of socket, or start a program.
 func router() Filter {
 	const kind = 0xf // the rest of socket's type argument is flags
-	return Filter{Name: "Router", File: "router", Rules: slices.Concat(
+	return Filter{Name: "Router", File: "routerbpf/router", Rules: slices.Concat(
 		goRuntime(),
 		noFiles(),
 		allowIf("socket", is(0, unix.AF_INET), masked(1, kind, unix.SOCK_STREAM), is(2, 0)),

@@ -75,6 +75,7 @@ var binaries = []binary{
 	}},
 	{name: "lazaret-work", bans: workBans},
 	{name: "lazaret-review", overLines: 33_500, bans: workBans},
+	{name: "lazaret-cp", bans: workBans},
 	{name: "lazaret-task", bans: map[string]string{toml: "it is handed a plan", hostgit: "it holds secrets"}},
 	{name: "lazaret-doctor", bans: map[string]string{toml: "it reads no configuration"}},
 	{name: "lazaret-refresh", bans: confinedBans},

@@ -18,7 +18,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"lazaret/internal/bpf"
+	"lazaret/internal/bpf/brokerbpf"
 	"lazaret/internal/pki"
 	"lazaret/internal/proto/agentbroker"
 	"lazaret/tests/lab"
@@ -152,7 +152,7 @@ func TestTheBrokerIsConfinedAndItsDeathIsSafe(t *testing.T) {
 		expectEqual(t, field, status(t, broker, field), want)
 	}
 	// The tests of internal/confine show that under this very filter nothing can be opened, connected to or run.
-	if !slices.Equal(lab.SeccompFilter(t, broker), bpf.Broker.For(broker, unix.SECCOMP_RET_KILL_PROCESS)) {
+	if !slices.Equal(lab.SeccompFilter(t, broker), brokerbpf.Broker.For(broker, unix.SECCOMP_RET_KILL_PROCESS)) {
 		t.Error("the broker runs under some other filter")
 	}
 	descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", broker))

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"lazaret/internal/bpf"
+	"lazaret/internal/bpf/routerbpf"
 	"lazaret/tests/lab"
 )
 
@@ -226,7 +226,7 @@ func TestRouterIsAloneAndConfined(t *testing.T) {
 		}
 	}
 	// The tests of internal/confine show what this filter forbids. The router is pid 1 of its container.
-	if !slices.Equal(lab.SeccompFilter(t, router.PID), bpf.Router.For(1, unix.SECCOMP_RET_KILL_PROCESS)) {
+	if !slices.Equal(lab.SeccompFilter(t, router.PID), routerbpf.Router.For(1, unix.SECCOMP_RET_KILL_PROCESS)) {
 		t.Error("the router runs under some other filter")
 	}
 	if limits := strings.Join(strings.Fields(u.ReadFile(proc+"limits")), " "); !strings.Contains(limits, "data size 536870912 536870912") {

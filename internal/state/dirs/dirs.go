@@ -110,3 +110,6 @@ func (d Dirs) Transactions() string { return filepath.Join(d.State, "transaction
 
 // PendingScans holds a record for each sandbox whose exit scan is still to come, named by its id.
 func (d Dirs) PendingScans() string { return filepath.Join(d.State, "trees") }
+
+// Shelf holds a record for each sandbox that has been discarded.
+func Shelf(stateDir string) string { return filepath.Join(stateDir, "discarded") }

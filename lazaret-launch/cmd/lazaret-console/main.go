@@ -11,14 +11,14 @@
 package main
 
 import (
-	"lazaret/internal/bpf"
+	"lazaret/internal/bpf/helperbpf"
 	"lazaret/internal/confine"
 	"lazaret/lazaret-launch/internal/filter/filterserver"
 	"lazaret/lazaret-launch/internal/helper"
 	"lazaret/lazaret-launch/internal/proto/screenfilter"
 )
 
-var confinement = confine.Policy{Filter: bpf.Descriptors, Memory: 256 << 20}
+var confinement = confine.Policy{Filter: helperbpf.Descriptors, Memory: 256 << 20}
 
 func main() { helper.Main(screenfilter.Program, run) }
 

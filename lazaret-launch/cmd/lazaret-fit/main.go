@@ -10,14 +10,14 @@
 package main
 
 import (
-	"lazaret/internal/bpf"
+	"lazaret/internal/bpf/helperbpf"
 	"lazaret/internal/confine"
 	"lazaret/lazaret-launch/internal/helper"
 	"lazaret/lazaret-launch/internal/persist"
 )
 
 func confinement(read, write []string) confine.Policy {
-	return confine.Policy{Filter: bpf.Files, Memory: 4 << 30, Read: read, Write: write, AnyOwner: true}
+	return confine.Policy{Filter: helperbpf.Files, Memory: 4 << 30, Read: read, Write: write, AnyOwner: true}
 }
 
 func main() {

@@ -15,7 +15,7 @@ import (
 	"errors"
 	"os"
 
-	"lazaret/internal/bpf"
+	"lazaret/internal/bpf/helperbpf"
 	"lazaret/internal/confine"
 	"lazaret/internal/fail"
 	proto "lazaret/internal/proto/launchproject"
@@ -43,7 +43,7 @@ func lockDown() error {
 	if err := compose.Prepare(); err != nil {
 		return err
 	}
-	return confine.Self(confine.Policy{Filter: bpf.Descriptors, Memory: maxMemory})
+	return confine.Self(confine.Policy{Filter: helperbpf.Descriptors, Memory: maxMemory})
 }
 
 type launcher struct {

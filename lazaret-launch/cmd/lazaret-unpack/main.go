@@ -13,14 +13,14 @@ import (
 	"fmt"
 	"os"
 
-	"lazaret/internal/bpf"
+	"lazaret/internal/bpf/helperbpf"
 	"lazaret/internal/confine"
 	"lazaret/lazaret-launch/internal/helper"
 	"lazaret/lazaret-launch/internal/transfer/unpack"
 )
 
 func confinement(draft string) confine.Policy {
-	return confine.Policy{Filter: bpf.Files, Memory: 2 << 30, Write: []string{draft}}
+	return confine.Policy{Filter: helperbpf.Files, Memory: 2 << 30, Write: []string{draft}}
 }
 
 func main() { helper.Main(unpack.Program, run) }

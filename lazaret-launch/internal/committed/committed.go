@@ -30,9 +30,6 @@ const (
 	maxLinks = 40
 )
 
-// Mode is the argument with which lazaret-review serves the objects of a project's repository.
-const Mode = "objects"
-
 // ErrNone says that a project is no repository, or has no commit yet.
 var ErrNone = errors.New("the project has no commit")
 
@@ -54,7 +51,7 @@ func Open(ctx context.Context, d dirs.Dirs, project string) (*Tree, error) {
 		return nil, ErrNone
 	}
 	return Connect(func(requests io.Reader, answers io.Writer) error {
-		cmd, err := child.Command(d, launchreview.Program, Mode, project)
+		cmd, err := child.Command(d, launchreview.Program, launchreview.ObjectsMode, project)
 		if err != nil {
 			return err
 		}

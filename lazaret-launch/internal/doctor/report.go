@@ -7,7 +7,7 @@ import (
 
 	"lazaret/internal/fail"
 	"lazaret/internal/state/dirs"
-	"lazaret/lazaret-launch/internal/journal"
+	"lazaret/lazaret-launch/internal/journal/keepers"
 )
 
 // Report makes every check, ending with a trial sandbox, and prints each finding as it comes.
@@ -26,7 +26,7 @@ func Report(ctx context.Context, out io.Writer, d dirs.Dirs, dataRoot string) er
 		report(Layers(ctx, dataRoot))
 	}
 	if failures == 0 {
-		report(Trial(ctx, d, journal.AwaitTeardowns))
+		report(Trial(ctx, d, keepers.AwaitTeardowns))
 	} else {
 		report(Finding{Check: "sandbox", Verdict: Skipped, Detail: "needs all of the above"})
 	}

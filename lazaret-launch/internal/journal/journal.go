@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"sync"
 
@@ -19,6 +18,7 @@ import (
 	"lazaret/internal/fail"
 	"lazaret/internal/filelock"
 	"lazaret/internal/state/dirs"
+	"lazaret/lazaret-launch/internal/journal/keepers"
 )
 
 // format 2 is one Record a line, of which the last whole one counts. Format 1 is a single line with no steps.
@@ -66,18 +66,14 @@ type Journal struct {
 	record Record
 }
 
-func directory(d dirs.Dirs) string { return filepath.Join(d.State, "live") }
-
-func path(d dirs.Dirs, id string) string { return filepath.Join(directory(d), id) }
-
 const roomHint = "check that the disk has room"
 
 // Open starts a journal, and holds it until the process ends.
 func Open(record Record) (*Journal, error) {
-	if err := dirs.MakePrivate(directory(record.Dirs)); err != nil {
+	if err := dirs.MakePrivate(keepers.Directory(record.Dirs)); err != nil {
 		return nil, err
 	}
-	lock, err := create(path(record.Dirs, record.ID))
+	lock, err := create(keepers.Journal(record.Dirs, record.ID))
 	if err != nil {
 		return nil, fail.Hint(err, roomHint)
 	}

@@ -12,6 +12,8 @@ import (
 
 	"lazaret/internal/state/dirs"
 	"lazaret/internal/state/manifest"
+	"lazaret/lazaret-launch/internal/journal/keepers"
+	"lazaret/lazaret-launch/internal/journal/unread"
 )
 
 // recorder is a teardown that notes its steps, and fails the one named broken.
@@ -63,7 +65,7 @@ func open(t *testing.T) (*Journal, dirs.Dirs) {
 func TestAnExitAndACrashTakeTheSameSteps(t *testing.T) {
 	var r recorder
 	j, d := open(t)
-	if err := r.teardown().Reap(d); err != nil || AnyDead(d) {
+	if err := r.teardown().Reap(d); err != nil || keepers.AnyDead(d) {
 		t.Fatalf("a live keeper counts as dead: %v", err)
 	}
 	r.expect(t)
@@ -75,15 +77,15 @@ func TestAnExitAndACrashTakeTheSameSteps(t *testing.T) {
 	j, d = open(t)
 	_, _ = j.lock.WriteString(`{"format":2,"id":"cut sh`)
 	j.lock.Release()
-	if !AnyDead(d) {
+	if !keepers.AnyDead(d) {
 		t.Fatal("a dead keeper counts as live")
 	}
 	if err := r.teardown().Reap(d); err != nil {
 		t.Fatal(err)
 	}
 	r.expect(t, "containers[a b]", "socket", "layers")
-	if left, _ := os.ReadDir(d.Run); len(left) > 0 || len(ids(d)) > 0 {
-		t.Errorf("left: %v, %v", left, ids(d))
+	if left, _ := os.ReadDir(d.Run); len(left) > 0 || len(keepers.IDs(d)) > 0 {
+		t.Errorf("left: %v, %v", left, keepers.IDs(d))
 	}
 }
 
@@ -94,7 +96,7 @@ func TestNothingGoesWhileTheSandboxMayRun(t *testing.T) {
 		t.Error("no error")
 	}
 	r.expect(t, "containers[a b]")
-	if r.teardown().Finish(j, true) == nil || len(ids(d)) != 1 {
+	if r.teardown().Finish(j, true) == nil || len(keepers.IDs(d)) != 1 {
 		t.Error("the journal went before the containers")
 	}
 	r.expect(t, "containers[a b]", "socket", "layers")
@@ -105,12 +107,12 @@ func TestAFailedStepIsTriedAgain(t *testing.T) {
 	j, d := open(t)
 	j.MarkEnded()
 	go j.lock.Release()
-	AwaitTeardowns(d)
+	keepers.AwaitTeardowns(d)
 	if err := r.teardown().Reap(d); err == nil || !strings.Contains(err.Error(), "box-1") {
 		t.Errorf("got %v", err)
 	}
 	r.expect(t, "containers[a b]", "socket", "layers")
-	if r.broken = ""; r.teardown().Reap(d) != nil || AnyDead(d) {
+	if r.broken = ""; r.teardown().Reap(d) != nil || keepers.AnyDead(d) {
 		t.Error("the second try left the journal")
 	}
 }
@@ -126,13 +128,13 @@ func TestJournalsOfOtherReleases(t *testing.T) {
 		d := dirs.Dirs{State: t.TempDir(), Run: t.TempDir()}
 		where, _ := json.Marshal(d)
 		line := fmt.Appendf(nil, `{%s,"id":"old","dirs":%s}`+"\n", fields, where)
-		if err := errors.Join(os.Mkdir(directory(d), 0o700), os.WriteFile(path(d, "old"), line, 0o600)); err != nil {
+		if err := errors.Join(os.Mkdir(keepers.Directory(d), 0o700), os.WriteFile(keepers.Journal(d, "old"), line, 0o600)); err != nil {
 			t.Fatal(err)
 		}
 		var r recorder
 		err := r.teardown().Reap(d)
 		r.expect(t, want...)
-		if newer := !strings.Contains(fields, `"format":1`); newer != (err != nil) || newer != AnyDead(d) {
+		if newer := !strings.Contains(fields, `"format":1`); newer != (err != nil) || newer != keepers.AnyDead(d) {
 			t.Errorf("%s: %v", fields, err)
 		}
 	}
@@ -140,9 +142,9 @@ func TestJournalsOfOtherReleases(t *testing.T) {
 
 func TestUnreadLinesComeOnce(t *testing.T) {
 	d := dirs.Dirs{State: t.TempDir()}
-	KeepUnread(d, "box-1", "one", "two")
-	KeepUnread(d, "box-1", "three")
-	if got := TakeUnread(d); !slices.Equal(got, []string{"one\ntwo\nthree\n"}) || len(TakeUnread(d)) > 0 {
+	unread.Keep(d, "box-1", "one", "two")
+	unread.Keep(d, "box-1", "three")
+	if got := unread.Take(d); !slices.Equal(got, []string{"one\ntwo\nthree\n"}) || len(unread.Take(d)) > 0 {
 		t.Errorf("got %q", got)
 	}
 }

@@ -10,61 +10,13 @@ import (
 
 	"lazaret/internal/filelock"
 	"lazaret/internal/state/dirs"
+	"lazaret/lazaret-launch/internal/journal/keepers"
 )
-
-// ids lists the sandboxes that are not yet torn down.
-func ids(d dirs.Dirs) []string {
-	var found []string
-	entries, _ := os.ReadDir(directory(d)) // no directory, no journals
-	for _, entry := range entries {
-		found = append(found, entry.Name())
-	}
-	return found
-}
-
-// lockDead opens a journal once its keeper is dead. A keeper's lock is exclusive, and everyone else's is shared.
-func lockDead(d dirs.Dirs, id string, take func(filelock.Lock, filelock.Mode) error) (filelock.Lock, error) {
-	file, err := os.OpenFile(path(d, id), os.O_RDWR, 0)
-	if err != nil {
-		return filelock.Lock{}, err
-	}
-	lock := filelock.Lock{File: file}
-	if err := take(lock, filelock.Shared); err != nil {
-		return filelock.Lock{}, errors.Join(err, file.Close())
-	}
-	return lock, nil
-}
-
-// AnyDead says whether Reap would find work.
-func AnyDead(d dirs.Dirs) bool {
-	for _, id := range ids(d) {
-		if lock, err := lockDead(d, id, filelock.Lock.Try); err == nil {
-			lock.Release()
-			return true
-		}
-	}
-	return false
-}
-
-// AwaitTeardowns waits for the keepers whose sandbox has ended.
-func AwaitTeardowns(d dirs.Dirs) { OverseeTeardowns(d, func(_ string, wait func()) { wait() }) }
-
-// OverseeTeardowns gives each of those waits to oversee, which must run it.
-func OverseeTeardowns(d dirs.Dirs, oversee func(id string, wait func())) {
-	for _, id := range ids(d) {
-		if _, err := os.Stat(endedMark(d.Run, id)); err == nil {
-			oversee(id, func() {
-				lock, _ := lockDead(d, id, filelock.Lock.Wait)
-				lock.Release()
-			})
-		}
-	}
-}
 
 // Reap tears down after every keeper that was killed, or lost to a reboot.
 func (t Teardown) Reap(d dirs.Dirs) error {
 	var errs []error
-	for _, id := range ids(d) {
+	for _, id := range keepers.IDs(d) {
 		if err := t.reapOne(d, id); err != nil {
 			errs = append(errs, fmt.Errorf("cannot clear away what sandbox %s left: %w", id, err))
 		}
@@ -73,7 +25,7 @@ func (t Teardown) Reap(d dirs.Dirs) error {
 }
 
 func (t Teardown) reapOne(d dirs.Dirs, id string) error {
-	lock, err := lockDead(d, id, filelock.Lock.Try)
+	lock, err := keepers.LockDead(d, id, filelock.Lock.Try)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, filelock.ErrHeld) {
 		return nil
 	} else if err != nil {

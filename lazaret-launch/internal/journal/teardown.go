@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"time"
 
 	"lazaret/internal/state/manifest"
+	"lazaret/lazaret-launch/internal/journal/keepers"
 )
 
 // teardownTimeout bounds the calls of Podman in one teardown.
@@ -45,13 +45,11 @@ func (t Teardown) run(r Record, dead bool) error {
 	if err := errors.Join(errs...); err != nil {
 		return err
 	}
-	return os.Remove(path(r.Dirs, r.ID))
+	return os.Remove(keepers.Journal(r.Dirs, r.ID))
 }
-
-func endedMark(runDir, id string) string { return filepath.Join(manifest.Dir(runDir, id), "ended") }
 
 // MarkEnded says that only teardown is left, which AwaitTeardowns may then wait for.
 func (j *Journal) MarkEnded() {
 	r := j.Record()
-	_ = os.WriteFile(endedMark(r.Dirs.Run, r.ID), nil, 0o600) // without it, nobody waits
+	_ = os.WriteFile(keepers.EndedMark(r.Dirs.Run, r.ID), nil, 0o600) // without it, nobody waits
 }

@@ -12,7 +12,7 @@ import (
 	"lazaret/internal/fail"
 	"lazaret/internal/proto/clientkeeper"
 	"lazaret/lazaret-launch/internal/console"
-	"lazaret/lazaret-launch/internal/journal"
+	"lazaret/lazaret-launch/internal/journal/unread"
 	"lazaret/lazaret-launch/internal/order"
 	"lazaret/lazaret-launch/internal/proto/keeperwork"
 	"lazaret/lazaret-launch/internal/runtime"
@@ -109,5 +109,5 @@ func keepUnread(l launch, o order.Order, status int, err error, lines []string) 
 		return
 	}
 	heading := fmt.Sprintf("%s, in %s, ended with status %d while nobody was attached", l.name, l.plan.Project, status)
-	journal.KeepUnread(l.dirs, l.id, append([]string{heading}, lines...)...)
+	unread.Keep(l.dirs, l.id, append([]string{heading}, lines...)...)
 }

@@ -9,10 +9,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"lazaret/internal/plan"
+	"lazaret/internal/state/dirs"
 	"lazaret/internal/state/manifest"
 	"lazaret/lazaret-launch/internal/live"
 	"lazaret/lazaret-launch/internal/runtime/limits"
-	"lazaret/lazaret-launch/internal/stored"
+	"lazaret/lazaret-launch/internal/stored/room"
 )
 
 // limitsPart watches the sandbox's memory and disks, and ends it at once when it reaches a limit.
@@ -25,7 +26,7 @@ type limitsPart struct {
 	note     func(line string)
 	abort    func(error)
 	others   func() []int64
-	shelf    stored.Shelf
+	dirs     dirs.Dirs
 
 	disks    *limits.Disks // nil until ready
 	watching sync.WaitGroup
@@ -38,7 +39,7 @@ func newLimits(box *sandbox, life *lifecycle) *limitsPart {
 	return &limitsPart{
 		plan: box.plan, scope: box.tools.Limits, warnings: box.limitWarnings,
 		listing: life.listing, note: life.console.Note, abort: life.abort, others: box.othersMemory,
-		shelf: stored.Shelf{StateDir: box.dirs.State, Tell: life.console.Note},
+		dirs: box.dirs,
 	}
 }
 
@@ -80,7 +81,7 @@ func (p *limitsPart) ready(ctx context.Context) error {
 
 // freeUp deletes discarded sandboxes before the disk's reserve costs one that is working.
 func (p *limitsPart) freeUp(dir string, wanted int64) {
-	if err := p.shelf.MakeRoom(context.Background(), dir, wanted); err != nil {
+	if err := room.Make(p.dirs, dir, wanted, p.note); err != nil {
 		p.note("warning: " + err.Error())
 	}
 }

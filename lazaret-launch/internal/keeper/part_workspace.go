@@ -12,6 +12,7 @@ import (
 	"lazaret/internal/state/dirs"
 	"lazaret/internal/state/manifest"
 	"lazaret/lazaret-launch/internal/journal"
+	"lazaret/lazaret-launch/internal/journal/unread"
 	"lazaret/lazaret-launch/internal/order"
 	"lazaret/lazaret-launch/internal/persist"
 	"lazaret/lazaret-launch/internal/proto/keeperwork"
@@ -170,7 +171,7 @@ func undoWorkspace(d dirs.Dirs, r journal.Record) error {
 	lines, err := callOnce(keeperwork.Recover, launch)
 	if len(lines) > 0 {
 		heading := fmt.Sprintf("%s, in %s, was killed", r.Name, r.Project)
-		journal.KeepUnread(r.Dirs, r.ID, append([]string{heading}, lines...)...)
+		unread.Keep(r.Dirs, r.ID, append([]string{heading}, lines...)...)
 	}
 	return err
 }
@@ -178,7 +179,7 @@ func undoWorkspace(d dirs.Dirs, r journal.Record) error {
 func resumeScans(d dirs.Dirs) error {
 	lines, err := callOnce(keeperwork.Rescan, keeperwork.Launch{Dirs: d})
 	if len(lines) > 0 {
-		journal.KeepUnread(d, string(order.Rescan), lines...)
+		unread.Keep(d, string(order.Rescan), lines...)
 	}
 	return err
 }

@@ -19,6 +19,7 @@ import (
 	"lazaret/lazaret-launch/internal/boot"
 	"lazaret/lazaret-launch/internal/console"
 	"lazaret/lazaret-launch/internal/journal"
+	"lazaret/lazaret-launch/internal/journal/unread"
 	"lazaret/lazaret-launch/internal/order"
 	"lazaret/lazaret-launch/internal/proto/keeperwork"
 	"lazaret/lazaret-launch/internal/runtime"
@@ -199,7 +200,7 @@ func (s *sandbox) tearDown() {
 	steps := teardown(s.dirs, s.tools)
 	if err := steps.Finish(s.journal, s.dead); err != nil {
 		line := fmt.Sprintf("could not clear everything of %s away; the next launch tries again: %v", s.name, err)
-		journal.KeepUnread(s.dirs, s.id, line)
+		unread.Keep(s.dirs, s.id, line)
 	}
 	_ = steps.Reap(s.dirs) // for a keeper that died after this one began; the next launch reports a failure
 }

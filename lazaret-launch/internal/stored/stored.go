@@ -1,4 +1,4 @@
-// Package stored answers what is stored for a sandbox, and moves all of that aside, back, or away.
+// Package stored answers what is stored for a sandbox. Package shelf discards and restores that.
 //
 //	<data_root>/.work/<project>/<name>/     its git directories and checkout (package shadow)
 //	<data_root>/.own/<project>/<name>/      its layers, conversations and services' data (package own)
@@ -9,7 +9,6 @@ package stored
 
 import (
 	"context"
-	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -89,28 +88,4 @@ func (p Project) Lock(ctx context.Context, name string) (filelock.Lock, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, lockWait, busy)
 	defer cancel()
 	return filelock.Take(ctx, identity.WorkDir(p.DataRoot, p.Key, name)+".lock", filelock.Exclusive)
-}
-
-// place is one of a sandbox's directories, and where it lies while the sandbox is discarded.
-// The two are on one disk, so nothing is copied.
-type place struct{ live, aside string }
-
-// places ends with the outcome, so that ps lists a sandbox for as long as anything of it is in place.
-func (d Discarded) places(stateDir string) []place {
-	return []place{
-		{identity.WorkDir(d.DataRoot, d.ProjectKey, d.Name), filepath.Join(d.dataDir(), "work")},
-		{own.Of(d.DataRoot, d.ProjectKey, d.Name).Root(), filepath.Join(d.dataDir(), "own")},
-		{outcome.Of(stateDir, d.ProjectKey, d.Name).Dir(), filepath.Join(entryDir(stateDir, d.ID), "outcome")},
-	}
-}
-
-// rename may be repeated, and replaces nothing.
-func rename(from, to string) error {
-	if _, err := os.Lstat(from); errors.Is(err, os.ErrNotExist) {
-		return nil
-	}
-	if err := os.MkdirAll(filepath.Dir(to), 0o700); err != nil {
-		return err
-	}
-	return os.Rename(from, to) // which fails if a directory is there
 }

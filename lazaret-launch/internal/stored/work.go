@@ -58,8 +58,8 @@ func (p Project) Work(name string) (Work, error) {
 }
 
 func hasGitDirectory(dir string) bool {
-	for _, mode := range listing(dir) {
-		if len(listing(filepath.Join(dir, mode, "git"))) > 0 {
+	for _, mode := range Entries(dir) {
+		if len(Entries(filepath.Join(dir, mode, "git"))) > 0 {
 			return true
 		}
 	}

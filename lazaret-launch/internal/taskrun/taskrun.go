@@ -17,7 +17,7 @@ import (
 	"lazaret/internal/secretenv"
 	"lazaret/internal/state/outcome"
 	"lazaret/lazaret-launch/internal/helper"
-	"lazaret/lazaret-launch/internal/journal"
+	"lazaret/lazaret-launch/internal/journal/unread"
 	"lazaret/lazaret-launch/internal/live"
 	"lazaret/lazaret-launch/internal/proto/launchtask"
 	"lazaret/lazaret-launch/internal/queue"
@@ -150,7 +150,7 @@ func (r *runner) setPhase(phase outcome.Phase, until time.Time) {
 
 // leaveWord keeps a line for the user's next command. The task's name goes at each end of it.
 func (r *runner) leaveWord(record outcome.Record, text string) {
-	journal.KeepFailure(r.Order.Dirs, record.ID, r.Seed.Name+" "+text+" "+r.Seed.Name)
+	unread.KeepFailure(r.Order.Dirs, record.ID, r.Seed.Name+" "+text+" "+r.Seed.Name)
 }
 
 // recordFailure is for a launch that never got as far as its command, with nobody there to be told.

@@ -7,7 +7,7 @@ import (
 	"lazaret/internal/fail"
 	"lazaret/lazaret-launch/internal/helper"
 	"lazaret/lazaret-launch/internal/proto/keeperwork"
-	"lazaret/lazaret-launch/internal/workspace"
+	"lazaret/lazaret-launch/internal/workspace/userside"
 )
 
 // AnswerDescent is all of keeperwork.AncestorsMode.
@@ -28,7 +28,7 @@ func AnswerDescent() error {
 }
 
 func ancestors(ctx context.Context, q keeperwork.Descent) (keeperwork.Ancestors, error) {
-	hosts, err := workspace.Hosts(ctx, q.Dirs, q.Project)
+	hosts, err := userside.Hosts(ctx, q.Dirs, q.Project)
 	if len(hosts) == 0 {
 		return keeperwork.Ancestors{}, err
 	}

@@ -8,12 +8,11 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"lazaret/internal/state/dirs"
 	"lazaret/lazaret-launch/internal/hidden"
 	"lazaret/lazaret-launch/internal/workspace/guard"
 	"lazaret/lazaret-launch/internal/workspace/hostgit"
-	"lazaret/lazaret-launch/internal/workspace/identity"
 	"lazaret/lazaret-launch/internal/workspace/undo"
+	"lazaret/lazaret-launch/internal/workspace/userside"
 )
 
 // saving is the part of an in-place Workspace that undo relies on.
@@ -26,21 +25,9 @@ type saving struct {
 	bySetup   bool // the save is older than this sandbox
 }
 
-// UndoProject returns the project at root with its saves. It fails with undo.ErrNoSave if none is known there.
-func UndoProject(d dirs.Dirs, dataRoot, root string, hosts []*hostgit.Repo) (undo.Project, error) {
-	owner, found := identity.Find(dataRoot, root)
-	if !found {
-		return undo.Project{}, undo.ErrNoSave
-	}
-	return undo.Project{
-		Top: root, DataRoot: dataRoot, Store: undo.StoreOf(dataRoot, owner.Key), Hosts: hosts,
-		MountPoints: guard.MountPoints(d.State, root), Bounds: undo.DefaultBounds(),
-	}, nil
-}
-
 // beginSave lists the user's files.
 func (w *Workspace) beginSave(ctx context.Context, hosts []*hostgit.Repo) (err error) {
-	if w.project, err = UndoProject(w.Dirs, w.Plan.DataRoot, w.Plan.Project, hosts); err != nil {
+	if w.project, err = userside.UndoProject(w.Dirs, w.Plan.DataRoot, w.Plan.Project, hosts); err != nil {
 		return err
 	}
 	// A save that is newer than this launch is that of its set-up, which may have changed files since.

@@ -5,7 +5,6 @@ package workspace
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path"
@@ -25,6 +24,7 @@ import (
 	"lazaret/lazaret-launch/internal/workspace/hostgit"
 	"lazaret/lazaret-launch/internal/workspace/hostiledir"
 	"lazaret/lazaret-launch/internal/workspace/shadow"
+	"lazaret/lazaret-launch/internal/workspace/userside"
 	"lazaret/policy/gitconfig"
 )
 
@@ -78,30 +78,9 @@ type Layout struct {
 	Branch    string            // the agent's, or ""
 }
 
-// Hosts opens the repository at root and its submodules. It returns none if root is no repository.
-func Hosts(ctx context.Context, d dirs.Dirs, root string) ([]*hostgit.Repo, error) {
-	if _, err := os.Lstat(filepath.Join(root, ".git")); err != nil {
-		return nil, nil //nolint:nilerr // no repository
-	}
-	if err := guard.CheckRepository(d.State, root); err != nil {
-		return nil, err
-	}
-	git, err := hostgit.New(root)
-	if err != nil {
-		return nil, err
-	}
-	top, err := hostgit.Open(ctx, git, root)
-	if errors.Is(err, hostgit.ErrNoRepository) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	return append([]*hostgit.Repo{top}, top.Submodules(ctx)...), nil
-}
-
 // Prepare returns the mounts. What may overlap the boot goes on in the background, until Ready.
 func (w *Workspace) Prepare(ctx context.Context) (Layout, error) {
-	hosts, err := Hosts(ctx, w.Dirs, w.Plan.Project)
+	hosts, err := userside.Hosts(ctx, w.Dirs, w.Plan.Project)
 	if err != nil {
 		return Layout{}, err
 	}

@@ -6,7 +6,9 @@ import (
 	"testing"
 
 	"lazaret/internal/plan"
+	"lazaret/lazaret-launch/internal/proto/launchreview"
 	"lazaret/lazaret-launch/internal/workspace/gittest"
+	"lazaret/lazaret-launch/internal/workspace/standing"
 	policy "lazaret/policy/push"
 )
 
@@ -117,10 +119,10 @@ func TestStandings(t *testing.T) {
 	live := start(u, "live", true)
 	defer live.Close()
 
-	got, err := Standings(t.Context(), u.Dirs, u.DataRoot, u.Project, []string{"merged", "ahead", "dirty", "live", "none"})
+	got, err := standing.Of(t.Context(), u.Dirs, u.DataRoot, u.Project, []string{"merged", "ahead", "dirty", "live", "none"})
 	must(t, err)
 	head, tip := u.Sh("git rev-parse HEAD"), func(name string) string { return u.Sh("git rev-parse lazaret/agent-" + name) }
-	want := map[string]Standing{
+	want := map[string]launchreview.Standing{
 		"merged": {Behind: 1, Merged: true, Worked: true, Head: head, Tip: tip("merged")},
 		"ahead":  {Commits: 2, Behind: 2, Worked: true, Head: head, Tip: tip("ahead")},
 		"dirty":  {Uncommitted: 3, Behind: 1, Head: head, Tip: tip("dirty")},

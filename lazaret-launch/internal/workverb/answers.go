@@ -12,11 +12,12 @@ import (
 	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/helper"
 	"lazaret/lazaret-launch/internal/proto/launchreview"
-	"lazaret/lazaret-launch/internal/workspace"
 	"lazaret/lazaret-launch/internal/workspace/guard"
 	"lazaret/lazaret-launch/internal/workspace/push"
 	"lazaret/lazaret-launch/internal/workspace/shadow"
+	"lazaret/lazaret-launch/internal/workspace/standing"
 	"lazaret/lazaret-launch/internal/workspace/transaction"
+	"lazaret/lazaret-launch/internal/workspace/userside"
 )
 
 type (
@@ -71,16 +72,8 @@ func (s scene) recover(ctx context.Context, _ question) (answer, error) {
 }
 
 func (s scene) standings(ctx context.Context, q question) (answer, error) {
-	standings, err := workspace.Standings(ctx, s.Dirs, s.DataRoot, s.Project, q.Names)
-	var a answer
-	for name, standing := range standings {
-		a.Standings = append(a.Standings, launchreview.Standing{
-			Name: name, Commits: standing.Commits, Uncommitted: standing.Uncommitted, Behind: standing.Behind,
-			Merged: standing.Merged, Worked: standing.Worked, Conflicts: standing.Conflicts,
-			Head: standing.Head, Tip: standing.Tip,
-		})
-	}
-	return a, err
+	standings, err := standing.Of(ctx, s.Dirs, s.DataRoot, s.Project, q.Names)
+	return answer{Standings: standings}, err
 }
 
 func (s scene) planPush(ctx context.Context, q question) (a answer, err error) {
@@ -108,7 +101,7 @@ func (s scene) namesStored(context.Context, question) (answer, error) {
 }
 
 func (s scene) namesWithSaves(context.Context, question) (answer, error) {
-	project, err := workspace.UndoProject(s.Dirs, s.DataRoot, s.Project, nil)
+	project, err := userside.UndoProject(s.Dirs, s.DataRoot, s.Project, nil)
 	if err != nil {
 		return answer{}, err
 	}

@@ -9,9 +9,11 @@ import (
 	"lazaret/internal/state/record"
 	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/stored"
-	"lazaret/lazaret-launch/internal/workspace"
+	"lazaret/lazaret-launch/internal/stored/absent"
+	"lazaret/lazaret-launch/internal/stored/shelf"
 	"lazaret/lazaret-launch/internal/workspace/aside"
 	"lazaret/lazaret-launch/internal/workspace/shadow"
+	"lazaret/lazaret-launch/internal/workspace/userside"
 )
 
 // candidate is a sandbox that may be discarded. Unless it runs, nothing can change it until release.
@@ -91,7 +93,7 @@ func (s scene) setAside(ctx context.Context, c candidate, purge bool) error {
 	cli.TellAll(staying)
 	done, restore := "discarded "+c.name, "lazaret-launch restore "+c.name
 	if c.project.Key != s.here().Key {
-		done, restore = done+" of "+c.project.Root, restore+projectFlag(c.project)
+		done, restore = done+" of "+c.project.Root, restore+absent.ProjectFlag(c.project)
 	}
 	if purge {
 		done += " for good"
@@ -106,7 +108,7 @@ func (s scene) setAside(ctx context.Context, c candidate, purge bool) error {
 }
 
 // describe finds the sandbox's refs. Those of a worktree that has gone are reached through the current project.
-func (s scene) describe(ctx context.Context, c candidate) (d stored.Discarded, staying []string, err error) {
+func (s scene) describe(ctx context.Context, c candidate) (d shelf.Discarded, staying []string, err error) {
 	d.Name = c.name
 	through, isGone := c.project, c.project.Gone()
 	if isGone {
@@ -118,7 +120,7 @@ func (s scene) describe(ctx context.Context, c candidate) (d stored.Discarded, s
 	if c.store == nil {
 		return d, nil, nil
 	}
-	hosts, err := workspace.Hosts(ctx, s.Dirs, through.Root)
+	hosts, err := userside.Hosts(ctx, s.Dirs, through.Root)
 	if err != nil {
 		return d, nil, err
 	}

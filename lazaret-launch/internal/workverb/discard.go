@@ -14,14 +14,17 @@ import (
 	"lazaret/internal/state/manifest"
 	"lazaret/internal/state/outcome"
 	"lazaret/lazaret-launch/internal/cli"
+	"lazaret/lazaret-launch/internal/errand"
 	"lazaret/lazaret-launch/internal/live"
 	"lazaret/lazaret-launch/internal/proto/launchreview"
 	"lazaret/lazaret-launch/internal/stored"
+	"lazaret/lazaret-launch/internal/stored/absent"
+	"lazaret/lazaret-launch/internal/stored/shelf"
 	"lazaret/lazaret-launch/internal/workspace/aside"
 	"lazaret/lazaret-launch/internal/workspace/shadow"
 )
 
-func (s scene) shelf() stored.Shelf { return aside.Shelf(s.Dirs, cli.Tell) }
+func (s scene) shelf() shelf.Shelf { return aside.Shelf(s.Dirs, cli.Tell) }
 
 func (s scene) discard(ctx context.Context, names []string, flags launchreview.Flags) error {
 	projects, err := s.reachable(flags.Project)
@@ -58,19 +61,19 @@ func owner(projects []stored.Project, name string, flags launchreview.Flags) (st
 		return stored.Project{}, cli.UsageError{Err: err}
 	}
 	for _, p := range projects {
-		if p.Has(name) || flags.Purge && isDiscarded(p, name) {
+		if p.Has(name) || flags.Purge && absent.IsDiscarded(p, name) {
 			return p, nil
 		}
 	}
 	here := projects[0]
-	if flags.Project == "" && !flags.Purge && !isDiscarded(here, name) {
+	if flags.Project == "" && !flags.Purge && !absent.IsDiscarded(here, name) {
 		for _, p := range here.Others() { // a plain folder that has gone leaves only a line in ps, and no work
 			if p.Has(name) && !p.HasWork(name) && p.Gone() {
 				return p, nil
 			}
 		}
 	}
-	return here, missing(here, name)
+	return here, absent.Missing(here, name)
 }
 
 func (s scene) discardNamed(ctx context.Context, p stored.Project, name string, flags launchreview.Flags) error {
@@ -82,8 +85,8 @@ func (s scene) discardNamed(ctx context.Context, p stored.Project, name string, 
 	if !flags.Purge {
 		return nil
 	}
-	earlier, err := p.Discarded()
-	earlier = slices.DeleteFunc(earlier, func(d stored.Discarded) bool { return d.Name != name })
+	earlier, err := shelf.Of(p)
+	earlier = slices.DeleteFunc(earlier, func(d shelf.Discarded) bool { return d.Name != name })
 	return errors.Join(s.purge(ctx, earlier), err)
 }
 
@@ -137,16 +140,16 @@ func (s scene) liveIn(p stored.Project, name string) (manifest.Manifest, bool) {
 func (s scene) halt(p stored.Project, name string) error {
 	defer live.StopTask(outcome.Of(s.Dirs.State, p.Key, name))()
 	if m, isLive := s.liveIn(p, name); isLive {
-		return s.stop(m.ID)
+		return errand.Stop(s.Dirs, m.ID)
 	}
-	return s.catchUp()
+	return errand.CatchUp(s.Dirs)
 }
 
 func (s scene) discardMerged(ctx context.Context, p stored.Project, flags launchreview.Flags) error {
 	if p.Key != "" && p.Gone() {
 		return fail.New(p.Root+" has gone, so nothing there counts as merged", "name the sandboxes to discard")
 	}
-	if err := s.catchUp(); err != nil {
+	if err := errand.CatchUp(s.Dirs); err != nil {
 		return err
 	}
 	names := p.Names()
@@ -166,7 +169,7 @@ func (s scene) discardMerged(ctx context.Context, p stored.Project, flags launch
 	if len(names) == 0 && err == nil {
 		cli.Tell("nothing to discard: no ended sandbox of this project is fully merged")
 	}
-	return errors.Join(err, explainDamage(p))
+	return errors.Join(err, absent.ExplainDamage(p))
 }
 
 // eachMerged returns those of names that are done, and calls use while nothing can change them. It looks at each
@@ -228,7 +231,7 @@ func (s scene) purgeAll(ctx context.Context, projects []stored.Project, yes bool
 	return errors.Join(s.purge(ctx, all), err)
 }
 
-func (s scene) purge(ctx context.Context, all []stored.Discarded) error {
+func (s scene) purge(ctx context.Context, all []shelf.Discarded) error {
 	for _, d := range all {
 		if err := s.shelf().Purge(ctx, d); err != nil {
 			return err

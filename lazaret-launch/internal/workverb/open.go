@@ -3,9 +3,13 @@ package workverb
 import (
 	"context"
 
+	"lazaret/internal/plan"
 	"lazaret/internal/proto/clientkeeper"
 	"lazaret/internal/state/manifest"
 	"lazaret/lazaret-launch/internal/cli"
+	"lazaret/lazaret-launch/internal/errand"
+	"lazaret/lazaret-launch/internal/proto/launchreview"
+	"lazaret/lazaret-launch/internal/stored/absent"
 	"lazaret/lazaret-launch/internal/workspace/review"
 	"lazaret/lazaret-launch/internal/workspace/shadow"
 )
@@ -22,7 +26,7 @@ func (s scene) reviewSubject(name string) (subject review.Subject, err error) {
 	subject = review.Subject{
 		Dirs: s.Dirs, DataRoot: s.DataRoot, Project: s.Project, Name: name, Inspect: s.inspect, Tell: cli.Tell,
 	}
-	if err := s.explainWork(name); err != nil {
+	if err := absent.ExplainWork(s.here(), name); err != nil {
 		return subject, err
 	}
 	subject.Running, err = s.collect(name)
@@ -42,7 +46,7 @@ func (s scene) collect(name string) (bool, error) {
 		}
 	}
 	// A killed keeper's sandbox may still be at work, and its project is not yet settled.
-	return running, s.catchUp()
+	return running, errand.CatchUp(s.Dirs)
 }
 
 // withWork calls use with the work of the name's latest launch, once its commits have been fetched.
@@ -53,4 +57,8 @@ func (s scene) withWork(ctx context.Context, name string, use func(*shadow.Shado
 	}
 	defer r.Close()
 	return use(r.Latest())
+}
+
+func (s scene) inspect(mounts []plan.Mount, files []plan.File) (argvPrefix []string, stop func(), err error) {
+	return errand.Inspect(s.Dirs, launchreview.Inspection{DataRoot: s.DataRoot, Mounts: mounts, Files: files})
 }

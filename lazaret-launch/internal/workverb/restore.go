@@ -14,6 +14,8 @@ import (
 	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/proto/launchreview"
 	"lazaret/lazaret-launch/internal/stored"
+	"lazaret/lazaret-launch/internal/stored/absent"
+	"lazaret/lazaret-launch/internal/stored/shelf"
 	"lazaret/lazaret-launch/internal/workspace/shadow"
 )
 
@@ -23,7 +25,7 @@ func (s scene) restore(ctx context.Context, operands []string, flags launchrevie
 		return err
 	}
 	all, labels, err := discardedIn(projects)
-	err = errors.Join(err, explainDamage(projects[0]))
+	err = errors.Join(err, absent.ExplainDamage(projects[0]))
 	if len(operands) == 0 {
 		return errors.Join(listDiscarded(all), err)
 	}
@@ -36,7 +38,7 @@ func (s scene) restore(ctx context.Context, operands []string, flags launchrevie
 	d := all[at]
 	p := projects[slices.IndexFunc(projects, func(p stored.Project) bool { return p.Key == d.ProjectKey })]
 	if _, isLive := s.liveIn(p, d.Name); isLive || p.Has(d.Name) {
-		return stored.NameTaken(d)
+		return shelf.NameTaken(d)
 	}
 	if shadow.Namespace(d.Namespace).IsTaken(p.Project, d.Name) {
 		return fail.New("another worktree has a sandbox named "+d.Name+" now, on the same branch, so nothing was restored",
@@ -49,10 +51,10 @@ func (s scene) restore(ctx context.Context, operands []string, flags launchrevie
 	return nil
 }
 
-func discardedIn(projects []stored.Project) (all []stored.Discarded, labels []string, err error) {
+func discardedIn(projects []stored.Project) (all []shelf.Discarded, labels []string, err error) {
 	for _, p := range projects {
-		var own []stored.Discarded
-		own, err = p.Discarded() // the error is the same for each
+		var own []shelf.Discarded
+		own, err = shelf.Of(p) // the error is the same for each
 		all = append(all, own...)
 	}
 	for _, d := range all {
@@ -67,14 +69,14 @@ func notDiscarded(p stored.Project, name string, labels []string) error {
 		hint += "\nthese can be restored: " + strings.Join(labels, ", ")
 	}
 	for _, other := range p.Others() {
-		if isDiscarded(other, name) {
-			hint += "\nfor another project's: lazaret-launch restore " + name + projectFlag(other)
+		if absent.IsDiscarded(other, name) {
+			hint += "\nfor another project's: lazaret-launch restore " + name + absent.ProjectFlag(other)
 		}
 	}
 	return fail.New("there is no discarded sandbox named "+escape.Text(name)+" in "+p.Root, hint)
 }
 
-func listDiscarded(all []stored.Discarded) error {
+func listDiscarded(all []shelf.Discarded) error {
 	if len(all) == 0 {
 		cli.Tell("no sandbox of this project is discarded")
 		return nil

@@ -4,12 +4,12 @@ import (
 	"context"
 
 	"lazaret/lazaret-launch/internal/cli"
-	"lazaret/lazaret-launch/internal/workspace"
 	"lazaret/lazaret-launch/internal/workspace/review"
+	"lazaret/lazaret-launch/internal/workspace/userside"
 )
 
 func (s scene) head(ctx context.Context, _ question) (answer, error) {
-	hosts, err := workspace.Hosts(ctx, s.Dirs, s.Project)
+	hosts, err := userside.Hosts(ctx, s.Dirs, s.Project)
 	if len(hosts) == 0 {
 		return answer{}, err
 	}

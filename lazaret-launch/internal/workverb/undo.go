@@ -10,10 +10,11 @@ import (
 	"lazaret/internal/escape"
 	"lazaret/internal/fail"
 	"lazaret/lazaret-launch/internal/cli"
+	"lazaret/lazaret-launch/internal/errand"
 	"lazaret/lazaret-launch/internal/live"
 	"lazaret/lazaret-launch/internal/proto/launchreview"
-	"lazaret/lazaret-launch/internal/workspace"
 	"lazaret/lazaret-launch/internal/workspace/undo"
+	"lazaret/lazaret-launch/internal/workspace/userside"
 	"lazaret/policy/subpath"
 )
 
@@ -55,14 +56,14 @@ func (s scene) undoPaths(ctx context.Context, name string, paths []string, flags
 func (s scene) undoProject(ctx context.Context, name string) (undo.Project, error) {
 	root, dataRoot := s.Project, s.DataRoot
 	s.running(root, name) // it waits for one that is stopping
-	if err := s.catchUp(); err != nil {
+	if err := errand.CatchUp(s.Dirs); err != nil {
 		return undo.Project{}, err
 	}
-	project, err := workspace.UndoProject(s.Dirs, dataRoot, root, nil)
+	project, err := userside.UndoProject(s.Dirs, dataRoot, root, nil)
 	if err == nil && len(project.Store.List(name)) > 0 {
 		// A repository that has appeared in a plain folder may be the sandbox's, and is not opened.
 		if slices.ContainsFunc(project.Store.List(name), undo.Summary.InRepository) {
-			project.Hosts, err = workspace.Hosts(ctx, s.Dirs, root)
+			project.Hosts, err = userside.Hosts(ctx, s.Dirs, root)
 		}
 		return project, err
 	}

@@ -8,12 +8,12 @@ import (
 	"os"
 
 	"lazaret/internal/state/manifest"
-	"lazaret/lazaret-launch/internal/committed"
 	"lazaret/lazaret-launch/internal/committed/objects"
 	"lazaret/lazaret-launch/internal/helper"
 	"lazaret/lazaret-launch/internal/inside"
 	"lazaret/lazaret-launch/internal/live"
 	"lazaret/lazaret-launch/internal/proto/launchreview"
+	"lazaret/lazaret-launch/internal/stored/room"
 )
 
 // scene is where a verb runs.
@@ -30,7 +30,6 @@ var verbs = map[string]verb{
 	"discard": scene.discard,
 	"restore": scene.restore,
 	"sync":    scene.sync,
-	"cp":      scene.cp,
 }
 
 // Main runs the launchreview.Verb in args. With no args it answers one question.
@@ -41,7 +40,10 @@ func Main(args []string) error {
 	if args[0] == helper.ExecMode {
 		return inside.Main(args[1:])
 	}
-	if len(args) == 2 && args[0] == committed.Mode {
+	if args[0] == room.Mode {
+		return makeRoom(context.Background())
+	}
+	if len(args) == 2 && args[0] == launchreview.ObjectsMode {
 		return objects.Serve(context.Background(), args[1], os.Stdin, os.Stdout)
 	}
 	var order launchreview.Verb

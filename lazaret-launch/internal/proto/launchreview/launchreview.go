@@ -16,6 +16,10 @@ import (
 const (
 	// Program is the helper's name.
 	Program = "lazaret-review"
+	// CopyProgram is the one that runs the Verb cp.
+	CopyProgram = "lazaret-cp"
+	// ObjectsMode is the argument with which Program serves the objects of a project's repository.
+	ObjectsMode = "objects"
 	// ErrandMode is the argument of a launcher that takes one Errand, and answers with a clientkeeper.Reply.
 	ErrandMode = "__errand"
 	// MaxFrame bounds every message.
@@ -83,17 +87,16 @@ type Answer struct {
 	Error string `json:"error,omitempty"`
 	Hint  string `json:"hint,omitempty"`
 
-	Names          []string           `json:"names,omitempty"`
-	Standings      []Standing         `json:"standings,omitempty"`
-	Push           *clientkeeper.Push `json:"push,omitempty"`
-	Summary        Summary            `json:"summary,omitzero"`
-	Candidate      *outcome.Candidate `json:"candidate,omitempty"` // nil if nothing can be merged
-	ScanUnfinished bool               `json:"scan_unfinished,omitempty"`
+	Names          []string            `json:"names,omitempty"`
+	Standings      map[string]Standing `json:"standings,omitempty"`
+	Push           *clientkeeper.Push  `json:"push,omitempty"`
+	Summary        Summary             `json:"summary,omitzero"`
+	Candidate      *outcome.Candidate  `json:"candidate,omitempty"` // nil if nothing can be merged
+	ScanUnfinished bool                `json:"scan_unfinished,omitempty"`
 }
 
 // Standing is how one name's work relates to the user's.
 type Standing struct {
-	Name        string `json:"name"`
 	Commits     int    `json:"commits"`     // that the user has not merged, on any of its refs
 	Uncommitted int    `json:"uncommitted"` // files in its private checkout, as it counted them; -1 if unknown
 	Behind      int    `json:"behind"`      // commits of the user's HEAD that its branch lacks

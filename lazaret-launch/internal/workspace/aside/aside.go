@@ -9,39 +9,39 @@ import (
 	"time"
 
 	"lazaret/internal/state/dirs"
-	"lazaret/lazaret-launch/internal/stored"
-	"lazaret/lazaret-launch/internal/workspace"
+	"lazaret/lazaret-launch/internal/stored/shelf"
 	"lazaret/lazaret-launch/internal/workspace/hostgit"
 	"lazaret/lazaret-launch/internal/workspace/identity"
 	"lazaret/lazaret-launch/internal/workspace/shadow"
+	"lazaret/lazaret-launch/internal/workspace/userside"
 )
 
 const holders = "refs/lazaret-discarded/"
 
 // Shelf returns a shelf that moves refs too.
-func Shelf(d dirs.Dirs, tell func(line string)) stored.Shelf {
-	shelf := stored.Shelf{StateDir: d.State, Tell: tell}
-	shelf.MoveRefs = func(ctx context.Context, sandbox stored.Discarded, way stored.Way) error {
+func Shelf(d dirs.Dirs, tell func(line string)) shelf.Shelf {
+	s := shelf.Shelf{StateDir: d.State, Tell: tell}
+	s.MoveRefs = func(ctx context.Context, sandbox shelf.Discarded, way shelf.Way) error {
 		hosts, err := hostsOf(ctx, d, sandbox)
 		for _, host := range hosts {
 			m := mover{host: host, id: sandbox.ID, names: shadow.Namespace(sandbox.Namespace)}
-			m.refs = slices.DeleteFunc(slices.Clone(sandbox.Refs), func(ref stored.Ref) bool {
+			m.refs = slices.DeleteFunc(slices.Clone(sandbox.Refs), func(ref shelf.Ref) bool {
 				return ref.Submodule != submodule(hosts[0], host)
 			})
-			if err := m.move(ctx, way, shelf); err != nil {
+			if err := m.move(ctx, way, s); err != nil {
 				return err
 			}
 		}
 		return err
 	}
-	return shelf
+	return s
 }
 
 // hostsOf returns none for a project that has gone. What it holds there expires with a later discard.
-func hostsOf(ctx context.Context, d dirs.Dirs, sandbox stored.Discarded) ([]*hostgit.Repo, error) {
+func hostsOf(ctx context.Context, d dirs.Dirs, sandbox shelf.Discarded) ([]*hostgit.Repo, error) {
 	for _, project := range identity.All(sandbox.DataRoot) {
 		if project.Key == sandbox.RefsKey && !project.Gone() {
-			return workspace.Hosts(ctx, d, project.Root)
+			return userside.Hosts(ctx, d, project.Root)
 		}
 	}
 	return nil, nil
@@ -53,7 +53,7 @@ func submodule(top, host *hostgit.Repo) string { return strings.TrimPrefix(host.
 // theirs, and with keepUnmerged all that holds unmerged work.
 func Refs(
 	ctx context.Context, store *shadow.Store, hosts []*hostgit.Repo, keepUnmerged bool,
-) (going []stored.Ref, staying []string, err error) {
+) (going []shelf.Ref, staying []string, err error) {
 	names := store.Namespace()
 	for _, host := range hosts {
 		refs, err := host.ReadRefs(ctx, names.All()...)
@@ -70,7 +70,7 @@ func Refs(
 				staying = append(staying, label+" stays, since it is checked out or has commits of yours")
 			default:
 				for _, id := range values(ctx, host, names, ref) {
-					going = append(going, stored.Ref{Submodule: in, Name: ref.Name, ID: id})
+					going = append(going, shelf.Ref{Submodule: in, Name: ref.Name, ID: id})
 				}
 			}
 		}
@@ -94,18 +94,18 @@ type mover struct {
 	host  *hostgit.Repo
 	id    string
 	names shadow.Namespace
-	refs  []stored.Ref
+	refs  []shelf.Ref
 }
 
-func (m mover) move(ctx context.Context, way stored.Way, shelf stored.Shelf) error {
+func (m mover) move(ctx context.Context, way shelf.Way, shelf shelf.Shelf) error {
 	current := map[string]string{}
 	for _, ref := range m.host.Refs {
 		current[ref.Name] = ref.ID
 	}
-	if way == stored.Aside {
+	if way == shelf.Aside {
 		return m.host.Update(ctx, "discard", m.aside(current)...)
 	}
-	if way == stored.Back {
+	if way == shelf.Back {
 		if err := m.back(ctx, current); err != nil {
 			return err
 		}

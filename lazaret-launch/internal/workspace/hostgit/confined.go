@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"lazaret/internal/bpf"
+	"lazaret/internal/bpf/gitbpf"
 	"lazaret/internal/confine"
 	"lazaret/internal/fail"
 	"lazaret/policy/gitconfig"
@@ -120,14 +120,14 @@ func (g Git) confinement(installed installation, args []string) confine.Child {
 	gitDir, workTree, index := g.variable("GIT_DIR"), g.variable("GIT_WORK_TREE"), g.variable("GIT_INDEX_FILE")
 	objects := cmp.Or(g.variable("GIT_OBJECT_DIRECTORY"), g.fence.objects)
 	child := confine.Child{
-		Filter: bpf.Git, Write: []string{os.DevNull}, Execute: []string{installed.program, installed.loader},
+		Filter: gitbpf.Git, Write: []string{os.DevNull}, Execute: []string{installed.program, installed.loader},
 		Read: slices.Concat(systemFiles, installed.libraries, g.fence.readable,
 			[]string{gitDir, workTree, index, objects},
 			filepath.SplitList(g.variable("GIT_ALTERNATE_OBJECT_DIRECTORIES"))),
 	}
 	setsModes := g.fence.isShared || g.fence.isReftable && results[args[0]] == inRefs
 	if !setsModes {
-		child.Refused = bpf.KeepModes
+		child.Refused = gitbpf.KeepModes
 	}
 	if args[0] == "merge-tree" {
 		child.Execute = append(child.Execute, standIns()...)

@@ -13,12 +13,12 @@ import (
 	"slices"
 	"strings"
 
-	"lazaret/lazaret-launch/internal/workspace"
 	"lazaret/lazaret-launch/internal/workspace/changes"
 	"lazaret/lazaret-launch/internal/workspace/filetree"
 	"lazaret/lazaret-launch/internal/workspace/hostgit"
 	"lazaret/lazaret-launch/internal/workspace/shadow"
 	"lazaret/lazaret-launch/internal/workspace/undo"
+	"lazaret/lazaret-launch/internal/workspace/userside"
 	"lazaret/policy/risk"
 )
 
@@ -34,7 +34,7 @@ func (f fileChanges) isEmpty() bool { return f.from == f.to && len(f.others) == 
 
 // WasFolder reports whether the sandbox last ran in a directory that was no repository. It may have made it one.
 func WasFolder(subject Subject) bool {
-	project, err := workspace.UndoProject(subject.Dirs, subject.DataRoot, subject.Project, nil)
+	project, err := userside.UndoProject(subject.Dirs, subject.DataRoot, subject.Project, nil)
 	if err != nil {
 		return false
 	}
@@ -68,7 +68,7 @@ func (r *Review) diffFolder(ctx context.Context, out io.Writer, options DiffOpti
 
 // sinceLaunch leaves out what the commits of res show already.
 func (r *Review) sinceLaunch(ctx context.Context, res *result) (fileChanges, error) {
-	project, err := workspace.UndoProject(r.Dirs, r.DataRoot, r.Project, r.hosts)
+	project, err := userside.UndoProject(r.Dirs, r.DataRoot, r.Project, r.hosts)
 	if err != nil {
 		return fileChanges{}, err
 	}

@@ -10,10 +10,10 @@ import (
 
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
-	"lazaret/lazaret-launch/internal/workspace"
 	"lazaret/lazaret-launch/internal/workspace/gittest"
 	"lazaret/lazaret-launch/internal/workspace/identity"
 	"lazaret/lazaret-launch/internal/workspace/shadow"
+	"lazaret/lazaret-launch/internal/workspace/userside"
 )
 
 func TestMain(m *testing.M) { gittest.Isolate(m) }
@@ -33,11 +33,11 @@ func newUser(t *testing.T, script string) *user {
 }
 
 func (u *user) save() {
-	hosts, err := workspace.Hosts(u.Context(), u.Dirs, u.Project)
+	hosts, err := userside.Hosts(u.Context(), u.Dirs, u.Project)
 	gittest.Must(u, err)
 	_, err = identity.Of(u.DataRoot, u.Project)
 	gittest.Must(u, err)
-	project, err := workspace.UndoProject(u.Dirs, u.DataRoot, u.Project, hosts)
+	project, err := userside.UndoProject(u.Dirs, u.DataRoot, u.Project, hosts)
 	gittest.Must(u, err)
 	_, err = project.SaveLaunch(u.Context(), "a", nil)
 	gittest.Must(u, err)
@@ -46,7 +46,7 @@ func (u *user) save() {
 // agent is a launch that runs script.
 func (u *user) agent(mode shadow.Mode, script string) {
 	u.Helper()
-	hosts, err := workspace.Hosts(u.Context(), u.Dirs, u.Project)
+	hosts, err := userside.Hosts(u.Context(), u.Dirs, u.Project)
 	gittest.Must(u, err)
 	store, err := shadow.Take(u.DataRoot, u.Project, "a", storeWait)
 	gittest.Must(u, err)

@@ -14,10 +14,10 @@ import (
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
 	"lazaret/internal/state/dirs"
-	"lazaret/lazaret-launch/internal/workspace"
 	"lazaret/lazaret-launch/internal/workspace/changes"
 	"lazaret/lazaret-launch/internal/workspace/hostgit"
 	"lazaret/lazaret-launch/internal/workspace/shadow"
+	"lazaret/lazaret-launch/internal/workspace/userside"
 )
 
 // Subject says whose work is meant, and gives the means to look at it.
@@ -47,7 +47,7 @@ type Review struct {
 
 // Open finds the work, and fetches any commits that a stopped sandbox still holds.
 func Open(ctx context.Context, subject Subject) (*Review, error) {
-	hosts, err := workspace.Hosts(ctx, subject.Dirs, subject.Project)
+	hosts, err := userside.Hosts(ctx, subject.Dirs, subject.Project)
 	if err != nil {
 		return nil, err
 	}

@@ -15,6 +15,7 @@ import (
 
 	"lazaret/lazaret-launch/internal/proto/launchreview"
 	"lazaret/lazaret-launch/internal/stored"
+	"lazaret/lazaret-launch/internal/stored/shelf"
 	"lazaret/lazaret-launch/internal/workspace/gittest"
 )
 
@@ -117,7 +118,7 @@ func (w *world) checkNames(p *project) {
 	if got, want := all[at].Names(), slices.Sorted(maps.Keys(p.sandboxes)); !slices.Equal(got, want) {
 		w.Fatalf("%s has the sandboxes %q, want %q", p.Project, got, want)
 	}
-	list, _ := all[at].Discarded()
+	list, _ := shelf.Of(all[at])
 	if want := len(p.discarded["a"]) + len(p.discarded["b"]); len(list) != want {
 		w.Fatalf("%s has %d discarded sandboxes, want %d", p.Project, len(list), want)
 	}

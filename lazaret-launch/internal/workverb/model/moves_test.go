@@ -18,11 +18,13 @@ import (
 	"lazaret/lazaret-launch/internal/persist/own"
 	"lazaret/lazaret-launch/internal/proto/launchreview"
 	"lazaret/lazaret-launch/internal/stored"
+	"lazaret/lazaret-launch/internal/stored/shelf"
 	"lazaret/lazaret-launch/internal/workspace"
 	"lazaret/lazaret-launch/internal/workspace/aside"
 	"lazaret/lazaret-launch/internal/workspace/gittest"
 	"lazaret/lazaret-launch/internal/workspace/identity"
 	"lazaret/lazaret-launch/internal/workspace/shadow"
+	"lazaret/lazaret-launch/internal/workspace/userside"
 	"lazaret/lazaret-launch/internal/workverb"
 )
 
@@ -206,11 +208,11 @@ func (p *project) takeBack(name string, at int) {
 
 // kill ends a discard or a restore just before or after git's part, and has the next command finish it.
 func (w *world) kill(p *project, name string) {
-	shelf := aside.Shelf(p.Dirs, func(string) {})
-	dying, isLate := shelf, w.oneIn(2)
-	dying.MoveRefs = func(ctx context.Context, d stored.Discarded, way stored.Way) error {
+	sound := aside.Shelf(p.Dirs, func(string) {})
+	dying, isLate := sound, w.oneIn(2)
+	dying.MoveRefs = func(ctx context.Context, d shelf.Discarded, way shelf.Way) error {
 		if isLate {
-			w.must(shelf.MoveRefs(ctx, d, way))
+			w.must(sound.MoveRefs(ctx, d, way))
 		}
 		runtime.Goexit()
 		return nil
@@ -221,24 +223,24 @@ func (w *world) kill(p *project, name string) {
 		process.Go(func() { _ = dying.Discard(w.Context(), p.stored(), d, false) })
 		p.setAside(name)
 	} else if s == nil && count > 0 {
-		all, _ := p.stored().Discarded()
-		d := all[slices.IndexFunc(all, func(d stored.Discarded) bool { return d.Label == name })]
+		all, _ := shelf.Of(p.stored())
+		d := all[slices.IndexFunc(all, func(d shelf.Discarded) bool { return d.Label == name })]
 		process.Go(func() { _ = dying.Restore(w.Context(), p.stored(), d) })
 		p.takeBack(name, count-1)
 	}
 	process.Wait()
 	w.Logf("%s: killed a move of %s, late %t", p.key, name, isLate)
-	w.must(shelf.Settle(w.Context(), time.Now()))
+	w.must(sound.Settle(w.Context(), time.Now()))
 }
 
-func (w *world) describe(p *project, name string) stored.Discarded {
+func (w *world) describe(p *project, name string) shelf.Discarded {
 	store, err := shadow.Peek(p.DataRoot, p.Project, name)
 	w.must(err)
-	hosts, err := workspace.Hosts(w.Context(), p.Dirs, p.Project)
+	hosts, err := userside.Hosts(w.Context(), p.Dirs, p.Project)
 	w.must(err)
 	refs, _, err := aside.Refs(w.Context(), store, hosts, false)
 	w.must(err)
-	return stored.Discarded{Name: name, RefsKey: p.key, Namespace: name, Refs: refs}
+	return shelf.Discarded{Name: name, RefsKey: p.key, Namespace: name, Refs: refs}
 }
 
 // truncate cuts a record short, as a loss of power may. Each must then be named, and cost no text.
@@ -250,8 +252,8 @@ func (w *world) truncate(p *project, name string) {
 	s, places := p.sandboxes[name], p.placesOf(name)
 	switch kind := w.random.IntN(4); {
 	case kind == 0 && len(p.discarded[name]) > 0:
-		all, _ := p.stored().Discarded()
-		id := all[slices.IndexFunc(all, func(d stored.Discarded) bool { return d.Name == name })].ID
+		all, _ := shelf.Of(p.stored())
+		id := all[slices.IndexFunc(all, func(d shelf.Discarded) bool { return d.Name == name })].ID
 		cut(p.Dirs.State + "/discarded/" + id + "/record")
 		p.lost[p.discarded[name][0]], p.discarded[name] = id, p.discarded[name][1:]
 	case s == nil || s.isDamaged:

@@ -1,15 +1,15 @@
-package workverb
+// Package cpverb is the verb cp. It finds where a sandbox's path can be seen; package transfer moves the bytes.
+package cpverb
 
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"os/exec"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -21,19 +21,33 @@ import (
 	"lazaret/internal/state/trust"
 	"lazaret/internal/treestream"
 	"lazaret/lazaret-launch/internal/cli"
+	"lazaret/lazaret-launch/internal/cli/interrupt"
 	"lazaret/lazaret-launch/internal/helper"
 	"lazaret/lazaret-launch/internal/hidden"
+	"lazaret/lazaret-launch/internal/inside"
 	"lazaret/lazaret-launch/internal/live"
-	"lazaret/lazaret-launch/internal/persist/own"
 	"lazaret/lazaret-launch/internal/proto/launchreview"
-	"lazaret/lazaret-launch/internal/setup/prepared"
+	"lazaret/lazaret-launch/internal/stored"
 	"lazaret/lazaret-launch/internal/transfer"
-	"lazaret/lazaret-launch/internal/workspace/shadow"
-	"lazaret/policy/subpath"
 )
 
-func (s scene) cp(ctx context.Context, operands []string, _ launchreview.Flags) error {
-	return clearingUp(ctx, func(ctx context.Context) error { return s.copyFiles(ctx, operands[0], operands[1]) })
+// scene is where the verb runs.
+type scene struct{ launchreview.Scene }
+
+func (s scene) here() stored.Project { return stored.At(s.Dirs.State, s.DataRoot, s.Project) }
+
+// Main runs the launchreview.Verb in args, whose two operands the launcher has counted.
+func Main(args []string) error {
+	if args[0] == helper.ExecMode {
+		return inside.Main(args[1:])
+	}
+	var order launchreview.Verb
+	if err := json.Unmarshal([]byte(args[0]), &order); err != nil {
+		return err
+	}
+	return interrupt.Run(context.Background(), func(ctx context.Context) error {
+		return scene{order.Scene}.copyFiles(ctx, args[1], args[2])
+	})
 }
 
 func (s scene) copyFiles(ctx context.Context, source, target string) error {
@@ -120,75 +134,6 @@ func pipe(ctx context.Context, prefix []string, verb string, side transfer.Side,
 		cli.Tell(text)
 	}
 	return nil
-}
-
-// reach returns how to run a command where a sandbox's path can be seen: in it, or else in an inspecting sandbox
-// that has what it keeps.
-func (s scene) reach(side transfer.Side) (prefix []string, stop func(), err error) {
-	here := s.here()
-	running, notRunning := live.Find(s.Dirs.Run, side.Sandbox)
-	if notRunning == nil && (live.IsOf(running, here.Project) || !here.Has(side.Sandbox)) {
-		return helper.InsideArgv(s.Dirs, running.ID), func() {}, allowCopy(here, running)
-	}
-	if !here.Has(side.Sandbox) {
-		return nil, nil, cmp.Or(explainAbsence(here, side.Sandbox), notRunning)
-	}
-	if err := s.explainWork(side.Sandbox); err != nil {
-		return nil, nil, err
-	}
-	owner, dataRoot := here.Project, here.DataRoot
-	var mounts []plan.Mount
-	release := func() {}
-	if store, err := shadow.PeekOf(owner, side.Sandbox); err == nil && store.Works[shadow.Checkout] != nil {
-		if store, err = shadow.TakeOf(owner, side.Sandbox, transfer.Patience); err != nil {
-			return nil, nil, err
-		}
-		release = store.Release
-		mounts = append(mounts, plan.Mount{Source: store.Tree(), Target: plan.Workspace})
-	}
-	kept := own.Of(dataRoot, owner.Key, side.Sandbox)
-	for _, target := range kept.Targets() {
-		if !subpath.Within(path.Clean(side.Path), target) {
-			continue
-		}
-		setup := prepared.Sandbox{Store: kept, Cache: prepared.CacheOf(dataRoot, owner.Key)}
-		mount, isWhole := setup.Holder(target, path.Clean(side.Path))
-		if !isWhole {
-			release()
-			return nil, nil, fail.New(
-				"part of "+escape.Text(side.Path)+" is the set-up's, and only a sandbox sees the two together",
-				"name a file in it, or run: lazaret-launch exec "+side.Sandbox+" -- tar -c PATH")
-		}
-		mounts = append(mounts, mount)
-	}
-	for _, target := range kept.ChangedViews() {
-		source := filepath.Join(here.Root, strings.TrimPrefix(target, plan.Workspace))
-		if _, err := os.Stat(source); err != nil { // the changes are all that is left
-			source = filepath.Join(kept.View(target), "nothing")
-			_ = os.Mkdir(source, 0o755) // the mount reports a failure
-		}
-		isTaken := slices.ContainsFunc(mounts, func(m plan.Mount) bool { return subpath.Within(target, m.Target) })
-		if subpath.Within(path.Clean(side.Path), target) && !isTaken {
-			mounts = append(mounts, plan.Mount{Source: source, Target: target, View: kept.View(target)})
-		}
-	}
-	showsPath := func(m plan.Mount) bool { return subpath.Within(path.Clean(side.Path), m.Target) }
-	if !slices.ContainsFunc(mounts, showsPath) {
-		release()
-		return nil, nil, fail.New(
-			fmt.Sprintf("no sandbox named %s is running, or has kept %s", side.Sandbox, escape.Text(side.Path)),
-			"of one that has ended in this project, only its private checkout, its sandbox_dirs and the views "+
-				"that it changed remain")
-	}
-	prefix, stopInspecting, err := s.inspect(mounts, nil)
-	if err != nil {
-		release()
-		return nil, nil, err
-	}
-	return prefix, func() {
-		stopInspecting()
-		release()
-	}, nil
 }
 
 // reserveOf returns the limits.disk_reserve that a sandbox was launched with, or nil for the default.

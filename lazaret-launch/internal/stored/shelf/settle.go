@@ -1,4 +1,4 @@
-package stored
+package shelf
 
 import (
 	"context"
@@ -14,27 +14,22 @@ import (
 	"golang.org/x/sys/unix"
 
 	"lazaret/internal/filelock"
+	"lazaret/internal/state/dirs"
 	"lazaret/internal/state/outcome"
 	"lazaret/internal/state/record"
 	"lazaret/lazaret-launch/internal/persist/own"
+	"lazaret/lazaret-launch/internal/stored"
 	"lazaret/lazaret-launch/internal/workspace/identity"
 )
-
-// Unsettled reports whether Settle has work. It reads one directory.
-func Unsettled(stateDir string, now time.Time) bool {
-	return slices.ContainsFunc(listing(shelfDir(stateDir)), func(name string) bool {
-		return strings.Contains(name, ".") || isExpired(name, now)
-	})
-}
 
 // Settle finishes the moves that were cut short, and purges what has been kept long enough.
 func (s Shelf) Settle(ctx context.Context, now time.Time) error {
 	var errs []error
-	for _, name := range listing(shelfDir(s.StateDir)) {
+	for _, name := range stored.Entries(dirs.Shelf(s.StateDir)) {
 		id, way, isMark := strings.Cut(name, ".")
 		if isMark {
 			errs = append(errs, s.finish(ctx, id, Way(way)))
-		} else if isExpired(id, now) && !s.isMoving(id) {
+		} else if stored.IsExpired(id, now) && !s.isMoving(id) {
 			errs = append(errs, s.setOut(id, Away), s.finish(ctx, id, Away))
 		}
 	}
@@ -77,7 +72,7 @@ func (s Shelf) finish(ctx context.Context, id string, way Way) error {
 // Sweep deletes the expired files of a storage directory that no record leads to.
 func (s Shelf) Sweep(ctx context.Context, dataRoot string, now time.Time) error {
 	var errs []error
-	for _, id := range listing(dataShelf(dataRoot)) {
+	for _, id := range stored.Entries(dataShelf(dataRoot)) {
 		if s.IsForgotten(id, now) {
 			errs = append(errs, own.RemoveTree(ctx, filepath.Join(dataShelf(dataRoot), id)))
 		}
@@ -88,7 +83,7 @@ func (s Shelf) Sweep(ctx context.Context, dataRoot string, now time.Time) error 
 // IsForgotten reports whether what is filed under id has expired and lost its record.
 func (s Shelf) IsForgotten(id string, now time.Time) bool {
 	_, err := os.Lstat(entryDir(s.StateDir, id))
-	return isExpired(id, now) && errors.Is(err, fs.ErrNotExist)
+	return stored.IsExpired(id, now) && errors.Is(err, fs.ErrNotExist)
 }
 
 // MakeRoom purges sandboxes on the disk of dir, oldest first, until that has wanted bytes free. It says which.
@@ -102,7 +97,7 @@ func (s Shelf) MakeRoom(ctx context.Context, dir string, wanted int64) error {
 			continue
 		}
 		s.Tell(fmt.Sprintf("deleting %s, which was discarded on %s, since the disk's reserve needs the room",
-			d.Name, TimeOf(d.ID).Format(time.DateTime)))
+			d.Name, stored.TimeOf(d.ID).Format(time.DateTime)))
 		if err := s.Purge(ctx, d); err != nil || !isShort(dir, wanted) {
 			return err
 		}

@@ -1,4 +1,4 @@
-package stored
+package shelf
 
 import (
 	"context"
@@ -11,15 +11,17 @@ import (
 	"testing"
 	"time"
 
+	"lazaret/internal/state/dirs"
 	"lazaret/internal/state/outcome"
 	"lazaret/internal/state/record"
+	"lazaret/lazaret-launch/internal/stored"
 	"lazaret/lazaret-launch/internal/workspace/identity"
 )
 
 type rig struct {
 	*testing.T
 	Shelf
-	project Project
+	project stored.Project
 	ways    []Way
 	told    []string
 	refusal error // of git, to let go of the refs
@@ -37,7 +39,7 @@ func newRig(t *testing.T) *rig {
 	}
 	_, err := identity.Of(top+"/data", top)
 	r.must(err)
-	r.project = At(r.StateDir, top+"/data", top)
+	r.project = stored.At(r.StateDir, top+"/data", top)
 	return r
 }
 
@@ -63,12 +65,12 @@ func (r *rig) discard(names ...string) {
 
 func (r *rig) has(live, discarded string) {
 	r.Helper()
-	all, err := r.project.Discarded()
+	all, err := Of(r.project)
 	var labels []string
 	for _, d := range all {
 		labels = append(labels, d.Label)
 	}
-	files := listing(dataShelf(r.project.DataRoot))
+	files := stored.Entries(dataShelf(r.project.DataRoot))
 	if got := strings.Join(r.project.Names(), " "); got != live || strings.Join(labels, " ") != discarded ||
 		len(files) != len(all) || err != nil {
 		r.Fatalf("live: %q; discarded: %q, with the files %q; %v", got, labels, files, err)
@@ -81,7 +83,7 @@ func TestASandboxIsKeptForSevenDays(t *testing.T) {
 	sixDays, eightDays := time.Now().Add(6*24*time.Hour), time.Now().Add(8*24*time.Hour)
 	r.must(r.Settle(t.Context(), sixDays))
 	r.has("", "a.1 b a")
-	if Unsettled(r.StateDir, sixDays) || !Unsettled(r.StateDir, eightDays) {
+	if stored.Unsettled(r.StateDir, sixDays) || !stored.Unsettled(r.StateDir, eightDays) {
 		t.Error("the launcher would settle at the wrong time")
 	}
 	orphan := filepath.Join(dataShelf(r.project.DataRoot), newID(time.Now()))
@@ -89,7 +91,7 @@ func TestASandboxIsKeptForSevenDays(t *testing.T) {
 	_, err := os.Stat(orphan)
 	r.must(errors.Join(err, r.Settle(t.Context(), eightDays), r.Sweep(t.Context(), r.project.DataRoot, eightDays)))
 	r.has("", "")
-	if got := fmt.Sprint(r.ways, listing(shelfDir(r.StateDir))); got != "[aside aside aside away away away] []" {
+	if got := fmt.Sprint(r.ways, stored.Entries(dirs.Shelf(r.StateDir))); got != "[aside aside aside away away away] []" {
 		t.Errorf("got %s", got)
 	}
 }
@@ -103,11 +105,11 @@ func TestTheReserveTakesTheOldestAndSaysSo(t *testing.T) {
 	r.has("", "a b")
 	r.must(keeper.MakeRoom(t.Context(), r.StateDir, 1<<60))
 	r.has("", "")
-	if len(r.told) != 2 || !strings.HasPrefix(r.told[0], "deleting a,") || !Unsettled(r.StateDir, time.Now()) {
+	if len(r.told) != 2 || !strings.HasPrefix(r.told[0], "deleting a,") || !stored.Unsettled(r.StateDir, time.Now()) {
 		t.Fatalf("it said %q", r.told)
 	}
 	r.must(r.Settle(t.Context(), time.Now()))
-	if got := fmt.Sprint(r.ways[2:], listing(shelfDir(r.StateDir))); got != "[away away] []" {
+	if got := fmt.Sprint(r.ways[2:], stored.Entries(dirs.Shelf(r.StateDir))); got != "[away away] []" {
 		t.Errorf("the next verb left %s", got)
 	}
 }

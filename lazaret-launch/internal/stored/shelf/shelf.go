@@ -1,4 +1,5 @@
-package stored
+// Package shelf moves all that is stored for a sandbox aside, back, or away.
+package shelf
 
 import (
 	"context"
@@ -6,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"syscall"
 	"time"
 
@@ -13,6 +15,8 @@ import (
 	"lazaret/internal/filelock"
 	"lazaret/internal/state/outcome"
 	"lazaret/lazaret-launch/internal/persist/own"
+	"lazaret/lazaret-launch/internal/stored"
+	"lazaret/lazaret-launch/internal/workspace/identity"
 )
 
 // Way is where a sandbox is being moved. Once its mark exists beside a record, the move counts: each step can be
@@ -54,7 +58,7 @@ func (s Shelf) take(ctx context.Context, id string) (filelock.Lock, error) {
 
 // Discard sets a sandbox aside, or with purge deletes it. d says what it has in the repository.
 // The caller has the sandbox's Lock.
-func (s Shelf) Discard(ctx context.Context, p Project, d Discarded, purge bool) error {
+func (s Shelf) Discard(ctx context.Context, p stored.Project, d Discarded, purge bool) error {
 	d.Format, d.ID, d.ProjectKey, d.DataRoot = format, newID(time.Now()), p.Key, p.DataRoot
 	ctx = context.WithoutCancel(ctx)
 	return outcome.Of(s.StateDir, p.Key, d.Name).WhileEnded(func() error {
@@ -124,7 +128,7 @@ func (s Shelf) moveAside(ctx context.Context, d Discarded) error {
 }
 
 // Restore brings a discarded sandbox back.
-func (s Shelf) Restore(ctx context.Context, p Project, d Discarded) error {
+func (s Shelf) Restore(ctx context.Context, p stored.Project, d Discarded) error {
 	work, err := p.Lock(ctx, d.Name)
 	if err != nil {
 		return err
@@ -206,4 +210,28 @@ func (s Shelf) deleteInPlace(ctx context.Context, d Discarded) error {
 		}
 	}
 	return errors.Join(s.MoveRefs(ctx, d, Aside), s.MoveRefs(ctx, d, Away))
+}
+
+// place is one of a sandbox's directories, and where it lies while the sandbox is discarded.
+// The two are on one disk, so nothing is copied.
+type place struct{ live, aside string }
+
+// places ends with the outcome, so that ps lists a sandbox for as long as anything of it is in place.
+func (d Discarded) places(stateDir string) []place {
+	return []place{
+		{identity.WorkDir(d.DataRoot, d.ProjectKey, d.Name), filepath.Join(d.dataDir(), "work")},
+		{own.Of(d.DataRoot, d.ProjectKey, d.Name).Root(), filepath.Join(d.dataDir(), "own")},
+		{outcome.Of(stateDir, d.ProjectKey, d.Name).Dir(), filepath.Join(entryDir(stateDir, d.ID), "outcome")},
+	}
+}
+
+// rename may be repeated, and replaces nothing.
+func rename(from, to string) error {
+	if _, err := os.Lstat(from); errors.Is(err, os.ErrNotExist) {
+		return nil
+	}
+	if err := os.MkdirAll(filepath.Dir(to), 0o700); err != nil {
+		return err
+	}
+	return os.Rename(from, to) // which fails if a directory is there
 }

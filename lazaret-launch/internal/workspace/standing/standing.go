@@ -1,32 +1,24 @@
-package workspace
+// Package standing says how sandboxes' work relates to the user's.
+package standing
 
 import (
 	"context"
 	"strings"
 
 	"lazaret/internal/state/dirs"
+	"lazaret/lazaret-launch/internal/proto/launchreview"
 	"lazaret/lazaret-launch/internal/workspace/hostgit"
 	"lazaret/lazaret-launch/internal/workspace/identity"
 	"lazaret/lazaret-launch/internal/workspace/shadow"
+	"lazaret/lazaret-launch/internal/workspace/userside"
 )
 
-// Standing is how one name's work relates to the user's.
-type Standing struct {
-	Commits     int    // that the user has not merged, on any of its refs
-	Uncommitted int    // files in its private checkout when it ended, as it counted them; -1 if unknown, or in place
-	Behind      int    // commits of the user's HEAD that its branch lacks
-	Merged      bool   // nothing is known to be unmerged, uncommitted, or still inside
-	Worked      bool   // its branch has moved from where it began
-	Conflicts   bool   // its branch cannot be merged as it is
-	Head, Tip   string // the user's commit, and its own
-}
-
-// Standings returns the standing of each of names that has a store in the project. It takes no lock, and starts further
+// Of returns the standing of each of names that has a store in the project. It takes no lock, and starts further
 // git processes only for a name that conflicts or has been squashed.
-func Standings(
+func Of(
 	ctx context.Context, d dirs.Dirs, dataRoot, project string, names []string,
-) (map[string]Standing, error) {
-	standings := map[string]Standing{}
+) (map[string]launchreview.Standing, error) {
+	standings := map[string]launchreview.Standing{}
 	owner, found := identity.Find(dataRoot, project)
 	if !found {
 		return standings, nil
@@ -40,7 +32,7 @@ func Standings(
 	if len(stores) == 0 {
 		return standings, nil
 	}
-	hosts, err := Hosts(ctx, d, project)
+	hosts, err := userside.Hosts(ctx, d, project)
 	if err != nil || len(hosts) == 0 {
 		return standings, err
 	}
@@ -56,7 +48,7 @@ func Standings(
 		return standings, err
 	}
 	for i, store := range stores {
-		standing := Standing{
+		standing := launchreview.Standing{
 			Commits: commits[i], Uncommitted: -1, Behind: behind[i], Head: hosts[0].Head, Tip: store.Tip(),
 			Worked: store.HasWorked(), Conflicts: conflicting[store.Tip()],
 		}

@@ -1,4 +1,5 @@
-package journal
+// Package unread keeps the lines that nobody was there to read, for the user's next command.
+package unread
 
 import (
 	"os"
@@ -9,12 +10,12 @@ import (
 	"lazaret/internal/state/dirs"
 )
 
-func unreadDir(d dirs.Dirs) string { return filepath.Join(d.State, "unread") }
+func directory(d dirs.Dirs) string { return filepath.Join(d.State, "unread") }
 
-// KeepUnread stores lines about the sandbox with this id, for the user's next command.
-func KeepUnread(d dirs.Dirs, id string, lines ...string) {
-	if os.MkdirAll(unreadDir(d), 0o700) == nil {
-		path := filepath.Join(unreadDir(d), id+".txt")
+// Keep stores lines about the sandbox with this id, for the user's next command.
+func Keep(d dirs.Dirs, id string, lines ...string) {
+	if os.MkdirAll(directory(d), 0o700) == nil {
+		path := filepath.Join(directory(d), id+".txt")
 		earlier, _ := os.ReadFile(path)
 		_ = atomicfile.Write(path, append(earlier, strings.Join(lines, "\n")+"\n"...), 0o600) // nobody is left to tell
 	}
@@ -24,19 +25,19 @@ func KeepUnread(d dirs.Dirs, id string, lines ...string) {
 func failureOf(id string) string { return id + "-failure" }
 
 // KeepFailure stores the line that says that a task failed, until it is taken or dropped.
-func KeepFailure(d dirs.Dirs, id, line string) { KeepUnread(d, failureOf(id), line) }
+func KeepFailure(d dirs.Dirs, id, line string) { Keep(d, failureOf(id), line) }
 
 // DropFailure is for a verb that has told the user how the task ended.
 func DropFailure(d dirs.Dirs, id string) {
-	_ = os.Remove(filepath.Join(unreadDir(d), failureOf(id)+".txt")) // at worst it is said twice
+	_ = os.Remove(filepath.Join(directory(d), failureOf(id)+".txt")) // at worst it is said twice
 }
 
-// TakeUnread returns, once, the closing lines of sandboxes that ended with nobody there to read them.
-func TakeUnread(d dirs.Dirs) []string {
+// Take returns, once, the closing lines of sandboxes that ended with nobody there to read them.
+func Take(d dirs.Dirs) []string {
 	var texts []string
-	entries, _ := os.ReadDir(unreadDir(d))
+	entries, _ := os.ReadDir(directory(d))
 	for _, entry := range entries {
-		path := filepath.Join(unreadDir(d), entry.Name())
+		path := filepath.Join(directory(d), entry.Name())
 		if filepath.Ext(path) != ".txt" {
 			continue
 		}

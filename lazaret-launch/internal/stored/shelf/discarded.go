@@ -1,4 +1,4 @@
-package stored
+package shelf
 
 import (
 	"crypto/rand"
@@ -12,15 +12,12 @@ import (
 	"strings"
 	"time"
 
+	"lazaret/internal/state/dirs"
 	"lazaret/internal/state/record"
+	"lazaret/lazaret-launch/internal/stored"
 )
 
-const (
-	// Keep is how long a discarded sandbox can be restored.
-	Keep = 7 * 24 * time.Hour
-
-	format = 1
-)
+const format = 1
 
 var records = record.Kind[Discarded]{Version: format, Encoding: record.Gob}
 
@@ -54,22 +51,7 @@ func newID(now time.Time) string {
 	return fmt.Sprintf("%d-%s", now.UnixNano(), strings.ToLower(rand.Text()[:6]))
 }
 
-// TimeOf returns when the sandbox with this id was discarded, or the zero time if it is no id.
-func TimeOf(id string) time.Time {
-	stamp, word, _ := strings.Cut(id, "-")
-	nanoseconds, err := strconv.ParseInt(stamp, 10, 64)
-	if err != nil || word == "" || strings.Contains(word, ".") {
-		return time.Time{}
-	}
-	return time.Unix(0, nanoseconds)
-}
-
-func isExpired(id string, now time.Time) bool {
-	return !TimeOf(id).IsZero() && now.Sub(TimeOf(id)) > Keep
-}
-
-func shelfDir(stateDir string) string       { return filepath.Join(stateDir, "discarded") }
-func entryDir(stateDir, id string) string   { return filepath.Join(shelfDir(stateDir), id) }
+func entryDir(stateDir, id string) string   { return filepath.Join(dirs.Shelf(stateDir), id) }
 func recordFile(stateDir, id string) string { return filepath.Join(entryDir(stateDir, id), "record") }
 func dataShelf(dataRoot string) string      { return filepath.Join(dataRoot, ".discarded") }
 func (d Discarded) dataDir() string         { return filepath.Join(dataShelf(d.DataRoot), d.ID) }
@@ -80,23 +62,13 @@ func (d Discarded) HasWork() bool {
 	return err == nil
 }
 
-// listing returns the names in a directory, and so the ids oldest first.
-func listing(dir string) []string {
-	var names []string
-	entries, _ := os.ReadDir(dir) // no directory, nothing discarded
-	for _, entry := range entries {
-		names = append(names, entry.Name())
-	}
-	return names
-}
-
 // List returns all that can be restored, oldest first, and an error for the records that it cannot read.
 func List(stateDir string) ([]Discarded, error) {
 	var all []Discarded
 	var errs []error
-	names := listing(shelfDir(stateDir))
+	names := stored.Entries(dirs.Shelf(stateDir))
 	for _, id := range names {
-		if TimeOf(id).IsZero() || slices.Contains(names, id+"."+string(Away)) {
+		if stored.TimeOf(id).IsZero() || slices.Contains(names, id+"."+string(Away)) {
 			continue
 		}
 		d, err := records.Read(recordFile(stateDir, id))
@@ -109,8 +81,8 @@ func List(stateDir string) ([]Discarded, error) {
 	return all, errors.Join(errs...)
 }
 
-// Discarded is List for one project.
-func (p Project) Discarded() ([]Discarded, error) {
+// Of is List for one project.
+func Of(p stored.Project) ([]Discarded, error) {
 	all, err := List(p.StateDir)
 	all = slices.DeleteFunc(all, func(d Discarded) bool { return d.ProjectKey != p.Key || d.DataRoot != p.DataRoot })
 	counts := map[string]int{}

@@ -1,0 +1,2 @@
+// Package brokerbpf holds the broker's seccomp filter.
+package brokerbpf

@@ -1,0 +1,2 @@
+// Package routerbpf holds the router's seccomp filter.
+package routerbpf

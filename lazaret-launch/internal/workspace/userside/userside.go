@@ -1,0 +1,48 @@
+// Package userside opens what is the user's in a project: its repositories and its saves.
+package userside
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+
+	"lazaret/internal/state/dirs"
+	"lazaret/lazaret-launch/internal/workspace/guard"
+	"lazaret/lazaret-launch/internal/workspace/hostgit"
+	"lazaret/lazaret-launch/internal/workspace/identity"
+	"lazaret/lazaret-launch/internal/workspace/undo"
+)
+
+// Hosts opens the repository at root and its submodules. It returns none if root is no repository.
+func Hosts(ctx context.Context, d dirs.Dirs, root string) ([]*hostgit.Repo, error) {
+	if _, err := os.Lstat(filepath.Join(root, ".git")); err != nil {
+		return nil, nil //nolint:nilerr // no repository
+	}
+	if err := guard.CheckRepository(d.State, root); err != nil {
+		return nil, err
+	}
+	git, err := hostgit.New(root)
+	if err != nil {
+		return nil, err
+	}
+	top, err := hostgit.Open(ctx, git, root)
+	if errors.Is(err, hostgit.ErrNoRepository) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return append([]*hostgit.Repo{top}, top.Submodules(ctx)...), nil
+}
+
+// UndoProject returns the project at root with its saves. It fails with undo.ErrNoSave if none is known there.
+func UndoProject(d dirs.Dirs, dataRoot, root string, hosts []*hostgit.Repo) (undo.Project, error) {
+	owner, found := identity.Find(dataRoot, root)
+	if !found {
+		return undo.Project{}, undo.ErrNoSave
+	}
+	return undo.Project{
+		Top: root, DataRoot: dataRoot, Store: undo.StoreOf(dataRoot, owner.Key), Hosts: hosts,
+		MountPoints: guard.MountPoints(d.State, root), Bounds: undo.DefaultBounds(),
+	}, nil
+}
