@@ -2,7 +2,6 @@ package main
 
 import (
 	"os"
-	"os/signal"
 	"slices"
 	"strings"
 
@@ -13,6 +12,8 @@ import (
 	"lazaret/internal/state/manifest"
 	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/client"
+	"lazaret/lazaret-launch/internal/launcher"
+	"lazaret/lazaret-launch/internal/live"
 	"lazaret/lazaret-launch/internal/terminal"
 )
 
@@ -39,30 +40,31 @@ Ctrl-\ detaches again. LAZARET_DETACH_KEY names another key, such as ctrl-], or 
 				return fail.New("attach needs a terminal",
 					"to run a command without one: lazaret-launch exec "+m.Name+" -- command")
 			}
-			return join(a.dirs.Run, m.ID, clientkeeper.Request{Attach: size}, key)
+			return launcher.Join(a.Dirs.Run, m.ID, clientkeeper.Request{Attach: size}, key)
 		},
 	}
 }
 
 func (a *app) chooseSandbox(args []string) (manifest.Manifest, error) {
 	if len(args) == 1 {
-		return a.find(args[0])
+		return a.names().Find(args[0])
 	}
-	all := a.listings()
-	project, _ := a.project() // without one, none is preferred
-	elsewhere := func(l listing) bool { return l.Workspace != project }
+	all := slices.DeleteFunc(live.All(a.Dirs.Run), func(m manifest.Manifest) bool {
+		return m.IsTrial || m.State != manifest.Running && m.State != manifest.Suspended
+	})
+	elsewhere := func(m manifest.Manifest) bool { return !a.names().RunsHere(m) }
 	if here := slices.DeleteFunc(slices.Clone(all), elsewhere); len(here) > 0 {
 		all = here
 	}
 	var names []string
-	for _, l := range all {
-		names = append(names, l.Name)
+	for _, m := range all {
+		names = append(names, m.Name)
 	}
 	switch len(names) {
 	case 0:
 		return manifest.Manifest{}, fail.New("no sandbox is running", "start one with: lazaret-launch shell")
 	case 1:
-		return a.find(names[0])
+		return a.names().Find(names[0])
 	}
 	return manifest.Manifest{}, cli.UsageError{
 		Err: fail.New("several sandboxes are running", "name one of: "+strings.Join(names, ", ")),
@@ -78,33 +80,15 @@ func execCommand(a *app) *cobra.Command {
 		Args:              oneNameThenCommand("sandbox", "shell -- ls"),
 		ValidArgsFunction: a.completeSandbox,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			m, err := a.find(args[0])
+			m, err := a.names().Find(args[0])
 			if err != nil {
-				if record, _ := a.findRecord(args[0]); record.Private {
+				if record, _ := a.names().FindRecord(args[0]); record.Private {
 					return a.execEnded(cmd.Context(), record, args[1:])
 				}
 				return err
 			}
-			command := newCommand(args[1:], client.Standard().Size())
-			return join(a.dirs.Run, m.ID, clientkeeper.Request{Exec: &command}, nil)
+			command := launcher.NewCommand(args[1:], client.Standard().Size())
+			return launcher.Join(a.Dirs.Run, m.ID, clientkeeper.Request{Exec: &command}, nil)
 		},
 	}
-}
-
-func join(runDir, id string, request clientkeeper.Request, key *terminal.DetachKey) error {
-	conn, reply, files, err := clientkeeper.Open(runDir, id, request)
-	if err != nil {
-		return err
-	}
-	s := &client.Session{Keeper: conn, Attached: request.Attach != nil, DetachKey: key}
-	defer lendProcess(s)()
-	return asExit(s.Run(client.Event{Reply: reply, Files: files}))
-}
-
-// lendProcess gives a session this process's streams and signals. No such signal ends the process until takeBack.
-func lendProcess(s *client.Session) (takeBack func()) {
-	signals := make(chan os.Signal, len(client.Relayed))
-	signal.Notify(signals, client.Relayed...)
-	s.Stdio, s.Signals, s.Say = client.Standard(), signals, cli.Tell
-	return func() { signal.Stop(signals) }
 }

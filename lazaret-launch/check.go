@@ -14,6 +14,7 @@ import (
 	"lazaret/internal/plan/describe"
 	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/config"
+	"lazaret/lazaret-launch/internal/settings"
 )
 
 // checkFormat is the version of check's JSON.
@@ -37,13 +38,6 @@ func checkCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-func (a *app) completeProfile(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
-	if len(args) > 0 {
-		return nil, cobra.ShellCompDirectiveNoFileComp
-	}
-	return a.profiles(), cobra.ShellCompDirectiveNoFileComp
-}
-
 // profileList is what check prints when no profile is named.
 type profileList struct {
 	Format   int         `json:"format"`
@@ -59,7 +53,7 @@ type detail struct {
 }
 
 func (a *app) check(names []string, asJSON bool) error {
-	l, err := a.load(askOrRefuse)
+	l, err := a.Load(settings.AskOrRefuse)
 	if err != nil {
 		return err
 	}
@@ -70,17 +64,17 @@ func (a *app) check(names []string, asJSON bool) error {
 	plans := make([]plan.Plan, len(names))
 	warned := map[string]bool{}
 	for i, name := range names {
-		p, err := l.plan(name)
+		p, err := l.CompletePlan(name)
 		// This happens in the home directory, for example.
-		if errors.As(err, &config.ProjectError{}) && !single && !asJSON && !l.host.Project.Repo {
+		if errors.As(err, &config.ProjectError{}) && !single && !asJSON && !l.Host.Project.Repo {
 			cli.Tell("warning: no sandbox can start here: " + err.Error())
-			_, err = fmt.Println(describeLayers(l.files) +
+			_, err = fmt.Println(describeLayers(l.Files) +
 				"\nThe keys and values are valid. To check volumes too, run this in a project.")
 			return err
 		} else if err != nil {
 			return err
 		}
-		p.Warnings = append(append(p.Warnings, l.warnings...), config.Advice(p)...)
+		p.Warnings = append(append(p.Warnings, l.Warnings...), config.Advice(p)...)
 		for _, warning := range p.Warnings {
 			if !warned[warning] {
 				warned[warning] = true
@@ -89,7 +83,7 @@ func (a *app) check(names []string, asJSON bool) error {
 		}
 		plans[i] = describe.Redacted(p)
 	}
-	files := append([]string{}, l.files...)
+	files := append([]string{}, l.Files...)
 	var out []byte
 	switch {
 	case asJSON && single:
@@ -97,7 +91,7 @@ func (a *app) check(names []string, asJSON bool) error {
 	case asJSON:
 		out, err = json.MarshalIndent(profileList{checkFormat, files, plans}, "", "  ")
 	case single:
-		out = []byte(describeLayers(files) + describe.Plan(plans[0], l.UnsetSecrets(l.host, names[0])))
+		out = []byte(describeLayers(files) + describe.Plan(plans[0], l.UnsetSecrets(l.Host, names[0])))
 	default:
 		out = []byte(describeLayers(files) + "\n" + describe.Summarize(plans) +
 			"\nThe configuration is valid. For a whole plan, run: lazaret-launch check PROFILE")

@@ -16,13 +16,13 @@ func doctorCommand(a *app) *cobra.Command {
 		Short: "Check this machine, start a trial sandbox, and say how to fix what is wrong",
 		Args:  operands(0, 0),
 		RunE: func(*cobra.Command, []string) error {
-			a.withholdSecrets()
-			dataRoot, _ := a.dataRoot() // check reports a mistake in the configuration
-			visit, err := json.Marshal(launchdoctor.Visit{Dirs: a.dirs, DataRoot: cmp.Or(dataRoot, a.dirs.Data)})
+			a.WithholdSecrets()
+			dataRoot, _ := a.DataRoot() // check reports a mistake in the configuration
+			visit, err := json.Marshal(launchdoctor.Visit{Dirs: a.Dirs, DataRoot: cmp.Or(dataRoot, a.Dirs.Data)})
 			if err != nil {
 				return err
 			}
-			return child.Become(a.dirs, launchdoctor.Program, string(visit))
+			return child.Become(a.Dirs, launchdoctor.Program, string(visit))
 		},
 	}
 }

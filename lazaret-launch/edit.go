@@ -5,13 +5,12 @@ import (
 
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
-	"lazaret/internal/state/remembered"
 	"lazaret/lazaret-launch/internal/cli"
-	"lazaret/lazaret-launch/internal/config"
+	"lazaret/lazaret-launch/internal/launcher"
 )
 
 func editCommand(a *app) *cobra.Command {
-	var settings settingFlags
+	var changes settingFlags
 	cmd := &cobra.Command{
 		Use:   "edit [flags] <profile> [-- command...]",
 		Short: "Install tools or change settings for all of a profile's sandboxes",
@@ -20,12 +19,12 @@ func editCommand(a *app) *cobra.Command {
 		Args:              oneNameThenCommand("profile", "shell"),
 		ValidArgsFunction: a.completeProfile,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			flags, err := settings.parse(cmd, a.dirs.Home)
+			flags, err := changes.parse(cmd, a.Dirs.Home)
 			if err != nil {
 				return cli.UsageError{Err: err}
 			}
 			flags.ShareState()
-			p, err := a.planAlone(args[0], flags)
+			p, err := a.PlanAlone(args[0], flags)
 			if err != nil {
 				return err
 			}
@@ -36,10 +35,10 @@ func editCommand(a *app) *cobra.Command {
 			if err := p.SetCommand(args[1:], false); err != nil {
 				return cli.UsageError{Err: err}
 			}
-			return a.launch(cmd.Context(), p, launchFlags{name: plan.SuffixedName(p.Profile, "-edit")})
+			return a.Launch(cmd.Context(), p, launcher.Options{Name: plan.SuffixedName(p.Profile, "-edit")})
 		},
 	}
-	settings.addTo(cmd)
+	changes.addTo(cmd)
 	_ = cmd.Flags().MarkHidden("shared-state") // it is always so
 	return cmd
 }
@@ -54,23 +53,4 @@ func checkEditable(p plan.Plan) error {
 			"launch it in the project, and make the change there")
 	}
 	return nil
-}
-
-// planAlone is the plan of a sandbox that has no project. No project's file is read for it.
-func (a *app) planAlone(profile string, flags config.Flags) (plan.Plan, error) {
-	a.ignoreProjectFile = true
-	l, err := a.load(useLastTrusted)
-	if err != nil {
-		return plan.Plan{}, err
-	}
-	l.host.Flags = flags
-	p, err := l.PlanAlone(l.host, profile)
-	if err != nil {
-		return p, err
-	}
-	if p.Egress.Remembered, err = remembered.List(a.dirs.State, profile); err != nil {
-		return p, err
-	}
-	err = a.commitTo(l, &p)
-	return p, err
 }

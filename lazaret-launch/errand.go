@@ -2,16 +2,12 @@ package main
 
 import (
 	"context"
-	"errors"
-	"fmt"
 
-	"lazaret/internal/plan"
 	"lazaret/internal/proto/clientkeeper"
 	"lazaret/internal/state/dirs"
-	"lazaret/lazaret-launch/internal/client"
 	"lazaret/lazaret-launch/internal/helper"
-	"lazaret/lazaret-launch/internal/order"
 	"lazaret/lazaret-launch/internal/proto/launchreview"
+	"lazaret/lazaret-launch/internal/stopping"
 )
 
 // runErrand does one thing for lazaret-review that needs Podman.
@@ -25,7 +21,7 @@ func runErrand() error {
 		return err
 	}
 	ctx, a := context.Background(), &app{}
-	if a.dirs, err = dirs.Find(); err != nil {
+	if a.Dirs, err = dirs.Find(); err != nil {
 		return err
 	}
 	if errand.Trial != nil {
@@ -35,15 +31,15 @@ func runErrand() error {
 			_, _ = caller.Recv()
 			hungUp()
 		}()
-		return caller.Send(a.runTrial(ctx, *errand.Trial))
+		return caller.Send(a.RunTrial(ctx, *errand.Trial))
 	}
 	if errand.Inspect == nil {
 		if errand.Stop != "" {
-			a.stopOne(errand.Stop)
+			stopping.One(a.Dirs, errand.Stop)
 		}
-		return caller.Send(clientkeeper.Failure(a.catchUp(ctx)))
+		return caller.Send(clientkeeper.Failure(a.CatchUp(ctx)))
 	}
-	id, stop, err := a.inspect(ctx, *errand.Inspect)
+	id, stop, err := a.Inspect(ctx, *errand.Inspect)
 	if err != nil {
 		return caller.Send(clientkeeper.Failure(err))
 	}
@@ -52,35 +48,4 @@ func runErrand() error {
 		_, _ = caller.Recv() // until it hangs up
 	}
 	return nil
-}
-
-func (a *app) inspect(ctx context.Context, what launchreview.Inspection) (id string, stop func(), err error) {
-	p := plan.Plan{Image: plan.HostImage, DataRoot: what.DataRoot, Volumes: what.Mounts, Files: what.Files}
-	o, err := a.newOrder(ctx, order.Inspect, p)
-	if err != nil {
-		return "", nil, err
-	}
-	process, err := a.startKeeper(ctx, o)
-	if err != nil {
-		return "", nil, err
-	}
-	// The keeper takes the half-close for a hang-up, and closes its end once the sandbox is dead.
-	stop = func() {
-		_ = process.CloseWrite()
-		_, _ = process.Recv()
-		_ = process.Close()
-	}
-	for {
-		reply, err := process.Recv()
-		if err != nil {
-			err = fmt.Errorf("%w%s", client.ErrKeeperLost, process.LastWords())
-		}
-		if err = errors.Join(err, reply.Err()); err != nil {
-			stop()
-			return "", nil, a.explain(ctx, err)
-		}
-		if reply.Started != "" {
-			return reply.Started, stop, nil
-		}
-	}
 }

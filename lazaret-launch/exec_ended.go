@@ -15,7 +15,7 @@ import (
 
 // execEnded runs a command on a copy of a private checkout's files, which is thrown away.
 func (a *app) execEnded(ctx context.Context, record outcome.Record, argv []string) error {
-	if !a.isHere(record) {
+	if !a.names().IsHere(record) {
 		if err := os.Chdir(record.Project); err != nil {
 			return fail.Hint(err, "run this in the project of "+record.Name)
 		}
@@ -24,7 +24,7 @@ func (a *app) execEnded(ctx context.Context, record outcome.Record, argv []strin
 	if err != nil {
 		return err
 	}
-	o, err := a.trialOrder(ctx, record.Profile)
+	o, err := a.TrialOrder(ctx, record.Profile)
 	if err != nil {
 		return err
 	}
@@ -33,6 +33,6 @@ func (a *app) execEnded(ctx context.Context, record outcome.Record, argv []strin
 	if len(argv) == 0 {
 		argv = []string{"/bin/sh", "-c", `command -v bash >/dev/null && exec bash; exec sh`}
 	}
-	attend := func(o order.Order) error { return a.attend(ctx, o, nil) }
+	attend := func(o order.Order) error { return a.Attend(ctx, o, nil) }
 	return trial.Launch(ctx, o.Running(argv), answer.Names[0], cli.Tell, attend)
 }

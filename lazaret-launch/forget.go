@@ -44,7 +44,7 @@ func (a *app) forget(profile string, names []string) error {
 		return err
 	}
 	matched := make([]bool, len(unwanted))
-	forgotten, err := remembered.Forget(a.dirs.State, profile, func(d egress.Domain) bool {
+	forgotten, err := remembered.Forget(a.Dirs.State, profile, func(d egress.Domain) bool {
 		match := len(unwanted) == 0
 		for i, u := range unwanted {
 			if u.Name == d.Name && !u.Wildcard && (u.Port == 0 || egress.DomainFor(u.Name, u.Port) == d) {
@@ -59,7 +59,7 @@ func (a *app) forget(profile string, names []string) error {
 	if len(forgotten) > 0 {
 		cli.Tell(fmt.Sprintf("%s no longer allows %s", profile, strings.Join(forgotten, ", ")))
 		usesProfile := func(m manifest.Manifest) bool { return m.Profile == profile }
-		if slices.ContainsFunc(manifest.List(a.dirs.Run), usesProfile) {
+		if slices.ContainsFunc(manifest.List(a.Dirs.Run), usesProfile) {
 			cli.Tell("sandboxes that are running keep what they were allowed until they end")
 		}
 	} else if len(unwanted) == 0 {
@@ -76,8 +76,8 @@ func (a *app) forget(profile string, names []string) error {
 
 func (a *app) completeRemembered(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
 	if len(args) == 0 {
-		return remembered.Profiles(a.dirs.State), cobra.ShellCompDirectiveNoFileComp
+		return remembered.Profiles(a.Dirs.State), cobra.ShellCompDirectiveNoFileComp
 	}
-	names, _ := remembered.List(a.dirs.State, args[0]) // nothing to offer
+	names, _ := remembered.List(a.Dirs.State, args[0]) // nothing to offer
 	return names, cobra.ShellCompDirectiveNoFileComp
 }

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -43,16 +42,16 @@ func initCommand(a *app) *cobra.Command {
 }
 
 func (a *app) writeStarter(user bool) error {
-	root, err := a.project()
+	root, err := a.Project()
 	path, mode := filepath.Join(root, config.ProjectFile), fs.FileMode(0o644)
 	if user {
-		path, mode, err = filepath.Join(a.dirs.Config, config.UserFile), 0o600, os.MkdirAll(a.dirs.Config, 0o700)
+		path, mode, err = filepath.Join(a.Dirs.Config, config.UserFile), 0o600, os.MkdirAll(a.Dirs.Config, 0o700)
 	}
 	text := config.Starter
 	var found survey.Findings
 	if err == nil && !user {
 		if found = survey.Project(root); len(found.Files) > 0 {
-			text = found.Settings(a.dirs)
+			text = found.Settings(a.Dirs)
 		}
 	}
 	if err == nil {
@@ -73,40 +72,18 @@ func (a *app) writeStarter(user bool) error {
 		return nil
 	}
 	cli.Tell("wrote " + path + "; after an edit, run: lazaret-launch trust")
-	return trust.Trusted(a.dirs.State).Put(path, []byte(config.Starter)) // it is all comments
-}
-
-// mentionEnvironment says, once for each project, that a launch could make use of its files.
-func (a *app) mentionEnvironment(l *layers) {
-	root, mentioned := l.host.Project.Root, trust.Mentioned(a.dirs.State)
-	if _, known, err := mentioned.Get(root); known || err != nil || l.HasProject() || a.ignoreProjectFile {
-		return
-	}
-	if _, err := os.Lstat(l.projectFile()); err == nil && !slices.Contains(l.files, l.projectFile()) {
-		return // the user has set the file aside, and it may have the section
-	}
-	found := survey.Project(root)
-	if len(found.Files) == 0 || mentioned.Put(root, nil) != nil {
-		return
-	}
-	next := "run: lazaret-launch init"
-	if slices.Contains(l.files, l.projectFile()) {
-		next = "add a [project] section to " + config.ProjectFile + "; lazaret-launch init --print shows one"
-	}
-	cli.Tell("note: this project has " + strings.Join(found.Files, ", ") +
-		"; to have its sandboxes set up from that, " +
-		next)
+	return trust.Trusted(a.Dirs.State).Put(path, []byte(config.Starter)) // it is all comments
 }
 
 // printStarter is for a project that has a file already.
 func (a *app) printStarter() error {
-	root, err := a.project()
+	root, err := a.Project()
 	if err != nil {
 		return err
 	}
 	text := config.Starter
 	if found := survey.Project(root); len(found.Files) > 0 {
-		text = found.Settings(a.dirs)
+		text = found.Settings(a.Dirs)
 	}
 	_, err = fmt.Print(text)
 	return err

@@ -1,14 +1,6 @@
 package main
 
-import (
-	"context"
-
-	"github.com/spf13/cobra"
-
-	"lazaret/lazaret-launch/internal/cli"
-	"lazaret/lazaret-launch/internal/config"
-	"lazaret/lazaret-launch/internal/login/store"
-)
+import "github.com/spf13/cobra"
 
 func logoutCommand(a *app) *cobra.Command {
 	return &cobra.Command{
@@ -18,32 +10,6 @@ func logoutCommand(a *app) *cobra.Command {
 			"The vendor is not told: end the session in your account there too.",
 		Args:              operands(1, 1),
 		ValidArgsFunction: a.completeProfile,
-		RunE:              func(cmd *cobra.Command, args []string) error { return a.logOut(cmd.Context(), args[0]) },
+		RunE:              func(cmd *cobra.Command, args []string) error { return a.LogOut(cmd.Context(), args[0]) },
 	}
-}
-
-func (a *app) logOut(ctx context.Context, profile string) error {
-	p, err := a.planAlone(profile, config.Flags{})
-	if err != nil {
-		return err
-	}
-	_, r, err := a.storedLogin(ctx, p)
-	if err != nil {
-		return err
-	}
-	stored := store.Of(a.dirs, profile)
-	_, release, err := stored.Outbox() // a login that was killed may have left tokens there
-	if err != nil {
-		return err
-	}
-	defer release()
-	if len(r.Credentials) == 0 {
-		cli.Tell(profile + " has no login")
-		return nil
-	}
-	if err := stored.Update(ctx, func(r *store.Record) { clear(r.Credentials) }); err != nil {
-		return err
-	}
-	cli.Tell("deleted the login of " + profile)
-	return nil
 }

@@ -20,17 +20,25 @@ import (
 	"lazaret/internal/version"
 	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/helper"
+	"lazaret/lazaret-launch/internal/launcher"
+	"lazaret/lazaret-launch/internal/naming"
 	"lazaret/lazaret-launch/internal/trace"
 )
 
 const program = cli.Program
 
+// app is what the verbs of one command line share.
 type app struct {
-	dirs              dirs.Dirs
-	configFile        string
-	ignoreProjectFile bool
-	toldWhose         []string // the names of other projects' sandboxes that the user has been told of
-	clock             trace.Clock
+	launcher.Launcher
+	lookup *naming.Names // see names
+}
+
+// names must not be called before the flags have been read.
+func (a *app) names() *naming.Names {
+	if a.lookup == nil {
+		a.lookup = &naming.Names{Dirs: a.Dirs, Project: a.Project, DataRoot: a.DataRoot, IsApart: a.ConfigFile != ""}
+	}
+	return a.lookup
 }
 
 func main() {
@@ -44,7 +52,7 @@ func main() {
 }
 
 func runVerb(args []string) error {
-	a := &app{clock: trace.Start()}
+	a := &app{Launcher: launcher.Launcher{Clock: trace.Start()}}
 	root := a.rootCommand()
 	root.SetArgs(args)
 	if err := readAsLaunch(root, args); err != nil {
@@ -57,10 +65,10 @@ func runVerb(args []string) error {
 			return err
 		}
 		parsed = true
-		if a.dirs, err = dirs.Find(); err != nil {
+		if a.Dirs, err = dirs.Find(); err != nil {
 			return err
 		}
-		if err := a.distrust(); err != nil {
+		if err := a.Distrust(); err != nil {
 			return err
 		}
 		a.recoverInterrupted(cmd)
@@ -112,8 +120,8 @@ terminal to answer.`
 
 func (a *app) addGlobalFlags(root *cobra.Command) {
 	flags := root.PersistentFlags()
-	flags.StringVar(&a.configFile, "config", "", "read `FILE` as the highest configuration layer")
-	flags.BoolVar(&a.ignoreProjectFile, "no-project-config", false, "leave out the project's lazaret.toml")
+	flags.StringVar(&a.ConfigFile, "config", "", "read `FILE` as the highest configuration layer")
+	flags.BoolVar(&a.IgnoreProjectFile, "no-project-config", false, "leave out the project's lazaret.toml")
 }
 
 // operands counts a verb's arguments, and shows its usage if there are too few or too many.
@@ -126,11 +134,5 @@ func operands(least, most int) cobra.PositionalArgs {
 			return fail.New("unexpected "+escape.Quote(args[most]), usage)
 		}
 		return nil
-	}
-}
-
-func (a *app) trace(step string) {
-	if a.clock.On() {
-		cli.Tell(a.clock.Line(step))
 	}
 }

@@ -38,15 +38,15 @@ func resetCommand(a *app) *cobra.Command {
 
 func (a *app) reset(ctx context.Context, name string, onlyProject, yes bool) (err error) {
 	profile := plan.Plan{Profile: name}
-	if profile.ProfileDir, err = a.profileDir(name); err != nil {
+	if profile.ProfileDir, err = a.ProfileDir(name); err != nil {
 		return err
 	}
-	if profile.DataRoot, err = a.dataRoot(); err != nil {
+	if profile.DataRoot, err = a.DataRoot(); err != nil {
 		return err
 	}
 	projectKey, what, whose := "", profile.ProfileDir, ""
 	if onlyProject {
-		root, err := a.project()
+		root, err := a.Project()
 		if err != nil {
 			return err
 		}
@@ -57,7 +57,7 @@ func (a *app) reset(ctx context.Context, name string, onlyProject, yes bool) (er
 			return nil
 		}
 	}
-	o := order.OfProfile(order.Saved, a.dirs, profile, projectKey)
+	o := order.OfProfile(order.Saved, a.Dirs, profile, projectKey)
 	entries, err := spawn.Chore(o)
 	if err != nil {
 		return err
@@ -69,8 +69,8 @@ func (a *app) reset(ctx context.Context, name string, onlyProject, yes bool) (er
 	if o.Tools, err = podman.Find(); err != nil {
 		return err
 	}
-	if keepers.AnyDead(a.dirs) {
-		if err := a.reap(ctx); err != nil {
+	if keepers.AnyDead(a.Dirs) {
+		if err := a.Reap(ctx); err != nil {
 			return err
 		}
 	}

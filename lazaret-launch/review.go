@@ -6,21 +6,21 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"lazaret/internal/fail"
 	"lazaret/lazaret-launch/internal/helper/child"
 	"lazaret/lazaret-launch/internal/proto/launchreview"
+	"lazaret/lazaret-launch/internal/settings"
 )
 
 // scene also withholds the secrets from the environment, since it reads the settings.
 func (a *app) scene() (scene launchreview.Scene, err error) {
-	l, err := a.load(useLastTrusted)
+	l, err := a.Load(settings.UseLastTrusted)
 	if err != nil {
 		return scene, err
 	}
-	scene = launchreview.Scene{Dirs: a.dirs, Project: l.host.Project.Root}
-	scene.Tests = launchreview.Tests{Command: l.Test(), ConfigFile: l.named.Path,
-		IgnoreProjectFile: a.ignoreProjectFile}
-	scene.DataRoot, err = l.DataRoot(a.dirs)
+	scene = launchreview.Scene{Dirs: a.Dirs, Project: l.Host.Project.Root}
+	scene.Tests = launchreview.Tests{Command: l.Test(), ConfigFile: l.Named.Path,
+		IgnoreProjectFile: a.IgnoreProjectFile}
+	scene.DataRoot, err = l.DataRoot(a.Dirs)
 	return scene, err
 }
 
@@ -39,18 +39,8 @@ func (a *app) handTo(helper string, flags *launchreview.Flags) func(*cobra.Comma
 		if err != nil {
 			return err
 		}
-		return become(a.dirs, helper, slices.Concat([]string{string(verb)}, operands)...)
+		return become(a.Dirs, helper, slices.Concat([]string{string(verb)}, operands)...)
 	}
-}
-
-// askReview puts a question to lazaret-review. There may be part of an answer beside an error.
-func askReview(question launchreview.Question) (launchreview.Answer, error) {
-	d := question.Scene.Dirs
-	answer, err := child.Ask[launchreview.Answer](d, launchreview.Program, launchreview.MaxFrame, question)
-	if answer.Error != "" {
-		err = fail.New(answer.Error, answer.Hint)
-	}
-	return answer, err
 }
 
 // askHere is askReview about the current project.
@@ -58,18 +48,7 @@ func (a *app) askHere(question launchreview.Question) (answer launchreview.Answe
 	if question.Scene, err = a.scene(); err != nil {
 		return answer, err
 	}
-	return askReview(question)
-}
-
-// completeFrom completes a verb's first argument.
-func (a *app) completeFrom(topic launchreview.Topic) cobra.CompletionFunc {
-	return func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
-		if len(args) > 0 {
-			return nil, cobra.ShellCompDirectiveNoFileComp
-		}
-		answer, _ := a.askHere(launchreview.Question{Topic: topic}) // completion never fails
-		return answer.Names, cobra.ShellCompDirectiveNoFileComp
-	}
+	return launchreview.Ask(question)
 }
 
 // become returns only if it fails. This package's tests replace it.

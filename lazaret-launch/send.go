@@ -3,6 +3,8 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
+	"os"
 	"slices"
 	"strings"
 
@@ -50,11 +52,11 @@ func (a *app) send(name, argument string) error {
 	if len(text) > task.MaxText {
 		return fail.New("the text is too long to type", "copy it in as a file: "+program+" cp FILE "+name+":PATH")
 	}
-	record, _ := a.findRecord(name) // without one, find says what is wrong
+	record, _ := a.names().FindRecord(name) // without one, find says what is wrong
 	if err := a.sendToTask(record, text); !errors.Is(err, outcome.ErrOver) {
 		return err
 	}
-	m, err := a.find(name)
+	m, err := a.names().Find(name)
 	if err != nil {
 		if record.Task || record.Job != nil {
 			err = fail.Hint(err, fmt.Sprintf("to follow it up: %s %s --name %s --task TEXT", program, record.Profile,
@@ -66,7 +68,7 @@ func (a *app) send(name, argument string) error {
 		text = strings.TrimSuffix(text, "\n") // Enter follows anyway
 	}
 	keys := append([]byte{}, text...) // not nil, which would ask for nothing
-	_, err = clientkeeper.Call(a.dirs.Run, m.ID, clientkeeper.Request{Type: &keys})
+	_, err = clientkeeper.Call(a.Dirs.Run, m.ID, clientkeeper.Request{Type: &keys})
 	return err
 }
 
@@ -79,9 +81,21 @@ func (a *app) sendToTask(record outcome.Record, text string) error {
 		return cli.UsageError{Err: err}
 	}
 	turn := outcome.Turn{By: outcome.ByUser, Text: []byte(text), Profile: record.Job.Seed.Profile}
-	err := record.Folder(a.dirs.State).FollowUp(turn)
+	err := record.Folder(a.Dirs.State).FollowUp(turn)
 	if err == nil {
 		cli.Tell(task.FollowUpQueued(record.Name))
 	}
 	return err
+}
+
+// readText returns an argument as it is, or stdin for "-". It reads one byte more than limit, so that too much shows.
+func readText(argument string, limit int64) (string, error) {
+	if argument != "-" {
+		return argument, nil
+	}
+	text, err := io.ReadAll(io.LimitReader(os.Stdin, limit+1))
+	if err != nil {
+		return "", fmt.Errorf("cannot read the text: %w", err)
+	}
+	return string(text), nil
 }

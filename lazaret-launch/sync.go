@@ -32,11 +32,11 @@ func (a *app) confirmInPlace(p plan.Plan, name string) error {
 	if name == "" {
 		name = p.Profile
 	}
-	work, err := stored.At(a.dirs.State, p.DataRoot, p.Project).Work(name)
+	work, err := stored.At(a.Dirs.State, p.DataRoot, p.Project).Work(name)
 	if err != nil || !work.Private {
 		return nil //nolint:nilerr // the launch reports a store that cannot be read
 	}
-	if _, err := live.Find(a.dirs.Run, name); err == nil {
+	if _, err := live.Find(a.Dirs.Run, name); err == nil {
 		return nil // this launch gets another name, or is refused
 	}
 	cli.Tell(name + " last worked in a private checkout; without --branch it works on your own files")

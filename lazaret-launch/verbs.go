@@ -14,6 +14,7 @@ import (
 	"lazaret/internal/fail"
 	"lazaret/internal/state/dirs"
 	"lazaret/lazaret-launch/internal/cli"
+	"lazaret/lazaret-launch/internal/settings"
 )
 
 // verbGroups orders --help. The man page and the completions find a group by the last word of its title.
@@ -80,14 +81,14 @@ func readAsLaunch(root *cobra.Command, args []string) error {
 
 // mayHaveProfile does not read a --config that is a pipe, which the launch could then not read again.
 func (a *app) mayHaveProfile(name string) bool {
-	if info, err := os.Stat(a.configFile); err == nil && !info.Mode().IsRegular() {
+	if info, err := os.Stat(a.ConfigFile); err == nil && !info.Mode().IsRegular() {
 		return true
 	}
 	var err error
-	if a.dirs, err = dirs.Find(); err != nil {
+	if a.Dirs, err = dirs.Find(); err != nil {
 		return false
 	}
-	return slices.Contains(a.profiles(), name)
+	return slices.Contains(a.Profiles(), name)
 }
 
 // blameMistypedVerb replaces the error of a launch whose profile is more likely a verb.
@@ -103,10 +104,10 @@ func (a *app) blameMistypedVerb(root *cobra.Command, err error) error {
 	if verb == "" && !hasOperands || a.mayHaveProfile(word) {
 		return err
 	}
-	if _, loadErr := a.load(useLastTrusted); loadErr != nil { // the profile may be in the file that is broken
+	if _, loadErr := a.Load(settings.UseLastTrusted); loadErr != nil { // the profile may be in the file that is broken
 		return err
 	}
-	hint := "the profiles are: " + strings.Join(a.profiles(), ", ") +
+	hint := "the profiles are: " + strings.Join(a.Profiles(), ", ") +
 		"\nthe verbs are listed by: " + program + " --help"
 	if verb != "" {
 		hint = "did you mean: " + program + " " + verb + "\n" + hint

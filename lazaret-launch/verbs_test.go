@@ -15,7 +15,10 @@ import (
 	"lazaret/internal/state/outcome"
 	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/filter/recording"
+	"lazaret/lazaret-launch/internal/overview"
 	"lazaret/lazaret-launch/internal/proto/launchreview"
+	"lazaret/lazaret-launch/internal/proto/launchstatus"
+	"lazaret/lazaret-launch/internal/statusverb"
 	"lazaret/lazaret-launch/internal/workspace/identity"
 	"lazaret/lazaret-launch/internal/workverb"
 	"lazaret/policy/ending"
@@ -35,7 +38,7 @@ func newDesk(t *testing.T) desk {
 	t.Setenv("XDG_RUNTIME_DIR", t.TempDir())
 	t.Setenv("PATH", os.Getenv("PATH")) // verbs change it
 	t.Chdir(t.TempDir())
-	helpers := map[string]func([]string) error{launchreview.Program: workverb.Main}
+	helpers := map[string]func([]string) error{launchreview.Program: workverb.Main, launchstatus.Program: statusverb.Main}
 	become = func(_ dirs.Dirs, name string, args ...string) error { return helpers[name](args) }
 	found, err := dirs.Find()
 	d := desk{t, found}
@@ -114,7 +117,7 @@ func TestEndedSandboxesAreListedReadAndDiscarded(t *testing.T) {
 	if out := d.expect("ps --json", 0); out != "[]\n" {
 		t.Errorf("running: %s", out)
 	}
-	var rows []listing
+	var rows []overview.Row
 	d.must(json.Unmarshal([]byte(d.expect("ps -a --json", 0)), &rows))
 	if len(rows) != 3 || rows[1].Name != "bad" || *rows[1].ExitStatus != 3 || rows[1].State != "ended" {
 		t.Errorf("listed: %+v", rows)

@@ -61,10 +61,12 @@ var workBans = map[string]string{
 
 var binaries = []binary{
 	{name: "lazaret-launch", overLines: 32_000, bans: map[string]string{
-		tcell:    "a prompt belongs in the approver's terminal, where no agent can draw",
-		hostexec: "only the approver runs what a sandbox asked for",
-		hostgit:  "it holds secrets, so it runs no git on a sandbox's work",
-		podman:   "the keeper alone drives containers",
+		tcell:                      "a prompt belongs in the approver's terminal, where no agent can draw",
+		hostexec:                   "only the approver runs what a sandbox asked for",
+		hostgit:                    "it holds secrets, so it runs no git on a sandbox's work",
+		podman:                     "the keeper alone drives containers",
+		own + "transcript":         "it holds secrets, so it reads no sandbox's log",
+		own + "image/buildcontext": "lazaret-build reads what a project's image is made of",
 	}},
 	{name: "lazaret-keeper", overLines: 29_000, bans: map[string]string{
 		hostexec: "only the approver runs what a sandbox asked for",
@@ -76,6 +78,18 @@ var binaries = []binary{
 	{name: "lazaret-work", bans: workBans},
 	{name: "lazaret-review", overLines: 33_500, bans: workBans},
 	{name: "lazaret-cp", bans: workBans},
+	{name: "lazaret-status", bans: map[string]string{
+		toml:                         "it reads no configuration",
+		hostgit:                      "lazaret-review counts the commits",
+		own + "order":                "it starts no sandbox",
+		own + "login":                "it holds no secret",
+		"lazaret/internal/secretenv": "it holds no secret",
+	}},
+	{name: "lazaret-build", bans: map[string]string{
+		toml:    "it is handed a plan",
+		hostgit: "it holds secrets",
+		podman:  "the keeper alone drives containers",
+	}},
 	{name: "lazaret-task", bans: map[string]string{toml: "it is handed a plan", hostgit: "it holds secrets"}},
 	{name: "lazaret-doctor", bans: map[string]string{toml: "it reads no configuration"}},
 	{name: "lazaret-refresh", bans: confinedBans},

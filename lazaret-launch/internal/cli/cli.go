@@ -83,3 +83,18 @@ func Confirm(yes bool, question, refused string) error {
 	}
 	return nil
 }
+
+// AsExit gives main a command's status, unless Lazaret itself has failed.
+func AsExit(status int, err error) error {
+	if err != nil || status == 0 {
+		return err
+	}
+	return ExitStatus(status)
+}
+
+// Warn tells of an error, if there is one, that the verb goes on after.
+func Warn(err error) {
+	if err != nil {
+		Tell("warning: " + err.Error())
+	}
+}

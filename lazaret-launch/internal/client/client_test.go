@@ -226,7 +226,7 @@ func TestASignalCancelsALaunchAndALostKeeperIsAnError(t *testing.T) {
 
 	r = withPipes(t, &Session{})
 	must(t, r.keeper.Close())
-	if got := r.result(); !errors.Is(got.err, ErrKeeperLost) {
+	if got := r.result(); !errors.Is(got.err, clientkeeper.ErrKeeperLost) {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -17,9 +17,6 @@ import (
 	"lazaret/lazaret-launch/internal/terminal"
 )
 
-// ErrKeeperLost means that the keeper went away without an exit status.
-var ErrKeeperLost = errors.New("the sandbox's keeper ended unexpectedly")
-
 // Relayed lists the signals that a Session has a use for. With SIGPIPE among them, a write to a closed pipe fails
 // instead of ending the process.
 var Relayed = []os.Signal{
@@ -167,7 +164,7 @@ func (s *Session) finish(joined streams, last Event) (int, error) {
 		lost = joined.close()
 	}
 	if last.Err != nil {
-		return fail.ExitLazaret, ErrKeeperLost
+		return fail.ExitLazaret, clientkeeper.ErrKeeperLost
 	}
 	s.tell(nil, last.Reply.Notes)
 	status := *last.Reply.Exit

@@ -4,9 +4,7 @@ import (
 	"context"
 	"time"
 
-	"lazaret/internal/fail"
 	"lazaret/internal/state/outcome"
-	"lazaret/lazaret-launch/internal/helper/child"
 	"lazaret/lazaret-launch/internal/judge"
 	"lazaret/lazaret-launch/internal/proto/launchreview"
 	"lazaret/lazaret-launch/internal/task"
@@ -34,12 +32,7 @@ func (r *runner) test(ctx context.Context) (*outcome.Verdict, error) {
 }
 
 func (r *runner) ask(topic launchreview.Topic) (launchreview.Answer, error) {
-	question := launchreview.Question{Scene: r.Scene, Topic: topic, Names: []string{r.Seed.Name}}
-	answer, err := child.Ask[launchreview.Answer](r.Order.Dirs, launchreview.Program, launchreview.MaxFrame, question)
-	if answer.Error != "" {
-		err = fail.New(answer.Error, answer.Hint)
-	}
-	return answer, err
+	return launchreview.Ask(launchreview.Question{Scene: r.Scene, Topic: topic, Names: []string{r.Seed.Name}})
 }
 
 func (r *runner) hasFollowUp() bool {

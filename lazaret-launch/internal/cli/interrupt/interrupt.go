@@ -48,3 +48,8 @@ func Run(ctx context.Context, run func(ctx context.Context) error) error {
 
 // Status is that of a program which a signal has ended.
 func Status(s syscall.Signal) cli.ExitStatus { return cli.ExitStatus(128 + int(s)) }
+
+// Context ends with the signals by which a user ends a program.
+func Context(ctx context.Context) (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+}

@@ -44,14 +44,6 @@ func script(name string, args ...string) []string {
 	return append([]string{"/bin/sh", "-c", string(text), name}, args...)
 }
 
-// WithStart returns a command that runs the toolchain's start command first, if it has one.
-func WithStart(t *plan.Toolchain, command []string) []string {
-	if t == nil || t.Start == "" {
-		return command
-	}
-	return append(script("start.sh", t.Start), command...)
-}
-
 // Name is the name of a project's image for one profile. Its tag stands for all that it was built from.
 func Name(project, profile string) string {
 	sum := sha256.Sum256([]byte(project + "\x00" + profile))

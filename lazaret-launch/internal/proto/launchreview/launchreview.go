@@ -6,10 +6,12 @@
 package launchreview
 
 import (
+	"lazaret/internal/fail"
 	"lazaret/internal/plan"
 	"lazaret/internal/proto/clientkeeper"
 	"lazaret/internal/state/dirs"
 	"lazaret/internal/state/outcome"
+	"lazaret/lazaret-launch/internal/helper/child"
 	"lazaret/policy/push"
 )
 
@@ -120,4 +122,13 @@ type Inspection struct {
 	DataRoot string       `json:"data_root"`
 	Mounts   []plan.Mount `json:"mounts"`
 	Files    []plan.File  `json:"files"`
+}
+
+// Ask puts a question to lazaret-review. There may be part of an answer beside an error.
+func Ask(question Question) (Answer, error) {
+	answer, err := child.Ask[Answer](question.Scene.Dirs, Program, MaxFrame, question)
+	if answer.Error != "" {
+		err = fail.New(answer.Error, answer.Hint)
+	}
+	return answer, err
 }

@@ -97,7 +97,7 @@ type mover struct {
 	refs  []shelf.Ref
 }
 
-func (m mover) move(ctx context.Context, way shelf.Way, shelf shelf.Shelf) error {
+func (m mover) move(ctx context.Context, way shelf.Way, s shelf.Shelf) error {
 	current := map[string]string{}
 	for _, ref := range m.host.Refs {
 		current[ref.Name] = ref.ID
@@ -113,7 +113,7 @@ func (m mover) move(ctx context.Context, way shelf.Way, shelf shelf.Shelf) error
 	var released []hostgit.Change
 	for name, value := range current {
 		rest, isHolder := strings.CutPrefix(name, holders)
-		if id, _, _ := strings.Cut(rest, "/"); isHolder && (id == m.id || shelf.IsForgotten(id, time.Now())) {
+		if id, _, _ := strings.Cut(rest, "/"); isHolder && (id == m.id || s.IsForgotten(id, time.Now())) {
 			released = append(released, hostgit.Change{Ref: name, Old: value})
 		}
 	}

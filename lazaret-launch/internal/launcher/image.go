@@ -1,4 +1,4 @@
-package main
+package launcher
 
 import (
 	"context"
@@ -10,20 +10,18 @@ import (
 	"lazaret/lazaret-launch/internal/environment"
 	"lazaret/lazaret-launch/internal/image"
 	"lazaret/lazaret-launch/internal/image/imagestore"
-	"lazaret/lazaret-launch/internal/image/toolchain"
 	"lazaret/lazaret-launch/internal/order"
 )
 
 // resolveImage finds or builds a launch's image, and completes the parts of the plan that depend on it.
-func (a *app) resolveImage(ctx context.Context, o *order.Order) (err error) {
+func (l *Launcher) resolveImage(ctx context.Context, o *order.Order) (err error) {
 	p := &o.Plan
-	builder := a.builderFor(*o)
-	if err := a.ensureBuilt(ctx, builder, *p); err != nil {
+	if err := l.ensureBuilt(ctx, jobFor(*o)); err != nil {
 		return err
 	}
 	var own image.Image // the profile's; a project's toolchain may make it needless
 	if p.Toolchain == nil || len(p.Toolchain.Provides) > 0 {
-		if own, err = a.profileImage(ctx, *o); err != nil {
+		if own, err = l.profileImage(ctx, *o); err != nil {
 			return err
 		}
 		if p.Toolchain != nil && imagestore.HasPrograms(own, p.Toolchain.Provides) {
@@ -31,7 +29,7 @@ func (a *app) resolveImage(ctx context.Context, o *order.Order) (err error) {
 		}
 	}
 	if p.Toolchain != nil {
-		if own, err = a.projectImage(ctx, builder, *p, false); err != nil {
+		if own, err = l.projectImage(ctx, jobFor(*o)); err != nil {
 			return err
 		}
 		p.Image = own.Name
@@ -42,23 +40,23 @@ func (a *app) resolveImage(ctx context.Context, o *order.Order) (err error) {
 	if len(p.Command) == 0 && p.Toolchain == nil {
 		p.Command = slices.Concat(own.Entrypoint, own.Cmd)
 	}
-	if err := environment.AddImage(a.dirs, p, own); err != nil {
+	if err := environment.AddImage(l.Dirs, p, own); err != nil {
 		return err
 	}
-	p.Command = toolchain.WithStart(p.Toolchain, p.Command)
+	p.Command = environment.WithStart(p.Toolchain, p.Command)
 	p.Env = completeEnv(*p, own)
-	a.trace("image found")
+	l.trace("image found")
 	return nil
 }
 
 // profileImage describes the image that the profile names, even if that is the host's.
-func (a *app) profileImage(ctx context.Context, o order.Order) (image.Image, error) {
+func (l *Launcher) profileImage(ctx context.Context, o order.Order) (image.Image, error) {
 	if o.Plan.Image == plan.HostImage {
 		return image.Image{Env: []string{"PATH=" + image.HostPath}, Layers: []string{"/"}}, nil
 	}
-	img, err := imagestore.Resolve(ctx, o.Tools, a.dirs, o.Plan.Image, os.Stderr)
+	img, err := imagestore.Resolve(ctx, o.Tools, l.Dirs, o.Plan.Image, os.Stderr)
 	if err != nil {
-		return img, a.explain(ctx, err)
+		return img, l.explain(err)
 	}
 	return img, nil
 }

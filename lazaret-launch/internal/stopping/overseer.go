@@ -1,4 +1,4 @@
-package main
+package stopping
 
 import (
 	"context"
@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// stopPatience is how long a keeper that still answers gets to end its sandbox, and again to clear it away.
-	stopPatience = 30 * time.Second
+	// Patience is how long a keeper that still answers gets to end its sandbox, and again to clear it away.
+	Patience = 30 * time.Second
 	// answerPatience is how long a keeper may take to answer at all.
 	answerPatience = 8 * time.Second
 	// probeEvery is how often a keeper that is slow to end is asked whether it lives.

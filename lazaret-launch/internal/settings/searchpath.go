@@ -1,4 +1,4 @@
-package main
+package settings
 
 import (
 	"os"
@@ -10,10 +10,10 @@ import (
 	"lazaret/internal/symlinks"
 )
 
-// distrust records that sandboxes can write dirs, and leaves on PATH nothing that any sandbox could have written.
+// Distrust records that sandboxes can write dirs, and leaves on PATH nothing that any sandbox could have written.
 // It is the only way to do either, so PATH never trails the record.
-func (a *app) distrust(dirs ...string) error {
-	writable := trust.Writable(a.dirs.State)
+func (r *Reader) Distrust(dirs ...string) error {
+	writable := trust.Writable(r.Dirs.State)
 	for _, dir := range dirs {
 		if writable.Covers(dir) {
 			continue

@@ -1,4 +1,4 @@
-package main
+package settings
 
 import (
 	"errors"
@@ -21,11 +21,11 @@ func TestADirectoryLeavesPathAsSoonAsASandboxCanWriteIt(t *testing.T) {
 	}
 	existing := strings.Join([]string{top + "/project/bin", top + "/into", top + "/through", top + "/bin"}, ":")
 	t.Setenv("PATH", existing+":.::"+top+"/missing:/proc/self/cwd")
-	a := &app{dirs: dirs.Dirs{State: top + "/state"}}
-	if err := a.distrust(); err != nil || os.Getenv("PATH") != existing {
+	r := &Reader{Dirs: dirs.Dirs{State: top + "/state"}}
+	if err := r.Distrust(); err != nil || os.Getenv("PATH") != existing {
 		t.Errorf("before any launch: %s, %v", os.Getenv("PATH"), err)
 	}
-	if err := a.distrust(top + "/project"); err != nil || os.Getenv("PATH") != top+"/bin" {
+	if err := r.Distrust(top + "/project"); err != nil || os.Getenv("PATH") != top+"/bin" {
 		t.Errorf("after one: %s, %v", os.Getenv("PATH"), err)
 	}
 }

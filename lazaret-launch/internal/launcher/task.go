@@ -1,13 +1,11 @@
-package main
+package launcher
 
 import (
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"os"
 	"slices"
 	"syscall"
 	"time"
@@ -30,48 +28,36 @@ import (
 	"lazaret/lazaret-launch/internal/workspace/identity"
 )
 
-// readText returns an argument as it is, or stdin for "-". It reads one byte more than limit, so that too much shows.
-func readText(argument string, limit int64) (string, error) {
-	if argument != "-" {
-		return argument, nil
-	}
-	text, err := io.ReadAll(io.LimitReader(os.Stdin, limit+1))
-	if err != nil {
-		return "", fmt.Errorf("cannot read the text: %w", err)
-	}
-	return string(text), nil
-}
-
-// startTask hands a task, or a follow-up, to a runner. hasSettings says that flags have changed p.
-func (a *app) startTask(ctx context.Context, p plan.Plan, flags launchFlags, hasSettings bool) error {
+// StartTask hands a task, or a follow-up, to a runner. hasSettings says that flags have changed p.
+func (l *Launcher) StartTask(ctx context.Context, p plan.Plan, flags Options, hasSettings bool) error {
 	project, err := identity.Of(p.DataRoot, p.Project)
 	if err != nil {
 		return err
 	}
-	scene := launchreview.Scene{Dirs: a.dirs, DataRoot: p.DataRoot, Project: p.Project}
+	scene := launchreview.Scene{Dirs: l.Dirs, DataRoot: p.DataRoot, Project: p.Project}
 	scene.Tests.Command = p.Test
-	name := flags.name
+	name := flags.Name
 	if name == "" {
-		if name, err = a.reserveName(scene, p.Profile, project.Key, flags.task); err != nil {
+		if name, err = l.reserveName(scene, p.Profile, project.Key, flags.Task); err != nil {
 			return err
 		}
 	}
-	folder := outcome.Of(a.dirs.State, project.Key, name)
+	folder := outcome.Of(l.Dirs.State, project.Key, name)
 	defer folder.Unreserve()
 	earlier, err := folder.Read()
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if _, err := task.Command(p, flags.task, task.GoesOn(earlier, p)); err != nil {
+	if _, err := task.Command(p, flags.Task, task.GoesOn(earlier, p)); err != nil {
 		return err
 	}
 	if earlier.Job.IsActive() && hasSettings {
 		return fail.New(name+" is still at work, and a queued follow-up keeps its settings",
-			"give only --name, --task and --timeout, or first: "+program+" wait "+name)
+			"give only --name, --task and --timeout, or first: "+cli.Program+" wait "+name)
 	}
 	job := launchtask.Job{
-		Scene: scene, Agent: newCommand(p.Command, nil).Argv,
-		Turn: outcome.Turn{By: outcome.ByUser, Text: []byte(flags.task), Profile: p.Profile, Timeout: flags.timeout},
+		Scene: scene, Agent: NewCommand(p.Command, nil).Argv,
+		Turn: outcome.Turn{By: outcome.ByUser, Text: []byte(flags.Task), Profile: p.Profile, Timeout: flags.Timeout},
 		Seed: outcome.Record{
 			ID: name + "-" + rand.Text(), Name: name, Profile: p.Profile, Project: p.Project, ProjectKey: project.Key,
 			DataRoot: p.DataRoot, Private: true, Image: p.Image, Background: true, Started: time.Now(),
@@ -80,31 +66,21 @@ func (a *app) startTask(ctx context.Context, p plan.Plan, flags launchFlags, has
 	}
 	p.Branch = true
 	p.Files = append(p.Files, task.Briefing(p, true)...)
-	if job.Order, err = a.resolveOpen(ctx, p); err != nil {
+	if job.Order, err = l.resolveOpen(ctx, p); err != nil {
 		return err
 	}
-	if flags.noSetup { // an image can bring commands of its own
+	if flags.NoSetup { // an image can bring commands of its own
 		job.Order.Plan.Setup = nil
 	}
 	job.Order.Command.Env = append(job.Order.Command.Env, "PAGER=cat", "GIT_PAGER=cat") // nobody is there to leave one
 	job.Order.Task, job.Order.Name, job.Order.FromTask = order.Background, name, true
 	job.Order.Command.Terminal, job.Order.Command.IsAgent = client.DefaultSize(), !task.RunsAsScript(p)
-	return a.handToRunner(ctx, job)
-}
-
-// resolveOpen returns the order for p without a command, for order.Order.Running.
-func (a *app) resolveOpen(ctx context.Context, p plan.Plan) (order.Order, error) {
-	p.Command = []string{plan.TaskToken} // the image may put a wrapper in front of it
-	o, err := a.resolve(ctx, p)
-	if err == nil {
-		o.Command, o.Plan.Command = newCommand(o.Plan.Command[:len(o.Plan.Command)-1], nil), nil
-	}
-	return o, err
+	return l.handToRunner(ctx, job)
 }
 
 // handToRunner returns when the task has started, or has been queued.
-func (a *app) handToRunner(ctx context.Context, job launchtask.Job) error {
-	cmd, err := child.Command(a.dirs, launchtask.Program)
+func (l *Launcher) handToRunner(ctx context.Context, job launchtask.Job) error {
+	cmd, err := child.Command(l.Dirs, launchtask.Program)
 	if err != nil {
 		return err
 	}
@@ -123,27 +99,27 @@ func (a *app) handToRunner(ctx context.Context, job launchtask.Job) error {
 	defer lendProcess(s)()
 	status, err := s.Run()
 	switch {
-	case errors.Is(err, client.ErrKeeperLost):
+	case errors.Is(err, clientkeeper.ErrKeeperLost):
 		return errors.Join(errors.New(launchtask.Program+" ended unexpectedly"), runner.Wait())
 	case err != nil:
-		return a.explain(ctx, err)
+		return l.explain(err)
 	case s.Name() != "":
 		_, err = fmt.Println(s.Name())
 	}
-	return asExit(status, err)
+	return cli.AsExit(status, err)
 }
 
 // reserveName finds a name that continues nothing, and that no other project has either.
-func (a *app) reserveName(scene launchreview.Scene, profile, projectKey, text string) (string, error) {
-	stored, err := askReview(launchreview.Question{Scene: scene, Topic: launchreview.AboutStored})
+func (l *Launcher) reserveName(scene launchreview.Scene, profile, projectKey, text string) (string, error) {
+	stored, err := launchreview.Ask(launchreview.Question{Scene: scene, Topic: launchreview.AboutStored})
 	if err != nil {
 		return "", err
 	}
 	taken := slices.Concat(stored.Names, []string{profile})
-	for _, m := range a.live() {
+	for _, m := range live.All(l.Dirs.Run) {
 		taken = append(taken, m.Name)
 	}
-	return outcome.Reserve(a.dirs.State, projectKey, func(yield func(string) bool) {
+	return outcome.Reserve(l.Dirs.State, projectKey, func(yield func(string) bool) {
 		for name := range task.Names(text) {
 			if !slices.Contains(taken, name) && !yield(name) {
 				return
@@ -152,20 +128,20 @@ func (a *app) reserveName(scene launchreview.Scene, profile, projectKey, text st
 	})
 }
 
-// respectTask makes a task's name mean the task's work. It reports whether the launch is a mere look at that, which
+// RespectTask makes a task's name mean the task's work. It reports whether the launch is a mere look at that, which
 // leaves the task's outcome as it is.
-func (a *app) respectTask(p *plan.Plan, name string, hasOwnCommand bool) (isLook bool) {
+func (l *Launcher) RespectTask(p *plan.Plan, name string, hasOwnCommand bool) (isLook bool) {
 	project, known := identity.Find(p.DataRoot, p.Project)
 	if !known {
 		return false
 	}
 	if name == "" {
-		if _, err := live.Find(a.dirs.Run, p.Profile); err == nil {
+		if _, err := live.Find(l.Dirs.Run, p.Profile); err == nil {
 			return false // this launch gets another name
 		}
 		name = p.Profile
 	}
-	record, _ := outcome.Of(a.dirs.State, project.Key, name).Read() // the launch reports one that cannot be read
+	record, _ := outcome.Of(l.Dirs.State, project.Key, name).Read() // the launch reports one that cannot be read
 	if record.Job == nil && !record.Task {
 		return false
 	}

@@ -1,4 +1,4 @@
-package main
+package statusverb
 
 import (
 	"cmp"
@@ -14,15 +14,11 @@ import (
 	"lazaret/internal/plan"
 	"lazaret/internal/state/manifest"
 	"lazaret/internal/state/outcome"
+	"lazaret/lazaret-launch/internal/live"
 	"lazaret/lazaret-launch/internal/overview"
 	"lazaret/lazaret-launch/internal/proto/launchreview"
 	"lazaret/lazaret-launch/internal/stored"
 	"lazaret/lazaret-launch/internal/workspace/identity"
-)
-
-type (
-	listing = overview.Row
-	place   = overview.Place
 )
 
 func modeOf(private bool) string {
@@ -32,8 +28,8 @@ func modeOf(private bool) string {
 	return "in-place"
 }
 
-func liveListing(m manifest.Manifest) listing {
-	return listing{
+func liveListing(m manifest.Manifest) overview.Row {
+	return overview.Row{
 		Name: m.Name, Profile: m.Profile, State: m.State, Workspace: m.Project, Mode: modeOf(m.Private),
 		Branch: m.Branch, Image: m.Image, Started: m.Started, Ports: m.Ports, ID: m.ID, KeeperPID: m.Keeper,
 		Activity: new(cmp.Or(m.Activity, manifest.Working)), Degraded: append([]string{}, m.Degraded...),
@@ -41,8 +37,8 @@ func liveListing(m manifest.Manifest) listing {
 	}
 }
 
-func recordListing(r outcome.Record) listing {
-	l := listing{
+func recordListing(r outcome.Record) overview.Row {
+	l := overview.Row{
 		Name: r.Name, Profile: r.Profile, State: manifest.Stopping, Workspace: r.Project, Mode: modeOf(r.Private),
 		Branch: r.Branch, Image: r.Image, Started: r.Started, Ports: []plan.Port{}, ID: r.ID, Degraded: []string{},
 	}
@@ -53,39 +49,35 @@ func recordListing(r outcome.Record) listing {
 }
 
 // storeListing is for work that has no record, such as the first release's.
-func storeListing(p stored.Project, name string, work stored.Work) listing {
-	return listing{
+func storeListing(p stored.Project, name string, work stored.Work) overview.Row {
+	return overview.Row{
 		Name: name, Profile: work.Profile, State: overview.Ended, Workspace: p.Root, Mode: modeOf(work.Private),
 		Branch: work.Branch, Started: work.Since, Ports: []plan.Port{}, Degraded: []string{},
-		Place: place{DataRoot: p.DataRoot, ProjectKey: p.Key},
+		Place: overview.Place{DataRoot: p.DataRoot, ProjectKey: p.Key},
 	}
 }
 
-// listings returns the sandboxes that are running or suspended, oldest first.
-func (a *app) listings() []listing {
-	return slices.DeleteFunc(a.activeListings(), func(l listing) bool { return l.KeeperPID == 0 })
-}
-
-// activeListings adds to listings the tasks that are between two sandboxes.
-func (a *app) activeListings() []listing {
-	records, _ := outcome.List(a.dirs.State) // ps -a reports a damaged one
-	return slices.DeleteFunc(a.join(records), func(l listing) bool {
+// activeListings returns the sandboxes that are running or suspended, and the tasks that are between two sandboxes.
+func (v view) activeListings() []overview.Row {
+	records, _ := outcome.List(v.Dirs.State) // ps -a reports a damaged one
+	return slices.DeleteFunc(v.join(records), func(l overview.Row) bool {
 		return l.State != manifest.Running && l.State != manifest.Suspended && !l.IsActive()
 	})
 }
 
 // join returns a row for each live sandbox, and for each record whose name is not live, oldest first.
-func (a *app) join(records []outcome.Record) []listing {
-	all := []listing{}
-	live := slices.DeleteFunc(a.live(), func(m manifest.Manifest) bool { return m.IsTrial }) // its task has a row
-	a.noticeMove(records)
-	for _, m := range live {
+func (v view) join(records []outcome.Record) []overview.Row {
+	all := []overview.Row{}
+	isTrial := func(m manifest.Manifest) bool { return m.IsTrial } // its task has a row
+	running := slices.DeleteFunc(live.All(v.Dirs.Run), isTrial)
+	v.noticeMove(records)
+	for _, m := range running {
 		all = append(all, liveListing(m))
 	}
 	roots := projectRoots{}
-	for _, r := range a.ownRecords(records) {
-		root := cmp.Or(roots.of(place{DataRoot: r.DataRoot, ProjectKey: r.ProjectKey}), r.Project)
-		at := slices.IndexFunc(live, func(m manifest.Manifest) bool {
+	for _, r := range v.OwnRecords(records) {
+		root := cmp.Or(roots.of(overview.Place{DataRoot: r.DataRoot, ProjectKey: r.ProjectKey}), r.Project)
+		at := slices.IndexFunc(running, func(m manifest.Manifest) bool {
 			isSameProject := m.ProjectKey == r.ProjectKey || m.ProjectKey == "" && m.Project == root
 			return m.ID == r.ID || m.Name == r.Name && isSameProject
 		})
@@ -93,7 +85,7 @@ func (a *app) join(records []outcome.Record) []listing {
 			at, all = len(all), append(all, recordListing(r))
 		}
 		all[at].Workspace = root
-		all[at].AddRecord(a.dirs.State, r)
+		all[at].AddRecord(v.Dirs.State, r)
 		project := stored.Project{Project: identity.Project{Key: r.ProjectKey}, DataRoot: r.DataRoot}
 		if work, err := project.Work(r.Name); err == nil { // ps -a reports a damaged record
 			all[at].AddImportError(work.Refused)
@@ -104,8 +96,8 @@ func (a *app) join(records []outcome.Record) []listing {
 }
 
 // noticeMove records where the current project is now.
-func (a *app) noticeMove(records []outcome.Record) {
-	root, err := a.project()
+func (v view) noticeMove(records []outcome.Record) {
+	root, err := v.Project()
 	seen := map[string]bool{}
 	for _, r := range records {
 		if err == nil && !seen[r.DataRoot] {
@@ -115,23 +107,23 @@ func (a *app) noticeMove(records []outcome.Record) {
 	}
 }
 
-func byAge(a, b listing) int { return a.Started.Compare(b.Started) }
+func byAge(a, b overview.Row) int { return a.Started.Compare(b.Started) }
 
 // allListings returns every sandbox that has not been discarded, oldest first. The error is of those left out.
-func (a *app) allListings() ([]listing, error) {
-	dataRoot, configErr := a.dataRoot()
-	if root, err := a.project(); err == nil && configErr == nil {
+func (v view) allListings() ([]overview.Row, error) {
+	dataRoot, configErr := v.DataRoot()
+	if root, err := v.Project(); err == nil && configErr == nil {
 		identity.Find(dataRoot, root) // which notices that it has moved
 	}
-	records, err := outcome.List(a.dirs.State)
-	all := a.join(records)
+	records, err := outcome.List(v.Dirs.State)
+	all := v.join(records)
 	if configErr == nil {
-		recorded := map[place][]string{}
+		recorded := map[overview.Place][]string{}
 		for _, l := range all {
 			recorded[l.Place] = append(recorded[l.Place], l.Name)
 		}
-		isLive := func(l listing) bool {
-			return slices.ContainsFunc(all, func(m listing) bool {
+		isLive := func(l overview.Row) bool {
+			return slices.ContainsFunc(all, func(m overview.Row) bool {
 				return m.KeeperPID != 0 && m.Name == l.Name && m.Workspace == l.Workspace
 			})
 		}
@@ -143,8 +135,8 @@ func (a *app) allListings() ([]listing, error) {
 }
 
 // unrecorded also names each record of a project or of work that cannot be read.
-func unrecorded(dataRoot string, recorded map[place][]string) ([]listing, error) {
-	var found []listing
+func unrecorded(dataRoot string, recorded map[overview.Place][]string) ([]overview.Row, error) {
+	var found []overview.Row
 	errs := []error{identity.Damage(dataRoot)}
 	for _, project := range identity.All(dataRoot) {
 		p := stored.Project{Project: project, DataRoot: dataRoot}
@@ -154,7 +146,7 @@ func unrecorded(dataRoot string, recorded map[place][]string) ([]listing, error)
 				continue
 			}
 			errs = append(errs, err)
-			if !slices.Contains(recorded[place{DataRoot: dataRoot, ProjectKey: p.Key}], name) {
+			if !slices.Contains(recorded[overview.Place{DataRoot: dataRoot, ProjectKey: p.Key}], name) {
 				found = append(found, storeListing(p, name, work))
 			}
 		}
@@ -165,7 +157,7 @@ func unrecorded(dataRoot string, recorded map[place][]string) ([]listing, error)
 // projectRoots remembers where each project now lies, by storage directory and key.
 type projectRoots map[string]map[string]string
 
-func (p projectRoots) of(at place) string {
+func (p projectRoots) of(at overview.Place) string {
 	if p[at.DataRoot] == nil {
 		p[at.DataRoot] = map[string]string{}
 		for _, project := range identity.All(at.DataRoot) {
@@ -176,22 +168,22 @@ func (p projectRoots) of(at place) string {
 }
 
 // completeListings adds what takes a look at the repositories and the audit log.
-func (a *app) completeListings(ctx context.Context, all []listing) error {
-	return errors.Join(a.addStandings(ctx, all), overview.AddRefusals(a.dirs.AuditLog(), all))
+func (v view) completeListings(ctx context.Context, all []overview.Row) error {
+	return errors.Join(v.addStandings(ctx, all), overview.AddRefusals(v.Dirs.AuditLog(), all))
 }
 
 // addStandings asks each project's repository once, however many sandboxes it has.
-func (a *app) addStandings(ctx context.Context, all []listing) error {
+func (v view) addStandings(ctx context.Context, all []overview.Row) error {
 	type project struct{ dataRoot, root string }
-	groups := map[project][]*listing{}
+	groups := map[project][]*overview.Row{}
 	for i := range all {
 		l := &all[i]
 		if l.Branch != "" || l.Task != nil {
-			p := project{a.dataRootOf(*l), l.Workspace}
+			p := project{v.dataRootOf(*l), l.Workspace}
 			groups[p] = append(groups[p], l)
 		}
 	}
-	here, _ := a.scene() // without it, no verdict is stale for a change of the command
+	here := v.scene // without settings, no verdict is stale for a change of the command
 	var group errgroup.Group
 	group.SetLimit(runtime.NumCPU())
 	for p, members := range groups {
@@ -204,8 +196,8 @@ func (a *app) addStandings(ctx context.Context, all []listing) error {
 			for _, l := range members {
 				names = append(names, l.Name)
 			}
-			scene := launchreview.Scene{Dirs: a.dirs, DataRoot: p.dataRoot, Project: p.root}
-			answer, err := askReview(launchreview.Question{Scene: scene, Topic: launchreview.AboutStandings,
+			scene := launchreview.Scene{Dirs: v.Dirs, DataRoot: p.dataRoot, Project: p.root}
+			answer, err := launchreview.Ask(launchreview.Question{Scene: scene, Topic: launchreview.AboutStandings,
 				Names: names})
 			test := ""
 			if p.root == here.Project {
@@ -227,13 +219,13 @@ func (a *app) addStandings(ctx context.Context, all []listing) error {
 	return group.Wait()
 }
 
-func (a *app) dataRootOf(l listing) string {
+func (v view) dataRootOf(l overview.Row) string {
 	if l.Place.DataRoot != "" {
 		return l.Place.DataRoot
 	}
-	if r, err := outcome.Read(a.dirs.State, l.Workspace, l.Name); err == nil && r.ID == l.ID {
+	if r, err := outcome.Read(v.Dirs.State, l.Workspace, l.Name); err == nil && r.ID == l.ID {
 		return r.DataRoot
 	}
-	dataRoot, _ := a.dataRoot() // without one, no work is found
+	dataRoot, _ := v.DataRoot() // without one, no work is found
 	return dataRoot
 }

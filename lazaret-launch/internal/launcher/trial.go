@@ -1,0 +1,39 @@
+package launcher
+
+import (
+	"context"
+	"os"
+	"os/signal"
+
+	"lazaret/internal/proto/clientkeeper"
+	"lazaret/lazaret-launch/internal/config"
+	"lazaret/lazaret-launch/internal/order"
+	"lazaret/lazaret-launch/internal/proto/launchreview"
+	"lazaret/lazaret-launch/internal/trial"
+)
+
+// TrialOrder returns the order that package trial starts from.
+func (l *Launcher) TrialOrder(ctx context.Context, profile string) (order.Order, error) {
+	p, err := l.Plan(profile, config.Flags{Branch: true})
+	if err != nil {
+		return order.Order{}, err
+	}
+	p.Warnings = nil // its launches have said them
+	return l.resolveOpen(ctx, p)
+}
+
+// RunTrial is the errand of that name.
+func (l *Launcher) RunTrial(ctx context.Context, what launchreview.Trial) clientkeeper.Reply {
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
+	defer stop()
+	l.ConfigFile, l.IgnoreProjectFile = what.Scene.Tests.ConfigFile, what.Scene.Tests.IgnoreProjectFile
+	o, err := l.TrialOrder(ctx, what.Profile)
+	if err != nil {
+		return clientkeeper.Failure(err)
+	}
+	o.Plan.Test = what.Scene.Tests.Command
+	status, output, err := trial.Test(ctx, o, what.Commit)
+	reply := clientkeeper.Failure(err)
+	reply.Exit, reply.Notes = &status, []string{output}
+	return reply
+}
