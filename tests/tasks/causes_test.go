@@ -74,3 +74,23 @@ func TestStopEndsASandboxWhoseKeeperIsStoppedOrStuck(t *testing.T) {
 	u.Run("git", "log").Expect(0, "kept")
 	u.NothingLeft()
 }
+
+// On SIGABRT a Go program dies as it would of a panic.
+func TestACrashLeavesItsTraceAndItsCause(t *testing.T) {
+	u := login(t)
+	for program, c := range map[string]struct{ cause, frame string }{
+		"lazaret-keeper": {"its keeper crashed", "internal/keeper.Main"},
+		"lazaret-work":   {"lazaret-work", "internal/workserver."},
+	} {
+		name := strings.TrimPrefix(program, "lazaret-")
+		background(u, name, "sleep 999")
+		if said := u.Launch("logs", name).Expect(0).Stderr; strings.Contains(said, "crashed") {
+			t.Errorf("before any crash, logs says:\n%s", said)
+		}
+		signal(t, lab.Processes(program)[0], syscall.SIGABRT)
+		u.Launch("wait", name)
+		u.Launch("ps", "-a").Expect(0, c.cause)
+		u.Launch("logs", name).Expect(0, "up\n", "a part of Lazaret crashed", "SIGABRT", c.frame, c.cause)
+		u.NothingLeft()
+	}
+}
