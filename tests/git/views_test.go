@@ -37,6 +37,20 @@ func TestWhatUndoCannotSaveCannotBeLost(t *testing.T) {
 	}
 }
 
+func TestWithoutAnOverlayWhatUndoCannotSaveIsReadOnly(t *testing.T) {
+	t.Parallel()
+	d := newDev(t, inPlace)
+	d.host(history + `echo big/ >>.git/info/exclude; mkdir big; truncate -s 17M big/blob; echo precious >big/x`)
+	d.Setenv("LAZARET_OVERLAY", "fuse")
+	d.Config("profiles.shell.persistent_dirs = []")
+	d.WriteFile("~/broken/fuse-overlayfs", "#!/bin/sh\nexit 1\n")
+	d.host("chmod +x ~/broken/*")
+	d.PrependPath("~/broken")
+	d.inside(`is "$(cat big/x)" precious; echo edit >>a.txt; exec 2>/dev/null
+		fails rm big/x; fails touch big/new; fails mv big other`).Expect(0, "/workspace/big is read-only, for want of an overlay")
+	d.host(`is "$(cat big/x)" precious; grep -q edit a.txt`)
+}
+
 func TestAFileThatTheUserCannotReadIsNotLost(t *testing.T) {
 	t.Parallel()
 	d := newDev(t, inPlace)

@@ -63,6 +63,26 @@ func TestPsShowsTheMemoryInUse(t *testing.T) {
 	u.Launch("ps").Expect(0, "MEMORY")
 }
 
+// The keeper is shown a small machine, so that nothing here has to take much memory.
+func TestWithoutSystemdTheKeeperEndsTheSandboxThatTakesTheMachine(t *testing.T) {
+	u := lab.New(t, lab.Podman4)
+	for name, take := range map[string]string{"small": "1M", "large": "150M"} {
+		u.Launch("shell", "-d", "--name", name, "--", "sh", "-c", "head -c "+take+" /dev/zero >/dev/shm/held; sleep infinity").Expect(0)
+	}
+	lab.Eventually(t, "the memory to be taken", func() bool { return ps(u, "large").Memory > 150<<20 })
+
+	meminfo := u.WriteFile("~/meminfo", "MemTotal: 819200 kB\nMemAvailable: 10240 kB\n")
+	u.Must("podman", "unshare", "mount", "--bind", meminfo, "/proc/meminfo") // the keepers live in that namespace
+	u.Launch("wait", "large", "--timeout", "1m").Expect(125)
+	if cause := ps(u, "large").Cause; !strings.Contains(cause, "out of memory: it had taken") {
+		t.Errorf("ps gives the cause %q", cause)
+	}
+	u.Must("podman", "unshare", "umount", "/proc/meminfo")
+	u.Launch("exec", "small", "--", "true").Expect(0)
+	u.Launch("stop", "small").Expect(0)
+	u.NothingLeft()
+}
+
 const (
 	diskSize = 400 // MiB
 	reserve  = 200
