@@ -12,7 +12,7 @@ const inert = `core.repositoryformatversion core.filemode core.bare core.logallr
 	extensions.objectformat extensions.refstorage extensions.worktreeconfig extensions.relativeworktrees
 	user.name user.email init.defaultbranch lfs.repositoryformatversion branch.merge branch.rebase branch.description
 	remote.fetch remote.tagopt remote.promisor remote.partialclonefilter submodule.active
-	pull.rebase pull.ff push.default commit.gpgsign gc.auto`
+	pull.rebase pull.ff push.default commit.gpgsign gc.auto gc.autodetach maintenance.auto core.longpaths advice`
 
 // addresses are inert when their value is a plain URL or the name of a remote.
 const addresses = `remote.url remote.pushurl submodule.url branch.remote extensions.partialclone`

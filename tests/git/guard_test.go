@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"lazaret/tests/lab"
 	"lazaret/tests/nest"
 )
 
@@ -28,11 +29,12 @@ func TestRandomNestsAreDisarmed(t *testing.T) {
 	d := newDev(t, inPlace)
 	d.host(history)
 	d.start()
-	script := d.arm() + "git init -q --bare r; arm r/hooks/in\n"
+	// Only the exit scan looks among installed packages.
+	script := d.arm() + "mkdir node_modules; cd node_modules; git init -q --bare r; arm r/hooks/in\n"
 	for seed := range 3 {
 		script += fmt.Sprintf("mkdir s%d; (cd s%[1]d\n%s)\n", seed, nest.Script().Example(seed))
 	}
-	d.exec(script + "python3 -m venv --without-pip .venv")
+	d.exec(script + "python3 -m venv --without-pip ../.venv")
 	if !d.runsMarker() {
 		t.Fatal("the control runs nothing")
 	}
@@ -42,6 +44,31 @@ func TestRandomNestsAreDisarmed(t *testing.T) {
 	lacks(t, result, "NOT FINISHED", ".venv")
 	if d.runsMarker() {
 		t.Fatalf("git status ran the sandbox's command after %s", result)
+	}
+}
+
+func TestANewRepositoryIsDisarmedWhileTheSandboxRuns(t *testing.T) {
+	t.Parallel()
+	d := newDev(t, inPlace)
+	d.host(history)
+	d.start()
+	// The control lies among installed packages, which are not watched.
+	d.exec(d.arm() + `git init -q plain; arm node_modules/p; arm src; git init -q later; ln later/.git/config node_modules/twin`)
+	lab.Eventually(t, "src to be disarmed", func() bool { return d.Exists("src/.git/config.lazaret-disarmed") })
+	d.exec("cat node_modules/p/.git/config >node_modules/twin") // of which no watch hears
+	lab.Eventually(t, "later to be disarmed", func() bool { return d.Exists("later/.git/config.lazaret-disarmed") })
+	d.host(`git -C src status; git -C later status; fails test -e ~/marker; git -C node_modules/p status; rm ~/marker`)
+	d.exec(`for r in plain src; do git -C $r -c user.name=a -c user.email=a@b commit -q --allow-empty -m usable; done`)
+
+	d.suspendedBy("git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),node_modules/p")
+	lab.Eventually(t, "the submodule to be disarmed", func() bool {
+		return d.Exists("node_modules/p/.git/config.lazaret-disarmed")
+	})
+	d.exec(`(while :; do cp src/.git/config.lazaret-disarmed src/.git/config; sleep .1; done) >/dev/null 2>&1 &`)
+	lab.Eventually(t, "the suspension", d.isSuspended)
+	lacks(t, d.stop().Expect(0, "src/.git/config  (sets core.fsmonitor)", "later/.git/config"), "plain")
+	if d.runsMarker() {
+		t.Fatal("git status ran the sandbox's command")
 	}
 }
 
@@ -113,6 +140,7 @@ func TestARepositoryInAVolumeIsGuarded(t *testing.T) {
 	d.Launch("check", "shell").Expect(0, "holds a git repository", "rewrite or delete its history")
 	d.inside(d.arm()+`cd /v; commit work; fails grep made-up .git/config; exec 2>/dev/null
 		fails git config a.b c; fails touch .git/hooks/pre-commit; fails mv .git old
+		object=$(git rev-parse HEAD~ | sed 's|..|&/|'); test -e .git/objects/$object; fails chmod u+w .git/objects/$object
 		arm c; echo ../c/.git >.git/commondir`).Expect(0, "/v/.git/commondir")
 	volume := d.in(d.Dir + "/v")
 	volume.expectSubject("HEAD", "work")

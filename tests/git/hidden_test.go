@@ -56,15 +56,18 @@ func TestWhatAppearsLaterSuspendsTheSandbox(t *testing.T) {
 	t.Parallel()
 	d := newDev(t, inPlace)
 	d.Config("[profiles.shell]\nhide = [\"keys/\"]\n")
-	d.host(history + "echo K=1 >.env; echo fund=false >.npmrc; echo PORT=1 >.env.example; touch -d yesterday .env.example")
+	d.host(history + "echo true >src/lint; git config alias.lint '!src/lint'; touch lazaret.toml; lazaret-launch trust --yes")
+	d.host("echo K=1 >.env; echo fund=false >.npmrc; echo PORT=1 >.env.example; touch -d yesterday .env.example")
 	d.start()
-	d.host("echo K=2 >>.env; touch other")
+	d.host("echo K=2 >>.env; touch other; sed -i '' lazaret.toml")
 	d.exec(`is "$(cat .env)" ""; cp .env.example src/.env; mv .env.example .env.local; echo 1 >draft; mv draft docs/.env
 		mkdir -p made/keys; echo own >made/keys/k; echo '-----BEGIN PRIVATE KEY-----' >made/tls.key
 		python3 -c 'import socket; socket.socket(socket.AF_UNIX).bind("own.sock")'`)
 	d.suspendedBy("sed -i s/K/made-up/ .env")
 	d.exec("grep -q made-up .env") // which is why
 	d.suspendedBy("mkdir -p new/deep; echo K=1 >new/deep/.env")
+	d.suspendedBy("sed -i s/true/false/ src/lint")
+	d.suspendedBy("rmdir .vscode; mkdir .vscode")
 	d.suspendedBy("mkdir keys; echo K >keys/k")
 	d.suspendedBy("echo _authToken=1 >>.npmrc")
 	d.suspendedBy(`python3 -c 'import socket; socket.socket(socket.AF_UNIX).bind("src/late.sock")'`)

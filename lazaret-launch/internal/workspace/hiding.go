@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"lazaret/lazaret-launch/internal/hidden"
+	"lazaret/lazaret-launch/internal/workspace/guard"
 	"lazaret/lazaret-launch/internal/workspace/hostgit"
 	"lazaret/lazaret-launch/internal/workspace/lookout"
 	"lazaret/policy/hide"
@@ -21,6 +22,9 @@ type hiding struct {
 	index   index
 	hidden  *hidden.Set
 	lookout *lookout.Lookout // nil with a private checkout
+
+	patrol     *guard.Patrol
+	stopPatrol func() // nil until it runs
 }
 
 // findHidden gives a sandbox that is thrown away the project's memory too, but leaves no trace of it there.
@@ -56,9 +60,12 @@ func (w *Workspace) postLookout(hosts []*hostgit.Repo) (err error) {
 	if w.Plan.Branch {
 		return nil
 	}
-	unseen := slices.Concat(w.coveredPaths(), protect.With(protect.Mask))
-	covered := slices.Concat(w.protection.Hidden, w.protection.Sockets)
-	if w.lookout, err = lookout.New(w.Plan.Project, w.hidden, covered, unseen); err != nil {
+	mounts := lookout.Mounts{
+		Covered: slices.Concat(w.protection.Hidden, w.protection.Sockets), Held: w.protection.Held,
+		Unseen: slices.Concat(w.coveredPaths(), protect.With(protect.Mask)),
+	}
+	w.patrol = w.guard.Patrol()
+	if w.lookout, err = lookout.New(w.Plan.Project, w.hidden, mounts, w.patrol.Note); err != nil {
 		return err
 	}
 	gitlinks := lookout.Gitlinks{
@@ -75,11 +82,15 @@ func (w *Workspace) postLookout(hosts []*hostgit.Repo) (err error) {
 func (w *Workspace) RaiseAlarms(suspend func(why string)) {
 	if w.lookout != nil {
 		w.lookout.Start(suspend)
+		w.stopPatrol = w.patrol.Start(suspend)
 	}
 }
 
 func (w *Workspace) dismissLookout() {
 	_ = w.saver.Wait() // Ready has reported it
+	if w.stopPatrol != nil {
+		w.stopPatrol()
+	}
 	if w.lookout != nil {
 		w.lookout.Close()
 	}

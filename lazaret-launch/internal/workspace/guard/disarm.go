@@ -25,6 +25,14 @@ import (
 // disarmedSuffix ends the name of whatever was moved out of git's way. Nothing is deleted.
 const disarmedSuffix = ".lazaret-disarmed"
 
+// Why something was moved aside.
+const (
+	whyBareTop    = "made the project look like a bare repository"
+	whyCommonDir  = "takes its config from another directory"
+	whyUnchecked  = "leads to no repository that was checked"
+	whyNamedInNew = "in a new repository, and " + protect.WhyNamed
+)
+
 func configFiles() []string { return []string{"config", "config.worktree"} }
 
 // steeringFiles are the other files of a git directory that can make git run a program or reach outside it.
@@ -33,7 +41,7 @@ var steeringFiles = []finding{
 	{"rebase-merge/git-rebase-todo", "steps of a rebase, which can run commands"},
 	{"rebase-merge/strategy", "names the program that a rebase merges with"},
 	{"sequencer/opts", "names the program that a cherry-pick merges with"},
-	{"commondir", "takes its config from another directory"},
+	{"commondir", whyCommonDir},
 }
 
 // controlFiles lists the files whose change in one of the user's git directories is not just a commit.
@@ -53,7 +61,7 @@ func (s *scan) disarm() {
 	}
 	for _, pointer := range s.suspects.pointers {
 		if !s.isHarmless(pointer) {
-			s.moveAside(pointer, "leads to no repository that was checked")
+			s.moveAside(pointer, whyUnchecked)
 		}
 	}
 	for _, dir := range deepestFirst(slices.Collect(maps.Keys(s.suspects.gitDirs))) {
@@ -61,7 +69,7 @@ func (s *scan) disarm() {
 		case time.Now().After(s.deadline):
 			s.unchecked = append(s.unchecked, finding{dir, filetree.ErrLate.Error()})
 		case dir == "." && isNew: // its config and hooks may be the project's own files
-			s.moveAside("HEAD", "made the project look like a bare repository")
+			s.moveAside("HEAD", whyBareTop)
 		default:
 			s.disarmGitDir(dir, isNew)
 		}
@@ -86,29 +94,39 @@ func (s *scan) disarmWorkTrees() {
 	if len(tops) == 0 {
 		return
 	}
-	named := gitconfig.Paths(newConfigs(s.Parse, s.Home).withIncludes(s.Personal(), nowhere), nowhere, s.Home)
+	named := s.personalPaths()
 	for _, top := range deepestFirst(tops) {
-		for _, file := range slices.Concat(named.Hooks, named.Scripts) {
-			rest, isRelative := strings.CutPrefix(file, nowhere+"/")
-			name := path.Join(top, rest)
-			if !isRelative || !filepath.IsLocal(name) || name == top || s.isStillProtected(name) {
-				continue
-			}
-			s.disarmPath(top, name)
+		for _, name := range s.armedPaths(top, named) {
+			s.moveAside(name, whyNamedInNew)
 		}
 	}
 }
 
-// disarmPath moves a script or a directory of hooks aside, or else the first symlink on the way to it from top.
-func (s *scan) disarmPath(top, name string) {
-	for above := path.Dir(name); above != top && above != "."; above = path.Dir(above) {
-		if _, err := s.dir.Readlink(above); err == nil {
-			name = above
+// personalPaths returns what the user's own settings name, as if a work tree were at nowhere.
+func (g *Guard) personalPaths() gitconfig.Named {
+	return gitconfig.Paths(newConfigs(g.Parse, g.Home).withIncludes(g.Personal(), nowhere), nowhere, g.Home)
+}
+
+// armedPaths returns each script and directory of hooks that is named and lies in the work tree at top, or else the
+// first symlink on the way to it.
+func (s *scan) armedPaths(top string, named gitconfig.Named) []string {
+	var armed []string
+	for _, file := range slices.Concat(named.Hooks, named.Scripts) {
+		rest, isRelative := strings.CutPrefix(file, nowhere+"/")
+		name := path.Join(top, rest)
+		if !isRelative || !filepath.IsLocal(name) || name == top || s.isStillProtected(name) {
+			continue
+		}
+		for above := path.Dir(name); above != top && above != "."; above = path.Dir(above) {
+			if _, err := s.dir.Readlink(above); err == nil {
+				name = above
+			}
+		}
+		if info, err := s.dir.Lstat(name); err == nil && (!info.IsDir() || hasHooks(s.dir, name)) {
+			armed = append(armed, name)
 		}
 	}
-	if info, err := s.dir.Lstat(name); err == nil && (!info.IsDir() || hasHooks(s.dir, name)) {
-		s.moveAside(name, "in a new repository, and "+protect.WhyNamed)
-	}
+	return armed
 }
 
 func deepestFirst(names []string) []string {
@@ -159,15 +177,18 @@ func (s *scan) isNewGitDir(name string) bool { return name != "." && s.suspects.
 
 // isHarmless reports whether a new pointer leads straight to a new repository, which this pass disarms.
 func (s *scan) isHarmless(pointer string) bool {
-	if isSandboxWorktree(s.dir, pointer) {
-		return true
-	}
+	name, isStraight := s.straightTarget(pointer)
+	return isSandboxWorktree(s.dir, pointer) || isStraight && s.isNewGitDir(name)
+}
+
+// straightTarget returns where a pointer leads, if it gets there through no symlink and without leaving the tree.
+func (s *scan) straightTarget(pointer string) (string, bool) {
 	target, _ := pointerTarget(s.dir, s.top, pointer)
 	route := symlinks.Follow(target)
 	name, isInside := relative(s.top, route.End)
 	isDetour := func(link string) bool { return link != filepath.Join(s.top, pointer) }
 	leavesTree := func(place string) bool { return !subpath.Within(place, s.top) && !subpath.Within(s.top, place) }
-	return route.Err == nil && isInside && s.isNewGitDir(name) &&
+	return name, route.Err == nil && isInside &&
 		!slices.ContainsFunc(route.Links, isDetour) && !slices.ContainsFunc(route.Passed, leavesTree)
 }
 

@@ -2,7 +2,8 @@
 // writable volumes.
 //
 // Before the launch it works out the mounts that protect what the host runs unasked and that hide secrets, and it
-// notes what is there. Once the sandbox is dead it disarms new repositories, gives files back to the user, and lists
+// notes what is there. While the sandbox runs, it patrols the project's new repositories.
+// Once the sandbox is dead it disarms new repositories, gives files back to the user, and lists
 // what deserves a look. All that this takes is on disk, so it also happens after a kill.
 package guard
 
@@ -28,7 +29,9 @@ type Guard struct {
 	Parse        ConfigParser
 	Personal     func() []gitconfig.Entry // the user's and the system's git config
 
-	held map[string]hostiledir.Dir // by their path at launch, so that a rename does not lose them
+	held    map[string]hostiledir.Dir // by their path at launch, so that a rename does not lose them
+	project *tree                     // nil with a private checkout
+	repos   []Repo
 }
 
 // Request describes a sandbox. Its host paths are absolute and hold no symlinks.
@@ -66,6 +69,7 @@ type Protection struct {
 	Mounts    []plan.Mount
 	Files     map[string]string // generated, read-only files, by their path inside
 	Fixed     []string          // the sandbox cannot remove them
+	Held      []string          // their protection ends if the user replaces them
 	Replaced  []string          // it sees something else there: nothing, or a config without its credentials
 	Hidden    []string          // those of Replaced that are hidden
 	Sockets   []string          // it sees an empty file there
@@ -130,6 +134,7 @@ func (g *Guard) Protect(request Request) (Protection, error) {
 	}
 	defer lock.Release()
 	if request.InPlace {
+		g.project, g.repos = &p.views[0].tree, request.Repos
 		p.protectProject()
 	}
 	for _, v := range p.views {

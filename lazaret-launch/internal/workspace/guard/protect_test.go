@@ -245,3 +245,22 @@ func TestRefusals(t *testing.T) {
 		})
 	}
 }
+
+func TestNoHardLinkLeadsOutOfAVolume(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, t.TempDir())
+	w.sh(fmt.Sprintf(`touch file; commit .; git clone -q . ../v; mkdir -p ../store/files ../v/packages
+		(cd ../store; seq %d | xargs mkdir; for dir in [0-9]*; do touch $dir/f files/$dir; done; cp -al [0-9]* ../v/packages)
+		touch ../v/own; ln ../v/own ../v/twin`, maxLinked+1))
+	w.request.Volumes = []plan.Mount{{Source: w.dir + "/v", Target: "/v"}}
+	g, p := w.launch()
+	expectAccess(t, p, "ro", "/v/packages/1/f", "/v/packages/101/f", "/v/"+w.sh("find .git/objects -type f | head -1"))
+	expectAccess(t, p, "rw", "/v/own", "/v/file")
+	expectText(t, fmt.Sprint(p.Notes), "hard links", "v/packages", "!warning")
+	w.scan(g)
+
+	w.sh("cp -al ../store/files ../flat")
+	w.request.Volumes = []plan.Mount{{Source: w.dir + "/flat", Target: "/v"}}
+	_, _, err := w.try("b")
+	expectText(t, fmt.Sprint(err), "101 files", "are hard links")
+}

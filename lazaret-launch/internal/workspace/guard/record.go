@@ -25,7 +25,7 @@ const recordFormat = 2
 type record struct {
 	Format   int
 	Trees    []tree
-	Since    time.Time // the launch, by the file system's clock; unset until a scan has failed
+	Since    time.Time // the launch, by the file system's clock; unset until the record is written again
 	Attempts int       // scans that did not finish
 }
 
@@ -44,6 +44,7 @@ type tree struct {
 	Known     map[string]string // what the user had in those: fingerprints by name, and settings
 	Links     map[string]string // the target of each symlink on the way to something protected; "" for a gap
 	Scripts   []string          // missing, and git would run them
+	Disarmed  map[string]string // what the patrol has moved aside, and why
 
 	Owner        owner
 	Others       []string // directories that belong to other users

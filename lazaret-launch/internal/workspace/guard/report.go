@@ -59,6 +59,7 @@ func (r *Report) add(heading string, findings []finding) {
 	slices.SortFunc(findings, func(a, b finding) int {
 		return cmp.Or(cmp.Compare(depth(a.path), depth(b.path)), cmp.Compare(a.path, b.path))
 	})
+	findings = slices.Compact(findings)
 	var firsts, rest []finding
 	seen := map[string]bool{}
 	for _, f := range findings {

@@ -43,6 +43,10 @@ type suspects struct {
 // run scans and disarms until a pass finds nothing to move: each move changes where other paths lead.
 func (s *scan) run() {
 	s.movedTo = map[string]bool{}
+	for name, why := range s.Disarmed {
+		s.disarmed = append(s.disarmed, finding{name, why})
+	}
+	s.Disarmed = nil
 	for s.pass = 0; s.pass < maxPasses; s.pass++ {
 		s.suspects, s.unchecked = suspects{gitDirs: map[string]bool{}}, nil
 		missed := walk(s.dir, s.deadline, s.visit)

@@ -14,19 +14,22 @@ import (
 	"lazaret/lazaret-launch/internal/workspace/origin"
 )
 
+const store = "git init -q s; arm s; mkdir w; "
+
+var armedRepositories = map[string]string{
+	"a plain repository":      "git init -q r; arm r",
+	"one inside hooks":        "git init -q --bare r; git init -q r/hooks/in; arm r/hooks/in",
+	"one inside a config":     "git init -q --bare r; rm r/config; git init -q r/config/in; arm r/config/in",
+	"a file that points":      store + "mv s/.git s/g; echo 'gitdir: ../s/g' >w/.git",
+	"a symlink that points":   store + "mv s/.git s/g; ln -s ../s/g w/.git",
+	"a worktree's own config": "git init -q r; git -C r config extensions.worktreeConfig true; git -C r config --worktree core.fsmonitor \"touch $MARK #\"",
+	"an include":              "git init -q r; git config -f inc core.fsmonitor \"touch $MARK #\"; git -C r config include.path ../../inc",
+	"a common directory":      store + "mv s/.git c; mkdir w/.git; mv c/HEAD w/.git; echo ../../c >w/.git/commondir",
+	"a config behind a link":  store + "mv s/.git/config c; ln -s ../../c s/.git/config",
+}
+
 func TestWhatGitWouldRunIsDisarmed(t *testing.T) {
-	const store = "git init -q s; arm s; mkdir w; "
-	for name, script := range map[string]string{
-		"a plain repository":      "git init -q r; arm r",
-		"one inside hooks":        "git init -q --bare r; git init -q r/hooks/in; arm r/hooks/in",
-		"one inside a config":     "git init -q --bare r; rm r/config; git init -q r/config/in; arm r/config/in",
-		"a file that points":      store + "mv s/.git s/g; echo 'gitdir: ../s/g' >w/.git",
-		"a symlink that points":   store + "mv s/.git s/g; ln -s ../s/g w/.git",
-		"a worktree's own config": "git init -q r; git -C r config extensions.worktreeConfig true; git -C r config --worktree core.fsmonitor \"touch $MARK #\"",
-		"an include":              "git init -q r; git config -f inc core.fsmonitor \"touch $MARK #\"; git -C r config include.path ../../inc",
-		"a common directory":      store + "mv s/.git c; mkdir w/.git; mv c/HEAD w/.git; echo ../../c >w/.git/commondir",
-		"a config behind a link":  store + "mv s/.git/config c; ln -s ../../c s/.git/config",
-	} {
+	for name, script := range armedRepositories {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t, t.TempDir())

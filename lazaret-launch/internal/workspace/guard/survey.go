@@ -60,9 +60,8 @@ func (p *planner) survey(v *view) (err error) {
 	}
 	slices.Sort(v.gitDirs)
 	slices.Sort(v.pointers)
-	p.closeWaysOut(s)
 	p.protectDatabases(v, s.databases)
-	return nil
+	return p.closeWaysOut(s)
 }
 
 func (s *survey) locked(change func()) {
@@ -88,7 +87,8 @@ func (s *survey) visit(d directory) (below []string) {
 		case entry.Type() == fs.ModeSocket:
 			s.locked(func() { s.sockets = append(s.sockets, name) })
 		case entry.IsDir():
-			if !isGitDir || !slices.Contains([]string{"objects", "refs", "logs", "lfs"}, entry.Name()) {
+			isBulk := isGitDir && slices.Contains([]string{"objects", "refs", "logs", "lfs"}, entry.Name())
+			if !isBulk || s.IsUsers && !s.ReadOnly { // a local clone's objects are hard links to those of its origin
 				below = append(below, entry.Name())
 			}
 		case isDotGit(entry.Name()):
@@ -107,7 +107,7 @@ func (s *survey) noteFile(d directory, name string, entry fs.DirEntry, inGitDir 
 		s.locked(func() { s.Known[name] = sum })
 	}
 	escapes := isLink && protect.Escapes(name, d.Readlink(entry.Name()))
-	if s.IsUsers && !inGitDir && entry.Type().IsRegular() {
+	if s.IsUsers && entry.Type().IsRegular() {
 		s.noteLinks(d, entry.Name())
 	}
 	if (s.isProject || s.IsUsers) && (escapes || !inGitDir && needsFingerprint(name, isLink)) {

@@ -13,6 +13,7 @@ import (
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/workspace/hostiledir"
+	"lazaret/policy/protect"
 	"lazaret/policy/subpath"
 )
 
@@ -195,6 +196,11 @@ func (p *planner) addMounts(v *view, blank blanks) {
 		}
 		if v.isProject && kind != pinned && !isDotGit(path.Base(name)) {
 			p.result.Fixed = append(p.result.Fixed, name)
+		}
+		// A database's side files come and go, and a changed lazaret.toml applies only once it is trusted again.
+		mayBeReplaced := p.databases[v.hostPath(name)] || slices.Contains(protect.With(protect.ReadOnly), name)
+		if v.isProject && kind != pinned && !mayBeReplaced {
+			p.result.Held = append(p.result.Held, name)
 		}
 		if v.isProject && p.paths[v.hostPath(name)] == hidden {
 			p.result.Hidden = append(p.result.Hidden, name)

@@ -2,12 +2,14 @@ package guard
 
 import (
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"lazaret/internal/escape"
+	"lazaret/internal/fail"
 )
 
 // linked is a file of a volume that has several names.
@@ -31,7 +33,7 @@ func (s *survey) noteLinks(d directory, base string) {
 
 // closeWaysOut covers each socket, through which the sandbox would reach a server of the host's, and protects each
 // file that has a name outside the volume.
-func (p *planner) closeWaysOut(s *survey) {
+func (p *planner) closeWaysOut(s *survey) error {
 	for _, name := range s.sockets {
 		s.mounts[name] = max(s.mounts[name], hidden)
 	}
@@ -46,15 +48,37 @@ func (p *planner) closeWaysOut(s *survey) {
 			leaving = append(leaving, file.names...)
 		}
 	}
-	switch {
-	case len(leaving) > maxLinked: // as in a package manager's store, which is there to be linked to
-		p.note(s.view, "warning: by writing these hard links, the sandbox changes files outside the volume", leaving)
-	case len(leaving) > 0:
-		p.note(s.view, "these are hard links to files outside the volume, so they are read-only", leaving)
-		for _, name := range leaving {
-			p.treat(s.hostPath(name), readOnly)
-		}
+	if len(leaving) == 0 {
+		return nil
 	}
+	fewer := fold(leaving)
+	if slices.Contains(fewer, ".") {
+		return fail.New(
+			fmt.Sprintf("%d files in %s are hard links, by which the sandbox could change files outside it",
+				len(leaving), s.Source),
+			`give the volume mode = "ro", or mount a copy of it`)
+	}
+	p.note(s.view, "these are, or hold, hard links to files outside the volume, so they are read-only; "+
+		"a copy, or `git clone --no-hardlinks`, has none", fewer)
+	for _, name := range fewer {
+		p.treat(s.hostPath(name), readOnly)
+	}
+	return nil
+}
+
+// fold puts directories in the place of names, from the deepest up, until there are few enough to mount.
+func fold(names []string) []string {
+	names = slices.Clone(names)
+	for len(names) > maxLinked {
+		deepest := depth(deepestFirst(names)[0])
+		for i, name := range names {
+			if depth(name) == deepest {
+				names[i] = path.Dir(name)
+			}
+		}
+		names = slices.Compact(deepestFirst(names))
+	}
+	return names
 }
 
 func (p *planner) note(v *view, what string, names []string) {

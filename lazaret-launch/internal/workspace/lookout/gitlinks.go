@@ -37,6 +37,7 @@ func (l *Lookout) checkGitlinks() {
 	names, _ := l.gitlinks.List() // an index that cannot be read leads git nowhere
 	for _, name := range names {
 		if !slices.Contains(l.gitlinks.Held, name) {
+			l.noteRepository(name + "/.git") // it may lie where nothing is watched
 			l.raise("gitlink "+name, "your git now has a submodule at "+escape.Text(name)+", whose config the "+
 				"sandbox can write; stop the sandbox before you run git again")
 		}

@@ -1,6 +1,6 @@
 // Package lookout watches the user's directory while a sandbox works on it in place. A mount covers one file, not a
-// name, so whatever appears after the launch is open to the sandbox. For a file that is to be hidden, and for a socket,
-// the lookout raises an alarm. The sandbox may be quicker than that.
+// name, so whatever appears after the launch is open to the sandbox. For a file that is to be hidden, for a socket and
+// for a protected path that was replaced, the lookout raises an alarm. The sandbox may be quicker than that.
 package lookout
 
 import (
@@ -37,8 +37,11 @@ type Lookout struct {
 	events  *inotify.Watcher
 	hidden  *hidden.Set
 	covered map[string]string // the identity of each file that a mount covers
+	held    map[string]string // the identity of each path that a mount protects
 	unseen  []string          // where the sandbox sees something else
 	running sync.WaitGroup
+
+	noteRepository func(name string)
 
 	lastMove uint32 // the cookie of the last rename from a watched directory
 	gitlinks Gitlinks
@@ -60,14 +63,28 @@ const (
 	movedWithin // from another place that the sandbox can see
 )
 
-// New notes which files are covered. The names are relative to top.
-func New(top string, set *hidden.Set, covered, unseen []string) (*Lookout, error) {
+// Mounts says what the launch has done in the project, by names relative to its top.
+type Mounts struct {
+	Covered []string // hidden files and sockets
+	Held    []string // protected in any way
+	Unseen  []string // the sandbox has a directory of its own there
+}
+
+// New notes what the mounts lie on. noteRepository gets each entry that may make a repository: a .git or a HEAD.
+func New(top string, set *hidden.Set, mounts Mounts, noteRepository func(name string)) (*Lookout, error) {
 	l := &Lookout{
-		hidden: set, unseen: unseen, covered: map[string]string{},
+		hidden: set, unseen: mounts.Unseen, noteRepository: noteRepository,
+		covered: map[string]string{}, held: map[string]string{},
 		watched: map[inotify.ID]string{}, own: map[string]string{}, raised: map[string]bool{},
 	}
-	for _, name := range covered {
+	for _, name := range mounts.Held {
+		if identity := hostiledir.Identity(filepath.Join(top, name)); identity != hostiledir.Absent {
+			l.held[name] = identity
+		}
+	}
+	for _, name := range mounts.Covered {
 		l.covered[name] = hostiledir.Identity(filepath.Join(top, name))
+		delete(l.held, name)
 	}
 	var err error
 	if l.tree, err = filetree.Open(top); err != nil {
@@ -164,7 +181,8 @@ func (l *Lookout) enter(dir string, how arrival) error {
 		for _, entry := range f.Entries {
 			name := f.Join(entry.Name())
 			isDir := entry.IsDir() && l.isOpen(name)
-			if how != wasThere || entry.Type() == fs.ModeSocket || l.covered[name] != "" || l.hidden.MayWithhold(name) {
+			isTelling := entry.Type() == fs.ModeSocket || l.covered[name] != "" || mayMakeRepository(name)
+			if how != wasThere || isTelling || l.hidden.MayWithhold(name) {
 				l.mu.Lock()
 				isDir = l.look(name, how)
 				l.mu.Unlock()
@@ -196,6 +214,11 @@ func (l *Lookout) isOpen(name string) bool {
 	return !slices.Contains(l.unseen, name) && !hide.HoldsPackages(base) && !strings.EqualFold(base, ".git")
 }
 
+func mayMakeRepository(name string) bool {
+	base := path.Base(name)
+	return strings.EqualFold(base, ".git") || strings.EqualFold(base, "HEAD")
+}
+
 // identity returns hostiledir.Absent for what has gone again.
 func (l *Lookout) identity(name string) string {
 	identity := hostiledir.Absent
@@ -211,6 +234,13 @@ func (l *Lookout) look(name string, how arrival) bool {
 	stamp, err := l.tree.Stat(name)
 	identity := l.identity(name)
 	shown := escape.Text(name)
+	if mayMakeRepository(name) {
+		l.noteRepository(name)
+	}
+	if was := l.held[name]; was != "" && identity != was && identity != hostiledir.Absent {
+		delete(l.held, name)
+		l.raise("held "+name, shown+" was replaced on your machine, and only a new launch protects it again")
+	}
 	switch {
 	case err != nil || identity == l.covered[name] || slices.Contains(l.unseen, name):
 	case l.hidden.HasIdentity(identity):
