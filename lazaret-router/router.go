@@ -25,10 +25,11 @@ import (
 	"lazaret/policy/egress"
 )
 
-// The sandbox shares these ports, so they lie above the ephemeral range and away from what dev servers take.
+// The keeper listens for host_ports beside these, so they lie above the ephemeral range and away from what servers take.
+// The rules let only the peers in.
 var (
-	dnsAddress   = netip.MustParseAddrPort("127.0.0.1:64953")
-	proxyAddress = netip.MustParseAddrPort("127.0.0.1:64954")
+	dnsAddress   = netip.MustParseAddrPort("0.0.0.0:64953")
+	proxyAddress = netip.MustParseAddrPort("0.0.0.0:64954")
 )
 
 type router struct {
@@ -58,11 +59,8 @@ func start(k *keeper, setup *routerkeeper.Setup) (*router, error) {
 		return nil, err
 	}
 	config := rules.Config{
-		Policy: policy, RouterUID: routerkeeper.UID, DNS: dnsAddress, Proxy: proxyAddress,
-		Installed: setup.Memory != nil,
-	}
-	if policy.Mode != egress.None {
-		config.Link, config.MTU, config.IPv6 = routerkeeper.Interface, routerkeeper.MTU, setup.IPv6
+		Policy: policy, IPv6: setup.IPv6, DNSPort: dnsAddress.Port(), ProxyPort: proxyAddress.Port(),
+		HasLink: policy.Mode != egress.None, Installed: setup.Memory != nil,
 	}
 	// This keeps the rules out of a namespace that was not prepared for them, such as the host's.
 	if uid := os.Geteuid(); uid != routerkeeper.UID {
@@ -176,7 +174,7 @@ func (r *router) listen(dnsAt, proxyAt netip.AddrPort) (err error) {
 }
 
 func listenTCP(address netip.AddrPort) (*net.TCPListener, error) {
-	config := net.ListenConfig{KeepAlive: -1} // the peer is on the loopback
+	config := net.ListenConfig{KeepAlive: -1} // the peer is on this machine
 	config.SetMultipathTCP(false)
 	opened, err := config.Listen(context.Background(), "tcp4", address.String())
 	listener, _ := opened.(*net.TCPListener)

@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// The addresses inside a sandbox's network namespace. The IPv4 ones come from blocks that are set aside for tests,
+// The addresses inside a sandbox's network. The IPv4 ones come from blocks that are set aside for tests,
 // so that they hide no real network.
 var (
 	// Internal holds the IPv4 addresses below, but for Synthetic. It is part of the block for benchmarks.
@@ -23,7 +23,37 @@ var (
 	// Guest6 and Gateway6 are the same for IPv6, where slirp4netns fixes the network too.
 	Guest6   = netip.MustParsePrefix("fd00::100/64")
 	Gateway6 = netip.MustParseAddr("fd00::2")
+
+	// Hub4 and Hub6 are the router's end of the veth of every peer.
+	Hub4 = netip.MustParseAddr("198.19.66.1")
+	Hub6 = netip.MustParseAddr("fd00::1:1")
 )
+
+// Peers is how many veths a router can have. The sandbox is peer 0, and its services follow.
+const Peers = 17
+
+// Peer4 returns the IPv4 address of a peer.
+func Peer4(peer int) netip.Addr { return after(Hub4, peer) }
+
+// Peer6 returns its IPv6 address.
+func Peer6(peer int) netip.Addr { return after(Hub6, peer) }
+
+// PeerAt returns the peer that has addr.
+func PeerAt(addr netip.Addr) (peer int, found bool) {
+	for peer := range Peers {
+		if addr == Peer4(peer) || addr == Peer6(peer) {
+			return peer, true
+		}
+	}
+	return 0, false
+}
+
+func after(hub netip.Addr, peer int) netip.Addr {
+	for range peer + 1 {
+		hub = hub.Next()
+	}
+	return hub
+}
 
 // reserved never crosses the link, whatever the configuration says: on the far side each would mean the host itself.
 var reserved = []netip.Prefix{

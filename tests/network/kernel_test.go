@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -86,22 +87,66 @@ func compareWithKernel(config egress.Config) error {
 			return err
 		}
 	}
+	peer, err := plugPeer()
+	if err != nil {
+		return err
+	}
+	defer peer.Close()
+	fromPeer := func(what string, kind, port int, want func(netip.Addr) bool) error {
+		return within(peer, func() error { return compare(tap, what, 0, kind, port, want) })
+	}
 	direct := func(addr netip.Addr) bool { return egressmodel.Direct(config, addr) }
 	byName := func(addr netip.Addr) bool { return egressmodel.ByName(config, addr) }
 	err = errors.Join(
-		compare(tap, "the sandbox's TCP", 0, unix.SOCK_STREAM, 1001, direct),
-		compare(tap, "the sandbox's UDP", 0, unix.SOCK_DGRAM, 1002, direct),
+		fromPeer("the sandbox's TCP", unix.SOCK_STREAM, 1001, direct),
+		fromPeer("the sandbox's UDP", unix.SOCK_DGRAM, 1002, direct),
 		compare(tap, "the router's TCP", routerkeeper.UID, unix.SOCK_STREAM, 1003, byName),
 		compare(tap, "the router's UDP", routerkeeper.UID, unix.SOCK_DGRAM, 1004, direct),
-		compare(tap, "DNS", 0, unix.SOCK_DGRAM, 53, func(addr netip.Addr) bool { return direct(addr) && config.Mode == egress.Default }))
+		fromPeer("DNS", unix.SOCK_DGRAM, 53, func(addr netip.Addr) bool { return direct(addr) && config.Mode == egress.Default }))
 	if err != nil {
 		return err
 	}
 	tables := new(nftables.Conn)
 	tables.FlushRuleset()
-	return errors.Join(tables.Flush(), compare(tap, "the routes alone", 0, unix.SOCK_STREAM, 1005, func(addr netip.Addr) bool {
+	return errors.Join(tables.Flush(), fromPeer("the routes alone", unix.SOCK_STREAM, 1005, func(addr netip.Addr) bool {
 		return byName(addr) || config.Mode != egress.None && (addr == egress.Gateway4 || addr == egress.Gateway6)
 	}))
+}
+
+// plugPeer gives this thread's namespace the sandbox's veth, and returns the namespace at its other end.
+func plugPeer() (peer *os.File, err error) {
+	err = inNewNamespace(func() (err error) {
+		peer, err = os.Open("/proc/thread-self/ns/net")
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	const mac = " address 02:00:00:00:00:01 "
+	ip := func(commands string) error {
+		cmd := exec.Command("ip", "-batch", "-")
+		cmd.Stdin, cmd.Stderr, cmd.ExtraFiles = strings.NewReader(commands), os.Stderr, []*os.File{peer}
+		return cmd.Run()
+	}
+	here := "link add peer0 index 1000" + mac + "type veth peer eth0" + mac + "netns /proc/self/fd/3\nlink set peer0 arp off up\n"
+	there := "link set eth0 arp off up\n"
+	for hub, own := range map[netip.Addr]netip.Addr{egress.Hub4: egress.Peer4(0), egress.Hub6: egress.Peer6(0)} {
+		here += fmt.Sprintf("address add %s dev peer0\nroute add %s dev peer0\n", hub, own)
+		there += fmt.Sprintf("address add %s dev eth0\nroute add default via %s dev eth0 onlink\n", own, hub)
+	}
+	return peer, errors.Join(
+		os.WriteFile("/proc/sys/net/ipv4/ip_forward", []byte("1"), 0),
+		os.WriteFile("/proc/sys/net/ipv6/conf/all/forwarding", []byte("1"), 0),
+		ip(here), within(peer, func() error { return ip(there) }))
+}
+
+func within(netns *os.File, f func() error) error {
+	return inNewNamespace(func() error {
+		if err := unix.Setns(int(netns.Fd()), unix.CLONE_NEWNET); err != nil {
+			return err
+		}
+		return f()
+	})
 }
 
 func openTap() (int, error) {

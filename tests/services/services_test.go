@@ -29,8 +29,7 @@ func TestAFailedServiceStopsTheLaunch(t *testing.T) {
 		serving("db", "8000", `printf 'bad \033]0;title\007setting\n' >&2; exit 3`): {
 			"service db ended with status 3 before it was ready", "bad setting", "logs box db",
 		},
-		serving("one", "8000", "true") + serving("two", "8000", "true"): {"has port 8000", "another port"},
-		"[project.services.db]\nimage = 'localhost/nonesuch'\n":         {"service db", "localhost/nonesuch is not in"},
+		"[project.services.db]\nimage = 'localhost/nonesuch'\n": {"service db", "localhost/nonesuch is not in"},
 	} {
 		trusted(u, lab.BaseImage, toml)
 		if u.Inside("box", "touch ran").Expect(125, said...); u.Exists("ran") {
@@ -38,6 +37,17 @@ func TestAFailedServiceStopsTheLaunch(t *testing.T) {
 		}
 	}
 	u.NothingLeft()
+}
+
+func TestEachServiceHasItsOwnLoopbackAndAllAnswerOnEach(t *testing.T) {
+	u := lab.New(t, lab.Podman4)
+	const awaitOne = "until curl -s localhost:8000 >heard; do sleep .1; done; "
+	trusted(u, lab.BaseImage, serving("one", "8000", "echo one >index.html")+
+		serving("two", "8000", awaitOne+"echo two >index.html")+
+		serving("shy", "9000 --bind 127.0.0.1", "echo shy >index.html"))
+	const closed = "! nc -z shy 9001 && ! nc -z localhost 9001"
+	u.Inside("box", "curl -sS one:8000 two:8000 two:8000/heard localhost:8000 shy:9000 localhost:9000 && "+closed).
+		Expect(0, "one\ntwo\none\none\nshy\nshy\n")
 }
 
 func TestTheCommandWaitsUntilAServiceIsReady(t *testing.T) {

@@ -1,7 +1,8 @@
 // Package keeperinit is the channel between a keeper and the init in its sandbox.
 //
 // Init dials once, before any other process exists inside. Root inside can take init over afterwards, so the keeper
-// treats every Report as hostile: none of them does more than end a session, or make the sandbox look busy.
+// treats every Report as hostile: none of them does more than end a session, make the sandbox look busy, or offer
+// its ports to its services.
 package keeperinit
 
 import (
@@ -15,7 +16,7 @@ const (
 	SocketPath = plan.RunDir + "/" + SocketName
 
 	// MaxReport bounds a frame from the sandbox.
-	MaxReport = 256
+	MaxReport = 512
 
 	// MainSession is the sandbox's own command. When it ends, init kills every other process.
 	MainSession = 1
@@ -34,14 +35,17 @@ type Order struct {
 	Resize  *clientkeeper.Size    `json:"resize,omitempty"`
 	Signal  int                   `json:"signal,omitempty"` // for the session's first process group
 	Probe   bool                  `json:"probe,omitempty"`  // answered with Signs
+	Ports   *Ports                `json:"ports,omitempty"`
 }
 
-// Report is init's greeting, which holds only Version, the answer to a probe, or the end of a session.
+// Report is init's greeting, which holds only Version, the answer to a probe, its ports, or the end of a session.
 type Report struct {
 	Version string `json:"version,omitempty"`
 	Session uint32 `json:"session,omitempty"`
 	Status  uint8  `json:"status,omitempty"`
 	Signs   *Signs `json:"signs,omitempty"`
+
+	Listening *Listening `json:"listening,omitempty"`
 }
 
 // Signs is what init sees of the programs inside.

@@ -7,6 +7,7 @@ package routerkeeper
 import (
 	"errors"
 	"net/netip"
+	"strconv"
 
 	"lazaret/internal/proto/wire"
 	"lazaret/policy/egress"
@@ -15,11 +16,12 @@ import (
 const (
 	// ChannelFD is where the router finds the socket.
 	ChannelFD = 3
-	// UID is the router's user. The kernel rules know its sockets by it: gVisor opens all of the sandbox's as its own
-	// user, whoever asks inside.
+	// UID is the router's user.
 	UID = 65533
 	// Interface is the link's name in the namespace.
 	Interface = "tap0"
+	// PeerPrefix starts the name of each veth there.
+	PeerPrefix = "peer"
 	// MTU is the largest that both slirp4netns and pasta take.
 	MTU = 65520
 
@@ -34,6 +36,9 @@ const (
 	// MaxGrants bounds Memory.Granted.
 	MaxGrants = 4096
 )
+
+// PeerInterface names the router's end of a peer's veth.
+func PeerInterface(peer int) string { return PeerPrefix + strconv.Itoa(peer) }
 
 // ToRouter holds one field.
 type ToRouter struct {
@@ -66,7 +71,7 @@ type Memory struct {
 type Setup struct {
 	Version string        `json:"version"`
 	Egress  egress.Config `json:"egress"`
-	IPv6    bool          `json:"ipv6"`   // the link carries it
+	IPv6    bool          `json:"ipv6"`   // the host has it
 	Search  []string      `json:"search"` // the host's search domains
 	Hosts   []Host        `json:"hosts"`  // from the host's /etc/hosts
 	Proxy   Proxy         `json:"proxy"`

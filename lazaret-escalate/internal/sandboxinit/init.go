@@ -24,6 +24,7 @@ import (
 type supervisor struct {
 	keeper  *wire.Conn[keeperinit.Order, keeperinit.Report]
 	reserve *reserve
+	ports   *ports
 
 	// mu is held across each fork and each wait, so that no child is reaped before it is recorded.
 	mu       sync.Mutex
@@ -43,6 +44,9 @@ func Main() error {
 		keeper:   wire.New[keeperinit.Order, keeperinit.Report](socket, clientkeeper.MaxFrame),
 		reserve:  takeReserve(),
 		sessions: map[uint32]*session{},
+	}
+	if s.ports, err = openPorts(s.reportPorts); err != nil {
+		return err
 	}
 	if err := s.keeper.Send(keeperinit.Report{Version: version.Version}); err != nil {
 		return err
@@ -81,6 +85,8 @@ func (s *supervisor) obey(order keeperinit.Order, files []*os.File) {
 		}
 		s.reserve.withholdFrom(started.pid)
 		s.sessions[order.Session] = started
+	case order.Ports != nil:
+		s.ports.set(*order.Ports)
 	case order.Probe:
 		_ = s.keeper.Send(keeperinit.Report{Signs: signs(target)}) // a lost keeper ends Main
 	case target == nil: // it has just ended
@@ -148,5 +154,6 @@ func (s *supervisor) end(ended *session, status uint8) {
 	if ended.terminal != nil {
 		ended.terminal.close(ended.pid)
 	}
+	s.ports.look()                                                          // a service's check that has passed must not be ahead of its ports
 	_ = s.keeper.Send(keeperinit.Report{Session: ended.id, Status: status}) // a lost keeper ends Main
 }

@@ -40,6 +40,7 @@ func run(t *testing.T, command clientkeeper.Command, signal unix.Signal, argv ..
 	s := &supervisor{
 		keeper:   wire.New[keeperinit.Order, keeperinit.Report](near, clientkeeper.MaxFrame),
 		sessions: map[uint32]*session{},
+		ports:    new(ports),
 	}
 	for _, arg := range argv {
 		command.Argv = append(command.Argv, []byte(arg))

@@ -20,12 +20,15 @@ import (
 
 // Init is the keeper's end of the channel to init.
 type Init struct {
+	PortsChanged chan struct{} // see Listening
+
 	conn *wire.Conn[keeperinit.Report, keeperinit.Order]
 	lost func(error)
 
-	mu       sync.Mutex
-	sessions map[uint32]*Session // nil once the channel is lost
-	last     uint32
+	mu        sync.Mutex
+	sessions  map[uint32]*Session // nil once the channel is lost
+	last      uint32
+	listening []uint16
 
 	probing  sync.Mutex
 	isProbed bool // a probe has had no answer yet
@@ -41,6 +44,8 @@ func Greet(socket *net.UnixConn, lost func(error)) (*Init, error) {
 		sessions: map[uint32]*Session{},
 		last:     keeperinit.MainSession,
 		signs:    make(chan keeperinit.Signs, 1),
+
+		PortsChanged: make(chan struct{}, 1),
 	}
 	_ = socket.SetReadDeadline(time.Now().Add(greetTimeout))
 	hello, err := in.conn.Recv()
@@ -67,6 +72,10 @@ func (in *Init) listen() error {
 		} else if err != nil {
 			return fmt.Errorf("lost contact with the sandbox's init: %w", err)
 		}
+		if report.Listening != nil {
+			in.setListening(report.Listening.Ports)
+			continue
+		}
 		if report.Signs != nil {
 			select {
 			case in.signs <- *report.Signs:
@@ -88,6 +97,7 @@ func (in *Init) listen() error {
 
 func (in *Init) endAll() {
 	_ = in.conn.Close()
+	in.setListening(nil)
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	for _, s := range in.sessions {

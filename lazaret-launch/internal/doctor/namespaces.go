@@ -23,7 +23,7 @@ import (
 // ProbeMode is the argument of a lazaret-doctor that calls [Probe].
 const ProbeMode = "__probe"
 
-const loadNftables = "sudo modprobe -a nf_tables nft_ct nft_chain_nat nft_redir nft_reject_inet nft_limit"
+const loadNftables = "sudo modprobe -a nf_tables nft_ct nft_chain_nat nft_nat nft_redir nft_reject_inet nft_limit"
 
 // countRanges reads /etc/subuid or /etc/subgid. It returns how many ids the owners have, and the first free one.
 func countRanges(table string, owners ...string) (owned, free uint64) {

@@ -13,20 +13,19 @@ func assemble(box *sandbox, life *lifecycle) (parts, error) {
 	}
 	l, stage, note := box.launch, box.stage, life.console.Note
 
-	ports := newPorts(l, stage.Dial, life.listing)
+	ports := newPorts(l, stage, life.listing)
 	health := &health{
 		origin: l.origin(), logFile: l.dirs.AuditLog(), listing: life.listing, note: note, alert: life.console.Alert,
 	}
-	network := &networkPart{launch: l, stage: stage, env: box.env, health: health}
-	if len(l.serviceSpecs) > 0 {
-		network.fromSandbox = box.connects
-	}
+	network := &networkPart{launch: l, stage: stage, env: box.env, health: health, init: box.init.Load}
 	escalation := newEscalation(l, stage, note, health)
 	layers := &layersPart{launch: l, stage: stage, journal: box.journal, note: note, abort: life.abort}
 	box.beforeBoot = layers.expectMounts
 	workspace := newWorkspace(l, stage, life)
 	setup := &setupPart{launch: l, stage: stage, console: life.console, layers: layers, workspace: workspace}
-	services := &servicesPart{launch: l, stage: stage, journal: box.journal, listing: life.listing, note: note}
+	services := &servicesPart{
+		launch: l, stage: stage, journal: box.journal, listing: life.listing, note: note, init: box.init.Load,
+	}
 	box.services = services
 
 	// A port that is taken refuses the launch before anything is stored.

@@ -11,6 +11,7 @@ import (
 	"lazaret/lazaret-launch/internal/image"
 	"lazaret/lazaret-launch/internal/image/hostimage"
 	"lazaret/lazaret-launch/internal/runtime/stage"
+	"lazaret/policy/egress"
 )
 
 const terminfoDir = "terminfo"
@@ -82,11 +83,11 @@ func addHostNames(l launch, s *stage.Stage) error {
 	return errors.Join(errs...)
 }
 
-// hostsFile is the same for a sandbox and its services, which share one loopback.
+// hostsFile is the same for a sandbox and its services.
 func hostsFile(l launch) string {
 	text := "127.0.0.1 localhost " + l.hostname() + "\n::1 localhost ip6-localhost ip6-loopback\n"
-	for _, service := range l.plan.Services {
-		text += "127.0.0.1 " + strings.Join(service.Names(), " ") + "\n"
+	for index, service := range l.serviceSpecs {
+		text += egress.Peer4(1+index).String() + " " + strings.Join(service.Names(), " ") + "\n"
 	}
 	return text
 }

@@ -2,10 +2,11 @@ package keeper
 
 import (
 	"context"
-	"net/netip"
 	"os"
 
 	"lazaret/internal/proto/clientkeeper"
+	"lazaret/internal/proto/keeperinit"
+	"lazaret/lazaret-launch/internal/console"
 	"lazaret/lazaret-launch/internal/network"
 	"lazaret/lazaret-launch/internal/restart"
 	"lazaret/lazaret-launch/internal/runtime/stage"
@@ -19,8 +20,7 @@ type networkPart struct {
 	stage  *stage.Stage
 	env    *environment
 	health *health
-	// fromSandbox tells the connections of the sandbox from those of its services, which share its addresses.
-	fromSandbox func(client, server netip.AddrPort) bool
+	init   func() *console.Init // the sandbox's
 
 	sidecar *network.Sidecar // nil unless prepare succeeded
 }
@@ -28,8 +28,11 @@ type networkPart struct {
 func (n *networkPart) prepare(context.Context) (err error) {
 	n.sidecar, err = network.Start(network.Config{
 		Egress: n.plan.Egress, Dirs: n.dirs, Tools: n.tools, Stage: n.stage, Setenv: n.env.set,
-		Origin: n.origin(), Changed: n.changed, FromSandbox: n.fromSandbox,
+		Origin: n.origin(), Changed: n.changed,
 	})
+	if err == nil {
+		_, err = n.stage.Plug(0) // while the other parts prepare
+	}
 	return err
 }
 
@@ -46,7 +49,10 @@ func (n *networkPart) allow(entry string) error {
 	return n.sidecar.Allow(domain)
 }
 
-func (n *networkPart) ready(ctx context.Context) error { return n.sidecar.Ready(ctx) }
+func (n *networkPart) ready(ctx context.Context) error {
+	n.init().SetPorts(keeperinit.Ports{Hub: egress.Hub4, Host: n.plan.Egress.HostPorts})
+	return n.sidecar.Ready(ctx)
+}
 
 // approverChannel returns the approver's end of a new channel to the router, or nil if the router asks nothing.
 // The router sees for itself when that approver hangs up.
@@ -63,9 +69,4 @@ func (n *networkPart) release() {
 	if n.sidecar != nil {
 		n.sidecar.Close()
 	}
-}
-
-// connects is for a sandbox with services, none of which starts before the sandbox's own init has connected.
-func (s *sandbox) connects(client, server netip.AddrPort) bool {
-	return s.init.Load() != nil && s.container.Guest.Connects(client, server)
 }

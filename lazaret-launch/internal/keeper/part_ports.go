@@ -13,14 +13,16 @@ import (
 	"lazaret/internal/proto/clientkeeper"
 	"lazaret/internal/state/manifest"
 	"lazaret/lazaret-launch/internal/console"
+	"lazaret/lazaret-launch/internal/network"
 	"lazaret/lazaret-launch/internal/network/forward"
+	"lazaret/lazaret-launch/internal/runtime/stage"
 )
 
 // portsPart forwards ports of the host's loopback into the sandbox.
 type portsPart struct {
 	noSteps
 	launch
-	dial    func(address string) (net.Conn, error)
+	dial    func(port uint16) (net.Conn, error)
 	listing *listing
 
 	mu   sync.Mutex
@@ -33,7 +35,8 @@ type published struct {
 	expiry *time.Timer // nil: it lasts as long as the sandbox
 }
 
-func newPorts(l launch, dial func(string) (net.Conn, error), listing *listing) *portsPart {
+func newPorts(l launch, s *stage.Stage, listing *listing) *portsPart {
+	dial := func(port uint16) (net.Conn, error) { return network.DialInside(s, port) }
 	return &portsPart{launch: l, dial: dial, listing: listing, open: map[plan.Port]published{}}
 }
 

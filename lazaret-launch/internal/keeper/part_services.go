@@ -7,6 +7,7 @@ import (
 
 	"lazaret/internal/fail"
 	"lazaret/internal/state/manifest"
+	"lazaret/lazaret-launch/internal/console"
 	"lazaret/lazaret-launch/internal/journal"
 	"lazaret/lazaret-launch/internal/runtime"
 	"lazaret/lazaret-launch/internal/runtime/stage"
@@ -22,6 +23,7 @@ type servicesPart struct {
 	journal *journal.Journal
 	listing *listing
 	note    func(line string)
+	init    func() *console.Init // the sandbox's
 
 	group *services.Group // nil if there are none, or prepare failed
 }
@@ -39,7 +41,7 @@ func (p *servicesPart) prepare(ctx context.Context) error {
 	}
 	p.group = services.Boot(ctx, services.Config{
 		Specs: p.serviceSpecs, SandboxID: p.id, Sandbox: p.name, DataRoot: p.plan.DataRoot,
-		Store: p.own, Tools: p.tools, Stage: p.stage,
+		Store: p.own, Tools: p.tools, Stage: p.stage, HostPorts: p.plan.Egress.HostPorts,
 		AddBasics: p.addBasics, Note: p.note, Ended: p.ended,
 	})
 	return nil
@@ -57,7 +59,7 @@ func (p *servicesPart) ready(ctx context.Context) error {
 	if p.group == nil {
 		return nil
 	}
-	return p.group.Start(ctx)
+	return p.group.Start(ctx, p.init())
 }
 
 // ended lets the sandbox go on: its work may not need the service any more.

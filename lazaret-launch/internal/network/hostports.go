@@ -1,30 +1,27 @@
 package network
 
 import (
+	"encoding/binary"
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
 
-	"golang.org/x/sys/unix"
-
+	"lazaret/internal/proto/keeperinit"
 	"lazaret/internal/state/event"
 	"lazaret/lazaret-launch/internal/network/forward"
+	"lazaret/lazaret-launch/internal/runtime/stage"
+	"lazaret/policy/egress"
 )
 
 // openHostPorts serves host_ports. The keeper carries these connections itself, each to the one port that the user
 // named, so still no address inside maps to the host.
 func (s *Sidecar) openHostPorts() error {
-	if len(s.Egress.HostPorts) == 0 {
-		return nil
-	}
-	// The router would raise it too, but ::1 cannot be bound before then.
-	if err := s.place.InNetNS(raiseLoopback); err != nil {
-		return fmt.Errorf("cannot raise the sandbox's loopback: %w", err)
-	}
 	for _, port := range s.Egress.HostPorts {
 		subject := fmt.Sprintf("port %d of the host", port.Host)
 		admits := func(client net.Conn) bool {
-			if s.FromSandbox == nil || s.FromSandbox(endOf(client.RemoteAddr()), endOf(client.LocalAddr())) {
+			// The router's rules take this address from the sandbox's veth alone.
+			if from, _ := netip.ParseAddrPort(client.RemoteAddr().String()); from.Addr() == egress.Peer4(0) {
 				return true
 			}
 			const reason = "only the sandbox itself may connect, and no service"
@@ -42,32 +39,24 @@ func (s *Sidecar) openHostPorts() error {
 	return nil
 }
 
-func endOf(address net.Addr) netip.AddrPort {
-	end, _ := netip.ParseAddrPort(address.String()) // the zero value is nobody's
-	return end
-}
-
 func (s *Sidecar) closeHostPorts() {
 	for _, port := range s.hostPorts {
 		port.Close()
 	}
 }
 
-func raiseLoopback() error {
-	return interfaceRequest("lo", unix.SIOCSIFFLAGS, func(request *unix.Ifreq) { request.SetUint16(unix.IFF_UP) })
-}
-
-// interfaceRequest makes one ioctl on an interface of the calling thread's network namespace.
-func interfaceRequest(name string, operation uint, fill func(*unix.Ifreq)) error {
-	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
+// DialInside connects to a port of the sandbox's loopback, through its init.
+func DialInside(s *stage.Stage, port uint16) (door net.Conn, err error) {
+	address := netip.AddrPortFrom(egress.Peer4(0), keeperinit.DoorPort)
+	err = s.InNetNS(func() error {
+		door, err = net.DialTimeout("tcp4", address.String(), forward.DialTimeout)
 		return err
-	}
-	defer func() { _ = unix.Close(socket) }()
-	request, err := unix.NewIfreq(name)
+	})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	fill(request)
-	return unix.IoctlIfreq(socket, operation, request)
+	if err := binary.Write(door, binary.BigEndian, port); err != nil {
+		return nil, errors.Join(err, door.Close())
+	}
+	return door, nil
 }

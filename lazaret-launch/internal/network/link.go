@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -221,7 +222,8 @@ func (s *Sidecar) startLink(l link) (*runningLink, error) {
 // interfaceExists guards against a pid file that was closed because pasta gave up.
 func (s *Sidecar) interfaceExists() bool {
 	return s.place.InNetNS(func() error {
-		return interfaceRequest(routerkeeper.Interface, unix.SIOCGIFINDEX, func(*unix.Ifreq) {})
+		_, err := net.InterfaceByName(routerkeeper.Interface)
+		return err
 	}) == nil
 }
 

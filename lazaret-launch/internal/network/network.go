@@ -1,7 +1,7 @@
 // Package network is the keeper's side of a sandbox's network: the link to the host, the router's container, and the
 // few things that the router may ask of the host.
 //
-// No address in the sandbox's namespace maps to the host. The router reaches the host's resolver and proxy only
+// No address in the sandbox's network maps to the host. The router reaches the host's resolver and proxy only
 // through calls on its channel, to addresses that this package chooses. Once the router is ready its messages are
 // taken as hostile: they are bounded, and none names a path, a program or an address to connect to.
 package network
@@ -10,7 +10,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/netip"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -40,8 +39,6 @@ type Config struct {
 	Tools  runtime.Tools
 	Stage  *stage.Stage
 	Setenv func(name, value string)
-	// FromSandbox, if set, says whether a connection to one of host_ports is the sandbox's own, and no service's.
-	FromSandbox func(client, server netip.AddrPort) bool
 	// Changed, if set, is told when the router or the link dies, comes back, or is lost for good.
 	Changed func(restart.Change)
 }
@@ -200,9 +197,7 @@ func (s *Sidecar) take(untrusted routerkeeper.ToKeeper, host *hostCalls) error {
 
 // abortConnections is for when the link has gone. Programs inside would otherwise wait on their sockets for ever.
 func (s *Sidecar) abortConnections() {
-	_ = s.place.InNetNS(func() error { // on a kernel that cannot, each ends at its next write
-		return liveness.Abort(func(peer netip.Addr) bool { return !egress.Reserved(peer) })
-	})
+	_ = s.place.InNetNS(liveness.Abort) // on a kernel that cannot, each ends at its next write
 }
 
 // socketHolders lists the processes whose sockets lead to the sandbox's servers: the link, and this one for tunnels.

@@ -14,13 +14,14 @@ import (
 	"lazaret/internal/proto/routerkeeper"
 	"lazaret/internal/version"
 	"lazaret/lazaret-launch/internal/network/trust"
+	"lazaret/lazaret-launch/internal/network/veth"
 	"lazaret/policy/egress"
 )
 
 // describe works out the router's set-up from the plan and the host, and gives the sandbox its share of it.
 func (s *Sidecar) describe() error {
 	e := s.Egress
-	s.setup = routerkeeper.Setup{Version: version.Version, Egress: egress.Config{Mode: e.Mode}}
+	s.setup = routerkeeper.Setup{Version: version.Version, Egress: egress.Config{Mode: e.Mode}, IPv6: veth.HostHasIPv6()}
 	resolvConf := "nameserver " + egress.Resolver.String() + "\n"
 	if e.Mode != egress.None {
 		host, err := hostAddresses()
@@ -34,7 +35,6 @@ func (s *Sidecar) describe() error {
 		if s.setup.Egress.OnLink, err = onLinkNetworks(); err != nil {
 			return fmt.Errorf("cannot list the host's networks: %w", err)
 		}
-		s.setup.IPv6 = slices.ContainsFunc(host, func(a netip.Addr) bool { return a.Is6() && a.IsGlobalUnicast() })
 		s.setup.Search = readResolvConf().search
 		hosts, _ := os.ReadFile("/etc/hosts") // no file, no entries
 		s.setup.Hosts = parseHosts(string(hosts))

@@ -13,11 +13,10 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"lazaret/internal/plan"
 	"lazaret/internal/proto/keeperinit"
 	"lazaret/lazaret-launch/internal/buildstep"
+	"lazaret/lazaret-launch/internal/network/veth"
 	"lazaret/lazaret-launch/internal/pidfd"
 	"lazaret/lazaret-launch/internal/podman"
 	"lazaret/lazaret-launch/internal/runtime/stage"
@@ -26,6 +25,9 @@ import (
 // buildScratch is in a build's directory.
 const buildScratch = "tmp"
 
+// The steps of a build take turns on one veth, and Podman's own downloads have another.
+const stepPeer, podmanPeer = 0, 1
+
 // Names on a build's stage.
 const (
 	buildInput   = "build"
@@ -33,10 +35,14 @@ const (
 	stepState    = "runsc"
 )
 
-// Build runs podman build in the stage's network namespace, with every RUN under gVisor, and returns when it has
+// Build runs podman build behind the stage's router, with every RUN under gVisor, and returns when it has
 // ended. Each step gets the stage's mounts and env. ctx ends it early.
 func (t Tools) Build(ctx context.Context, s *stage.Stage, spec podman.BuildSpec, env []string, output io.Writer) error {
 	rules, err := t.stageBuild(s, spec, env)
+	if err != nil {
+		return err
+	}
+	netns, err := s.Plug(podmanPeer)
 	if err != nil {
 		return err
 	}
@@ -58,9 +64,9 @@ func (t Tools) Build(ctx context.Context, s *stage.Stage, spec podman.BuildSpec,
 	// ADD downloads in Podman itself, which must then ask the router's resolver.
 	covers := map[string]string{"/etc/resolv.conf": rules.source("/etc/resolv.conf"),
 		"/etc/hosts": rules.source("/etc/hosts")}
-	prepare := func() error { return errors.Join(t.Limits.NarrowThread(), s.JoinNetwork(covers)) }
+	prepare := func() error { return errors.Join(t.Limits.NarrowThread(), stage.JoinNetwork(netns, covers)) }
 	t.Limits.Place(cmd)
-	if err := s.StartWithout(cmd, prepare, unix.CAP_NET_ADMIN, unix.CAP_NET_RAW); err != nil {
+	if err := s.StartAfter(cmd, prepare); err != nil {
 		return err
 	}
 	return cmd.Wait()
@@ -68,7 +74,7 @@ func (t Tools) Build(ctx context.Context, s *stage.Stage, spec podman.BuildSpec,
 
 // stageBuild puts the build's input and the rules for its steps on the stage.
 func (t Tools) stageBuild(s *stage.Stage, spec podman.BuildSpec, env []string) (stepRules, error) {
-	rules := stepRules{Runsc: t.Runsc, State: s.Path(stepState), NetNS: s.NetNS(), Env: env}
+	rules := stepRules{Runsc: t.Runsc, State: s.Path(stepState), IPv6: veth.HostHasIPv6(), Env: env}
 	rules.Context = filepath.Join(s.Path(buildInput), podman.BuildContext)
 	for _, name := range spec.Secrets {
 		rules.Targets = append(rules.Targets, "/run/secrets/"+name)
@@ -80,6 +86,9 @@ func (t Tools) stageBuild(s *stage.Stage, spec podman.BuildSpec, env []string) (
 		s.AddFile("/etc/hosts", []byte("127.0.0.1 localhost "+stepHostname+"\n::1 localhost\n")),
 	)
 	if err != nil {
+		return rules, err
+	}
+	if rules.NetNS, err = s.Plug(stepPeer); err != nil {
 		return rules, err
 	}
 	if rules.Mounts, err = s.Mounts(); err != nil {
@@ -98,7 +107,7 @@ func (t Tools) buildFlags(program, rules, dir string, spec podman.BuildSpec) []s
 		"--runtime", program, "--runtime-flag", strings.TrimPrefix(StepFlag, "--") + rules, "--cgroup-manager=cgroupfs",
 		"build", "--layers", "--force-rm", "--pull=never", "--http-proxy=false", "--tag", spec.Tag,
 		"--isolation=oci", // another would not call the runtime
-		"--network=host",  // which is the router's namespace here
+		"--network=host",  // which is podmanPeer's namespace here
 		"--format=docker", // the OCI format has no SHELL
 		"--security-opt=label=disable",
 	}

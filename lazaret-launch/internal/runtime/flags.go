@@ -78,9 +78,9 @@ type guestFiles struct {
 // guestFlags runs a container under gVisor.
 func (t Tools) guestFlags(c container, spec GuestSpec, files guestFiles) []string {
 	runsc := []string{
-		"--runtime-flag=ignore-cgroups", // rootless, runsc may not make one
-		"--runtime-flag=host-uds=open",  // for the sockets under /run/lazaret
-		"--runtime-flag=network=host",   // the router's namespace; gVisor's own stack would skip its rules
+		"--runtime-flag=ignore-cgroups",  // rootless, runsc may not make one
+		"--runtime-flag=host-uds=open",   // for the sockets under /run/lazaret
+		"--runtime-flag=network=sandbox", // its own stack, on a veth to the router
 		"--runtime-flag=overlay2=root:dir=" + files.scratch,
 		"--runtime-flag=allow-suid", // the owner is a user inside gVisor, not one of the host
 	}

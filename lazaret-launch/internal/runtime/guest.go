@@ -11,8 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"lazaret/internal/plan"
 	"lazaret/internal/state/dirs"
 	"lazaret/lazaret-launch/internal/pidfd"
@@ -32,6 +30,7 @@ type GuestSpec struct {
 	Mounts    []plan.Mount
 	// An overlay that sandboxes share needs a descriptor for each file that any of them caches.
 	SharesLayers bool
+	Peer         int // which veth it gets; see egress.Peers
 }
 
 // Guest is a container under gVisor, as Podman and the host's kernel see it.
@@ -45,7 +44,7 @@ type Guest struct {
 	kernel  *pidfd.Process // gVisor; nil until Hold
 }
 
-// StartGuest starts Podman, and does not wait for it. The container joins the stage's network namespace.
+// StartGuest starts Podman, and does not wait for it.
 func (t Tools) StartGuest(s *stage.Stage, spec GuestSpec) (*Guest, error) {
 	g := &Guest{runsc: t.Runsc, name: spec.Name, stage: s, limits: t.Limits, created: make(chan struct{})}
 	scratch := filepath.Join(spec.DataRoot, ".scratch")
@@ -55,15 +54,16 @@ func (t Tools) StartGuest(s *stage.Stage, spec GuestSpec) (*Guest, error) {
 	if err := s.Bind(scratch, g.file("scratch"), false); err != nil {
 		return nil, err
 	}
-	c := container{sandboxID: spec.SandboxID, name: spec.Name, netns: s.NetNS()}
+	netns, err := s.Plug(spec.Peer)
+	if err != nil {
+		return nil, err
+	}
+	c := container{sandboxID: spec.SandboxID, name: spec.Name, netns: netns}
 	files := guestFiles{scratch: s.Path(g.file("scratch")), pid: s.Path(g.file("pid")), id: s.Path(g.file("id"))}
 	// Podman is never interrupted: it cleans up after a failure, but not after being killed.
 	cmd := t.Command(context.Background(), t.guestFlags(c, spec, files)...)
 	t.Limits.Place(cmd)
-	wait, err := begin(cmd, func(cmd *exec.Cmd) error {
-		// From 20240916 runsc keeps CAP_NET_ADMIN if it has it, and a gVisor that was taken over could reroute.
-		return s.StartWithout(cmd, t.Limits.NarrowThread, unix.CAP_NET_ADMIN, unix.CAP_NET_RAW)
-	})
+	wait, err := begin(cmd, func(cmd *exec.Cmd) error { return s.StartAfter(cmd, t.Limits.NarrowThread) })
 	if err != nil {
 		return nil, err
 	}

@@ -14,6 +14,8 @@ import (
 	"lazaret/internal/plan"
 	"lazaret/internal/proto/keeperinit"
 	"lazaret/lazaret-launch/internal/buildstep"
+	"lazaret/lazaret-launch/internal/network/veth"
+	"lazaret/lazaret-launch/internal/runtime/stage"
 )
 
 // StepFlag, followed by the path of a build's rules, starts the arguments with which Podman calls the launcher as
@@ -27,6 +29,7 @@ type stepRules struct {
 	Runsc   string       `json:"runsc"`
 	State   string       `json:"state"` // runsc's directory
 	NetNS   string       `json:"netns"`
+	IPv6    bool         `json:"ipv6"`
 	Env     []string     `json:"env"`
 	Mounts  []plan.Mount `json:"mounts"`
 	Context string       `json:"context"`
@@ -109,7 +112,10 @@ func startStep(rulesPath, bundle, pidFile string) error {
 	if err != nil {
 		return err
 	}
-	network := "host" // as for a sandbox
+	if err := rules.readdress(); err != nil {
+		return err
+	}
+	network := "sandbox"
 	if step.Offline {
 		network = "none"
 	}
@@ -124,6 +130,16 @@ func startStep(rulesPath, bundle, pidFile string) error {
 		return err
 	}
 	return os.WriteFile(pidFile, []byte(strconv.Itoa(cmd.Process.Pid)), 0o600)
+}
+
+// readdress gives the veth back the addresses that the last step's runsc took.
+func (r stepRules) readdress() error {
+	netns, err := os.Open(r.NetNS)
+	if err != nil {
+		return err
+	}
+	defer netns.Close()
+	return stage.Within(netns, func() error { return veth.Address(stepPeer, r.IPv6) })
 }
 
 func readJSON[T stepRules | ociSpec](path string, into *T) error {

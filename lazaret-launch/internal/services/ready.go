@@ -48,7 +48,7 @@ func (s *service) awaitReady(ctx context.Context) error {
 	return err
 }
 
-func (s *service) listens() bool { return len(s.container.Guest.Listening()) > 0 }
+func (s *service) listens() bool { return len(s.container.Init.Listening()) > 0 }
 
 func (s *service) listenWait() time.Duration {
 	switch {

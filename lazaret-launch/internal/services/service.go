@@ -19,6 +19,7 @@ import (
 // service is one container of a Group.
 type service struct {
 	Spec
+	peer      int // see egress.Peers
 	container boot.Container
 	output    *output
 	ready     chan struct{} // closed once those that depend on it may start
@@ -57,7 +58,7 @@ func (s *service) boot(ctx context.Context, c Config) error {
 	}
 	spec := runtime.GuestSpec{
 		SandboxID: c.SandboxID, Name: runtime.ServiceName(c.SandboxID, s.Name), Hostname: s.Name,
-		Image: s.From.ID, User: cmp.Or(s.User, s.From.User), DataRoot: c.DataRoot, Mounts: mounts,
+		Image: s.From.ID, User: cmp.Or(s.User, s.From.User), DataRoot: c.DataRoot, Mounts: mounts, Peer: s.peer,
 	}
 	return s.container.Start(ctx, c.Tools, annex, spec, func(error) {}) // its session ends too, and that is watched
 }

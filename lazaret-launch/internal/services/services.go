@@ -1,7 +1,7 @@
 // Package services runs the databases and other servers of a project beside one sandbox.
 //
-// Each has a gVisor of its own in the sandbox's network namespace, so the same rules hold for it and it answers on the
-// sandbox's loopback. It sees nothing of the secrets or the broker, and of the project only copies. From a service
+// Each has a gVisor of its own behind the sandbox's router, so the same rules hold for it. The inits make it answer on
+// the sandbox's loopback. It sees nothing of the secrets or the broker, and of the project only copies. From a service
 // the keeper takes init's reports, and output that goes to a log as plain text.
 package services
 
@@ -17,7 +17,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"lazaret/internal/fail"
-	"lazaret/lazaret-launch/internal/network/forward"
+	"lazaret/internal/plan"
+	"lazaret/lazaret-launch/internal/console"
 	"lazaret/lazaret-launch/internal/persist/own"
 	"lazaret/lazaret-launch/internal/runtime"
 	"lazaret/lazaret-launch/internal/runtime/stage"
@@ -33,6 +34,7 @@ type Config struct {
 	Store     own.Store
 	Tools     runtime.Tools
 	Stage     *stage.Stage
+	HostPorts []plan.Port
 	// AddBasics gives a container its init and the files that name hosts.
 	AddBasics func(*stage.Stage) error
 	Note      func(line string)
@@ -45,7 +47,8 @@ type Group struct {
 	Config
 	services []*service
 	booting  errgroup.Group
-	forwards []*forward.Port
+	sandbox  *console.Init
+	sharing  sync.Mutex // keeps the calls of sharePorts in order
 	paused   atomic.Bool
 	running  context.Context // ends when Stop begins
 	stop     context.CancelFunc
@@ -55,8 +58,8 @@ type Group struct {
 func Boot(ctx context.Context, c Config) *Group {
 	g := &Group{Config: c}
 	g.running, g.stop = context.WithCancel(context.Background())
-	for _, spec := range c.Specs {
-		g.services = append(g.services, &service{Spec: spec, ready: make(chan struct{})})
+	for index, spec := range c.Specs {
+		g.services = append(g.services, &service{Spec: spec, peer: 1 + index, ready: make(chan struct{})})
 	}
 	makeStorage := sync.OnceValue(func() error { return g.makeStorage(ctx) })
 	for _, s := range g.services {
@@ -74,39 +77,19 @@ func Boot(ctx context.Context, c Config) *Group {
 }
 
 // Start returns when every service is ready. The network's rules must be in place.
-func (g *Group) Start(ctx context.Context) error {
+func (g *Group) Start(ctx context.Context, sandbox *console.Init) error {
 	if err := g.booting.Wait(); err != nil {
 		return err
 	}
-	if err := g.forwardPorts(); err != nil {
-		return err
-	}
+	g.sandbox = sandbox
+	g.sharePorts()
+	go g.followPorts(sandbox)
 	starting, ctx := errgroup.WithContext(ctx)
 	for _, s := range g.services {
+		go g.followPorts(s.container.Init)
 		starting.Go(func() error { return g.start(ctx, s) })
 	}
 	return starting.Wait()
-}
-
-func (g *Group) forwardPorts() error {
-	for _, s := range g.services {
-		for _, port := range s.Ports {
-			if port.Host == port.Inner {
-				continue
-			}
-			err := g.Stage.InNetNS(func() error {
-				open, err := forward.Open(port, g.Stage.Dial)
-				if err == nil {
-					g.forwards = append(g.forwards, open)
-				}
-				return err
-			})
-			if err != nil {
-				return fail.New(fmt.Sprintf("service %s cannot answer on port %d", s.Name, port.Host), roster.OnePort)
-			}
-		}
-	}
-	return nil
 }
 
 func (g *Group) start(ctx context.Context, s *service) error {
@@ -140,6 +123,7 @@ func (g *Group) start(ctx context.Context, s *service) error {
 	default:
 		go g.watch(s)
 	}
+	g.sharePorts()
 	close(s.ready)
 	return nil
 }
@@ -167,7 +151,7 @@ func (g *Group) failure(s *service, what string) error {
 func (g *Group) portsOfOthers(s *service) string {
 	var taken []string
 	for _, other := range g.services {
-		for _, port := range other.container.Guest.Listening() {
+		for _, port := range other.container.Init.Listening() {
 			if other != s {
 				taken = append(taken, fmt.Sprintf("service %s has port %d", other.Name, port))
 			}
@@ -202,9 +186,6 @@ func (g *Group) eachRunning(do func(*runtime.Guest) error) error {
 func (g *Group) Stop() error {
 	g.stop()
 	_ = g.booting.Wait() // Start has reported it, or the launch had failed already
-	for _, open := range g.forwards {
-		open.Close()
-	}
 	patience := stopGrace
 	if g.paused.Load() {
 		patience = 0

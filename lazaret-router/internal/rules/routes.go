@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"slices"
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
+	"lazaret/internal/proto/routerkeeper"
 	"lazaret/policy/egress"
 )
 
@@ -23,9 +25,9 @@ func installRoutes(c Config) error {
 		return fmt.Errorf("lo: %w", err)
 	}
 	linkIndex := 0
-	if c.Link != "" {
+	if c.HasLink {
 		if linkIndex, err = raiseLink(handle, c); err != nil {
-			return fmt.Errorf("%s: %w", c.Link, err)
+			return fmt.Errorf("%s: %w", routerkeeper.Interface, err)
 		}
 	}
 	for _, route := range routes(c, linkIndex) {
@@ -37,12 +39,16 @@ func installRoutes(c Config) error {
 }
 
 func routes(c Config, linkIndex int) (list []*netlink.Route) {
-	// No match denies. These come first, so that an entry for everything replaces them.
-	entries := []egress.Entry{
-		{Prefix: netip.PrefixFrom(netip.IPv4Unspecified(), 0)},
-		{Prefix: netip.PrefixFrom(netip.IPv6Unspecified(), 0)},
+	// No match denies. These yield to an entry for everything, and are back in force when a link that dies takes it along.
+	const lastResort = 1 << 16
+	for _, unspecified := range []netip.Addr{netip.IPv4Unspecified(), netip.IPv6Unspecified()} {
+		if unspecified.Is4() || c.IPv6 {
+			fallback := route(egress.Entry{Prefix: netip.PrefixFrom(unspecified, 0)}, linkIndex)
+			fallback.Priority = lastResort
+			list = append(list, fallback)
+		}
 	}
-	entries = append(entries, c.Policy.ByName.Entries()...)
+	entries := slices.Clone(c.Policy.ByName.Entries())
 	for _, port := range c.Policy.Ports { // a route knows no ports, so the table alone closes the others
 		entries = append(entries, egress.Entry{Prefix: only(port.Addr()), Allow: true})
 	}
@@ -55,9 +61,9 @@ func routes(c Config, linkIndex int) (list []*netlink.Route) {
 }
 
 func raiseLink(handle *netlink.Handle, c Config) (index int, err error) {
-	link, err := handle.LinkByName(c.Link)
+	link, err := handle.LinkByName(routerkeeper.Interface)
 	if err == nil {
-		err = handle.LinkSetMTU(link, c.MTU)
+		err = handle.LinkSetMTU(link, routerkeeper.MTU)
 	}
 	if err == nil {
 		err = handle.LinkSetUp(link)
@@ -87,15 +93,15 @@ func routable(prefix netip.Prefix, ipv6 bool) bool {
 // route makes a denied range local, not a blackhole: a packet without a route never meets the table, and so would be
 // neither reported nor redirected.
 func route(entry egress.Entry, linkIndex int) *netlink.Route {
-	gateway, source := egress.Gateway4, net.IPv4(127, 0, 0, 1)
+	gateway := egress.Gateway4
 	if entry.Prefix.Addr().Is6() {
-		gateway, source = egress.Gateway6, net.IPv6loopback
+		gateway = egress.Gateway6
 	}
 	if entry.Allow {
 		return &netlink.Route{Dst: ipNet(entry.Prefix), LinkIndex: linkIndex, Gw: gateway.AsSlice()}
 	}
 	return &netlink.Route{
-		Dst: ipNet(entry.Prefix), LinkIndex: loopbackIndex, Src: source,
+		Dst: ipNet(entry.Prefix), LinkIndex: loopbackIndex,
 		Type: unix.RTN_LOCAL, Scope: netlink.SCOPE_HOST, Table: unix.RT_TABLE_MAIN,
 	}
 }

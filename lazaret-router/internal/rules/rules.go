@@ -6,7 +6,6 @@ package rules
 
 import (
 	"fmt"
-	"net/netip"
 
 	"lazaret/policy/egress"
 )
@@ -14,12 +13,10 @@ import (
 // Config is what Install needs.
 type Config struct {
 	Policy    egress.Policy
-	RouterUID uint32
-	Link      string // the interface that leads out; "" for none
-	MTU       int
+	HasLink   bool // an interface leads out
 	IPv6      bool
-	DNS       netip.AddrPort // the router's listeners, on the loopback
-	Proxy     netip.AddrPort
+	DNSPort   uint16 // of the router's listeners
+	ProxyPort uint16
 	// Installed says that an earlier router put this very table in. It stays untouched, so it is never open.
 	Installed bool
 }

@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"net/netip"
 	"slices"
 
 	"github.com/google/nftables"
@@ -16,16 +15,15 @@ const (
 	// elementsPerMessage keeps a set's elements within the 16-bit length of a netlink attribute.
 	elementsPerMessage = 500
 	// portsPerTransaction is how many ports have rules that fit in the socket's buffer beside all the others.
-	portsPerTransaction = 16
+	portsPerTransaction = 4
 	// logRate and logBurst bound the refusals that the kernel reports, in packets a second.
 	logRate, logBurst = 100, 200
 )
 
-// own is what the sandbox may reach on the loopback interface: itself.
-var own = []netip.Prefix{
-	netip.MustParsePrefix("127.0.0.0/8"), netip.PrefixFrom(egress.Guest4.Addr(), 32),
-	netip.MustParsePrefix("::1/128"), netip.MustParsePrefix("fe80::/10"), egress.Guest6.Masked(),
-}
+// beforeReassembly is ahead of the hook that joins fragments, at -400, so that a forged one joins no other peer's.
+var beforeReassembly = nftables.ChainPriorityRef(-450)
+
+const tcp, udp = unix.IPPROTO_TCP, unix.IPPROTO_UDP
 
 // transaction is what writeTable needs of an nftables.Conn.
 type transaction interface {
@@ -53,61 +51,38 @@ func installTable(c Config, logged bool) error {
 	return writeTable(conn, c, logged)
 }
 
-// writeTable may take several transactions, as the link is still down. Each comment gives the rule in nft's syntax.
+// writeTable may take several transactions, as nothing runs inside yet and the link is still down.
+// docs/review/router.md shows the result in nft's syntax.
 func writeTable(conn transaction, c Config, logged bool) error {
 	t := &table{conn: conn, table: conn.AddTable(&nftables.Table{Family: nftables.TableFamilyINet, Name: "lazaret"})}
+	t.writeEntry()
+	t.writeTranslation(c)
+	judge := t.writeJudge(c, logged)
 
-	// A socket that is bound to the link is not redirected, or its packets would cross it addressed to 127.0.0.1.
-	names := t.chain("names", nftables.ChainTypeNAT, nftables.ChainPriorityNATDest, nftables.ChainPolicyAccept)
-	resolver := netip.PrefixFrom(egress.Resolver, 32)
-	for _, protocol := range []byte{unix.IPPROTO_UDP, unix.IPPROTO_TCP} {
-		// oif lo ip daddr RESOLVER th dport 53 redirect to :DNS
-		t.rule(names, viaLoopback(), to(resolver), over(protocol), toPort(portDNS), redirect(c.DNS.Port()))
-	}
-	// oif lo ip daddr SYNTHETIC meta l4proto tcp redirect to :PROXY
-	t.rule(names, viaLoopback(), to(egress.Synthetic), over(unix.IPPROTO_TCP), redirect(c.Proxy.Port()))
+	forward := t.filter("forward", nftables.ChainHookForward, nftables.ChainPriorityFilter)
+	t.rule(forward, fromPeers(), toPeers(), accept())
+	t.rule(forward, fromPeers(), goTo(judge)) // every packet, whatever came before it
+	t.rule(forward, known(), accept())
 
-	refuse := conn.AddChain(&nftables.Chain{Table: t.table, Name: "refuse"})
-	if logged {
-		t.rule(refuse, report()) // limit rate 100/second log group 1
-	}
-	t.rule(refuse, over(unix.IPPROTO_TCP), reject(unix.NFT_REJECT_TCP_RST, 0))
-	t.rule(refuse, reject(unix.NFT_REJECT_ICMPX_UNREACH, unix.NFT_REJECT_ICMPX_ADMIN_PROHIBITED))
+	input := t.filter("input", nftables.ChainHookInput, nftables.ChainPriorityFilter)
+	t.rule(input, fromPeers(), to(only(egress.Hub4)), over(tcp), accept()) // the router, and the keeper's host_ports
+	t.rule(input, fromPeers(), to(only(egress.Hub4)), over(udp), toPort(c.DNSPort), accept())
+	t.rule(input, fromPeers(), goTo(judge)) // what has no route to the link comes here
+	t.rule(input, known(), accept())
 
-	output := t.chain("output", nftables.ChainTypeFilter, nftables.ChainPriorityFilter, nftables.ChainPolicyDrop)
-	// tcp flags & syn == 0 ct state established accept. The last packets of a connection have no owner to match, and
-	// every SYN is judged anew, so the sandbox cannot take over an entry that the router left.
-	t.rule(output, over(unix.IPPROTO_TCP), withoutSYN(), established(), accept())
-	for _, prefix := range own {
-		t.rule(output, viaLoopback(), to(prefix), accept()) // oif lo ip daddr OWN accept
-	}
+	output := t.filter("output", nftables.ChainHookOutput, nftables.ChainPriorityFilter)
+	t.rule(output, known(), accept())
+	t.rule(output, inState(expr.CtStateBitINVALID), drop())
+	t.rule(output, toPeers(), ownedBy(0), over(tcp), accept()) // the keeper, for published ports
 	const solicitation, advertisement = 135, 136
-	for _, kind := range []byte{solicitation, advertisement} {
-		t.rule(output, over(unix.IPPROTO_ICMPV6), icmpType(kind), accept()) // only the kernel can send these
+	for _, kind := range []byte{solicitation, advertisement} { // with the link: a peer's never get this far
+		t.rule(input, icmp(unix.IPPROTO_ICMPV6, kind), accept())
+		t.rule(output, icmp(unix.IPPROTO_ICMPV6, kind), accept())
 	}
 	for _, in := range t.sets("by_name", c.Policy.ByName) {
-		// meta skuid ROUTER oif != lo meta l4proto tcp ip daddr @by_name accept. Under runsc 20240916 to 20251215 the
-		// sandbox can give itself an address, and must not be taken for the server that has it.
-		t.rule(output, ownedBy(c.RouterUID), viaLink(), over(unix.IPPROTO_TCP), in, accept())
+		t.rule(output, toLink(), over(tcp), in, accept())
 	}
-	if c.Policy.Mode != egress.Default {
-		// th dport 53 goto refuse: a resolver inside allow_egress would carry any name out.
-		t.rule(output, over(unix.IPPROTO_UDP), toPort(portDNS), goTo(refuse))
-		t.rule(output, over(unix.IPPROTO_TCP), toPort(portDNS), goTo(refuse))
-	}
-	for _, in := range t.sets("direct", c.Policy.Direct) {
-		t.rule(output, in, accept()) // ip daddr @direct accept
-	}
-	for _, port := range c.Policy.Ports {
-		for _, protocol := range []byte{unix.IPPROTO_UDP, unix.IPPROTO_TCP} {
-			// oif != lo ip daddr ADDRESS th dport PORT accept
-			t.rule(output, viaLink(), to(only(port.Addr())), over(protocol), toPort(port.Port()), accept())
-		}
-		if len(c.Policy.Ports) > portsPerTransaction && t.err == nil {
-			t.err = conn.Flush()
-		}
-	}
-	t.rule(output, goTo(refuse))
+	t.rule(output, toLink(), goTo(judge))
 
 	if t.err != nil {
 		return t.err
@@ -115,11 +90,91 @@ func writeTable(conn transaction, c Config, logged bool) error {
 	return conn.Flush()
 }
 
-func (t *table) chain(name string, kind nftables.ChainType, priority *nftables.ChainPriority,
-	policy nftables.ChainPolicy,
-) *nftables.Chain {
+// writeEntry drops what a peer could send only with a raw socket. From here on, a source address proves its veth.
+func (t *table) writeEntry() {
+	sources := t.filter("sources", nftables.ChainHookPrerouting, beforeReassembly)
+	t.rule(sources, notFromPeers(), accept())
+	for peer := range egress.Peers {
+		t.rule(sources, fromPeer(peer), from(egress.Peer4(peer)), accept())
+		t.rule(sources, fromPeer(peer), from(egress.Peer6(peer)), accept())
+	}
+
+	protocols := t.filter("protocols", nftables.ChainHookPrerouting, nftables.ChainPriorityMangle)
+	t.rule(protocols, notFromPeers(), accept())
+	t.rule(protocols, inState(expr.CtStateBitINVALID), drop()) // it would not be translated
+	t.rule(protocols, over(tcp), accept())
+	t.rule(protocols, over(udp), accept())
+	const echo4, reply4, echo6, reply6 = 8, 0, 128, 129
+	t.rule(protocols, icmp(unix.IPPROTO_ICMP, echo4), accept())
+	t.rule(protocols, icmp(unix.IPPROTO_ICMP, reply4), accept())
+	t.rule(protocols, icmp(unix.IPPROTO_ICMPV6, echo6), accept())
+	t.rule(protocols, icmp(unix.IPPROTO_ICMPV6, reply6), accept())
+}
+
+// writeTranslation leads names to the router, and gives all that leaves the one address that the link knows.
+func (t *table) writeTranslation(c Config) {
+	names := t.translation("names", nftables.ChainHookPrerouting, nftables.ChainPriorityNATDest)
+	for _, protocol := range []byte{udp, tcp} {
+		t.rule(names, fromPeers(), to(only(egress.Resolver)), over(protocol), toPort(portDNS), redirect(c.DNSPort))
+	}
+	t.rule(names, fromPeers(), to(egress.Synthetic), over(tcp), redirect(c.ProxyPort))
+
+	leave := t.translation("leave", nftables.ChainHookPostrouting, nftables.ChainPriorityNATSource)
+	t.rule(leave, toLink(), rewriteSource(egress.Guest4.Addr()))
+	t.rule(leave, toLink(), rewriteSource(egress.Guest6.Addr()))
+}
+
+// writeJudge returns the chain that applies the address rules.
+func (t *table) writeJudge(c Config, logged bool) *nftables.Chain {
+	bounce := t.chain("bounce")
+	t.rule(bounce, over(tcp), reject(unix.NFT_REJECT_TCP_RST, 0))
+	t.rule(bounce, reject(unix.NFT_REJECT_ICMPX_UNREACH, unix.NFT_REJECT_ICMPX_PORT_UNREACH)) // gVisor's UDP heeds no other
+
+	refuse := t.chain("refuse")
+	if logged {
+		t.rule(refuse, report())
+	}
+	t.rule(refuse, goTo(bounce))
+
+	allow := t.chain("allow")
+	t.rule(allow, toLink(), accept())
+	t.rule(allow, goTo(bounce)) // the link has died
+
+	judge := t.chain("judge")
+	if c.Policy.Mode != egress.Default { // a resolver inside allow_egress would carry any name out
+		t.rule(judge, over(udp), toPort(portDNS), goTo(refuse))
+		t.rule(judge, over(tcp), toPort(portDNS), goTo(refuse))
+	}
+	for _, in := range t.sets("direct", c.Policy.Direct) {
+		t.rule(judge, in, goTo(allow))
+	}
+	for _, port := range c.Policy.Ports {
+		for _, protocol := range []byte{udp, tcp} {
+			t.rule(judge, to(only(port.Addr())), over(protocol), toPort(port.Port()), goTo(allow))
+		}
+		if len(c.Policy.Ports) > portsPerTransaction && t.err == nil {
+			t.err = t.conn.Flush()
+		}
+	}
+	t.rule(judge, goTo(refuse))
+	return judge
+}
+
+func (t *table) chain(name string) *nftables.Chain {
+	return t.conn.AddChain(&nftables.Chain{Table: t.table, Name: name})
+}
+
+// filter drops what no rule accepts.
+func (t *table) filter(name string, hook *nftables.ChainHook, priority *nftables.ChainPriority) *nftables.Chain {
+	policy := nftables.ChainPolicyDrop
 	return t.conn.AddChain(&nftables.Chain{
-		Table: t.table, Name: name, Type: kind, Hooknum: nftables.ChainHookOutput, Priority: priority, Policy: &policy,
+		Table: t.table, Name: name, Type: nftables.ChainTypeFilter, Hooknum: hook, Priority: priority, Policy: &policy,
+	})
+}
+
+func (t *table) translation(name string, hook *nftables.ChainHook, priority *nftables.ChainPriority) *nftables.Chain {
+	return t.conn.AddChain(&nftables.Chain{
+		Table: t.table, Name: name, Type: nftables.ChainTypeNAT, Hooknum: hook, Priority: priority,
 	})
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/google/nftables/expr"
 	"golang.org/x/sys/unix"
 
+	"lazaret/internal/proto/routerkeeper"
 	"lazaret/policy/egress"
 )
 
@@ -39,21 +40,46 @@ func (k *kernel) SetAddElements(s *nftables.Set, elements []nftables.SetElement)
 type attempt struct {
 	to       string
 	protocol byte
-	uid      uint32
-	loopback bool
+	in, out  string // interfaces; the router's own packets come in on none
+	from     string // if not the sandbox's address
 }
 
-// run returns "accept", "redirect", "reject" or, at the chain's end, "".
+// hooks lists the chains that the packet meets.
+func (a attempt) hooks() []string {
+	switch {
+	case a.in == "":
+		return []string{"output"}
+	case a.out == "":
+		return []string{"sources", "protocols", "names", "input"}
+	}
+	return []string{"sources", "protocols", "names", "forward"}
+}
+
+// judge returns "accept", "redirect", "reject" or "drop".
+func (k *kernel) judge(a attempt) string {
+	for _, chain := range a.hooks() {
+		verdict := k.run(chain, a)
+		if verdict != "accept" && (verdict != "" || chain != "names") {
+			return cmp.Or(verdict, "drop")
+		}
+	}
+	return "accept"
+}
+
+// run returns "" at the chain's end.
 func (k *kernel) run(chain string, a attempt) string {
 	to := netip.MustParseAddrPort(a.to)
-	family, network := byte(unix.NFPROTO_IPV4), append(make([]byte, 16), to.Addr().AsSlice()...)
+	family, network, from := byte(unix.NFPROTO_IPV4), append([]byte{0x45}, make([]byte, 11)...), egress.Peer4(0)
 	if to.Addr().Is6() {
-		family, network = unix.NFPROTO_IPV6, append(make([]byte, 24), to.Addr().AsSlice()...)
+		family, network, from = unix.NFPROTO_IPV6, make([]byte, 8), egress.Peer6(0)
 	}
-	transport := append(binary.BigEndian.AppendUint16(make([]byte, 2), to.Port()), 0, 0, 0, 0, 0, 0, 0, 0, 0, 2) // SYN
+	from = netip.MustParseAddr(cmp.Or(a.from, from.String()))
+	network = slices.Concat(network, from.AsSlice(), to.Addr().AsSlice())
+	transport := binary.BigEndian.AppendUint16([]byte{134, 0}, to.Port()) // as ICMPv6, a router advertisement
+	name := func(text string) []byte { return append([]byte(text), make([]byte, unix.IFNAMSIZ)...) }
 	metas := map[expr.MetaKey][]byte{
-		expr.MetaKeyNFPROTO: {family}, expr.MetaKeyL4PROTO: {a.protocol}, expr.MetaKeySKUID: native(a.uid),
-		expr.MetaKeyOIF: native(map[bool]uint32{true: loopbackIndex, false: 2}[a.loopback]),
+		expr.MetaKeyNFPROTO: {family}, expr.MetaKeyL4PROTO: {a.protocol}, expr.MetaKeySKUID: native(routerkeeper.UID),
+		expr.MetaKeyIIFNAME: name(a.in), expr.MetaKeyOIFNAME: name(a.out),
 	}
 	headers := map[expr.PayloadBase][]byte{expr.PayloadBaseNetworkHeader: network, expr.PayloadBaseTransportHeader: transport}
 	for _, rule := range k.rules[chain] {
@@ -62,6 +88,8 @@ func (k *kernel) run(chain string, a attempt) string {
 			switch e := rule[i].(type) {
 			case *expr.Meta:
 				value = metas[e.Key]
+			case *expr.Ct:
+				value = native(expr.CtStateBitNEW)
 			case *expr.Payload:
 				value = slices.Clone(headers[e.Base][e.Offset:][:e.Len])
 			case *expr.Bitwise:
@@ -69,7 +97,7 @@ func (k *kernel) run(chain string, a attempt) string {
 					value[at] &= e.Mask[at]
 				}
 			case *expr.Cmp:
-				matches = bytes.Equal(value, e.Data) == (e.Op == expr.CmpOpEq)
+				matches = bytes.HasPrefix(value, e.Data) == (e.Op == expr.CmpOpEq)
 			case *expr.Lookup:
 				matches = k.holds(e.SetName, value)
 			case *expr.Redir:
@@ -80,7 +108,7 @@ func (k *kernel) run(chain string, a attempt) string {
 				if e.Kind == expr.VerdictGoto {
 					return k.run(e.Chain, a)
 				}
-				return "accept"
+				return map[expr.VerdictKind]string{expr.VerdictAccept: "accept", expr.VerdictDrop: "drop"}[e.Kind]
 			}
 		}
 	}
@@ -95,8 +123,6 @@ func (k *kernel) holds(set string, key []byte) (inside bool) {
 	}
 	return inside
 }
-
-const routerUID = 7
 
 func listedConfig(t *testing.T) Config {
 	prefixes := func(texts ...string) (list []netip.Prefix) {
@@ -113,7 +139,7 @@ func listedConfig(t *testing.T) Config {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return Config{Policy: policy, RouterUID: routerUID, IPv6: true}
+	return Config{Policy: policy, IPv6: true}
 }
 
 func TestTheTableJudgesAsThePolicyDoes(t *testing.T) {
@@ -121,30 +147,41 @@ func TestTheTableJudgesAsThePolicyDoes(t *testing.T) {
 	if err := writeTable(k, listedConfig(t), true); err != nil {
 		t.Fatal(err)
 	}
-	const tcp, udp = unix.IPPROTO_TCP, unix.IPPROTO_UDP
+	const box, service, link = "peer0", "peer1", routerkeeper.Interface
 	named := netip.AddrPortFrom(egress.Synthetic.Addr().Next(), 443).String()
 	for a, want := range map[attempt]string{
-		{"203.0.113.1:443", tcp, 0, false}:           "reject",
-		{"203.0.113.1:443", tcp, routerUID, false}:   "accept",
-		{"[2001:db8::1]:443", tcp, routerUID, false}: "accept",
-		{"203.0.113.1:443", udp, routerUID, false}:   "reject",
-		{"203.0.113.1:443", tcp, routerUID, true}:    "reject",
-		{"10.0.0.1:443", tcp, routerUID, false}:      "reject",
-		{"10.1.2.3:443", udp, 0, false}:              "accept",
-		{"10.1.2.3:53", udp, 0, false}:               "reject",
-		{"10.2.0.1:5432", tcp, 0, false}:             "accept",
-		{"[fd12::1]:5432", udp, 0, false}:            "accept",
-		{"10.2.0.1:5433", tcp, 0, false}:             "reject",
-		{"10.2.0.1:5433", tcp, routerUID, false}:     "reject",
-		{"10.2.0.2:5432", tcp, 0, false}:             "reject",
-		{"127.0.0.1:80", tcp, 0, true}:               "accept",
-		{"127.0.0.1:80", tcp, 0, false}:              "reject",
-		{"198.19.64.53:53", udp, 0, true}:            "redirect",
-		{named, tcp, 0, true}:                        "redirect",
-		{named, udp, 0, true}:                        "reject",
-		{named, tcp, routerUID, false}:               "reject",
+		{"203.0.113.1:443", tcp, box, link, ""}:  "reject",
+		{"203.0.113.1:443", tcp, "", link, ""}:   "accept",
+		{"[2001:db8::1]:443", tcp, "", link, ""}: "accept",
+		{"203.0.113.1:443", udp, "", link, ""}:   "reject",
+		{"10.0.0.1:443", tcp, "", link, ""}:      "reject",
+		{"10.1.2.3:443", udp, box, link, ""}:     "accept",
+		{"10.1.2.3:443", udp, box, "", ""}:       "reject", // the link has died
+		{"10.1.2.3:53", udp, box, link, ""}:      "reject",
+		{"10.2.0.1:5432", tcp, box, link, ""}:    "accept",
+		{"[fd12::1]:5432", udp, box, link, ""}:   "accept",
+		{"10.2.0.1:5433", tcp, box, link, ""}:    "reject",
+		{"10.2.0.1:5433", tcp, "", link, ""}:     "reject",
+		{"10.2.0.2:5432", tcp, box, link, ""}:    "reject",
+		{"127.0.0.1:80", tcp, box, link, ""}:     "reject",
+		{"198.19.64.53:53", udp, box, "", ""}:    "redirect",
+		{named, tcp, box, "", ""}:                "redirect",
+		{named, udp, box, "", ""}:                "reject",
+		{named, tcp, "", link, ""}:               "reject",
+
+		{"198.19.66.3:80", tcp, box, service, ""}:            "accept",
+		{"198.19.66.1:80", tcp, box, "", ""}:                 "accept",
+		{"198.19.66.1:80", tcp, service, "", "198.19.66.3"}:  "accept",
+		{"198.19.66.1:80", tcp, service, "", ""}:             "drop", // as the sandbox
+		{"198.19.66.1:80", tcp, "peer10", "", "198.19.66.3"}: "drop",
+		{"198.19.66.2:80", tcp, service, box, "198.19.66.1"}: "drop", // as the keeper
+		{"198.19.66.2:80", tcp, "", box, ""}:                 "drop",
+		{"198.19.66.2:80", tcp, link, box, "203.0.113.1"}:    "drop",
+		{"198.19.65.100:64954", tcp, link, "", "10.1.2.3"}:   "drop",
+		{"10.1.2.3:443", unix.IPPROTO_GRE, box, link, ""}:    "drop",
+		{"[ff02::1]:0", unix.IPPROTO_ICMPV6, box, "", ""}:    "drop",
 	} {
-		if got := cmp.Or(k.run("names", a), k.run("output", a)); got != want {
+		if got := k.judge(a); got != want {
 			t.Errorf("%+v: %q, want %q", a, got, want)
 		}
 	}

@@ -17,12 +17,13 @@ import (
 // maxConnections is per port. A sandbox that never answers can hold no more of the keeper's descriptors.
 const maxConnections = 512
 
-const dialTimeout = 5 * time.Second
+// DialTimeout bounds each attempt to connect.
+const DialTimeout = 5 * time.Second
 
 // Port is one forwarded port.
 type Port struct {
 	target     uint16
-	dial       func(address string) (net.Conn, error)
+	dial       func(port uint16) (net.Conn, error)
 	admits     func(client net.Conn) bool // may be nil
 	unanswered func()                     // may be nil
 	listeners  []net.Listener
@@ -30,21 +31,20 @@ type Port struct {
 }
 
 // Open publishes a port of the sandbox on the host. dial connects inside the sandbox.
-func Open(port plan.Port, dial func(address string) (net.Conn, error)) (*Port, error) {
+func Open(port plan.Port, dial func(port uint16) (net.Conn, error)) (*Port, error) {
 	p := &Port{target: port.Inner, dial: dial}
-	if err := p.listen(port.Host); err != nil {
+	if err := p.listen(loopbacks(port.Host)...); err != nil {
 		return nil, explain(port, err)
 	}
 	return p, nil
 }
 
-// OpenHost makes a port of the host answer inside the sandbox. inside runs a job in the sandbox's network namespace.
+// OpenHost makes a port of the host answer to the sandbox's init. inside runs a job in the router's network namespace.
 // admits judges each client, and unanswered is told when nothing listens on the host.
 func OpenHost(port plan.Port, inside func(job func() error) error, admits func(client net.Conn) bool, unanswered func(),
 ) (*Port, error) {
-	p := &Port{target: port.Host, admits: admits, unanswered: unanswered}
-	p.dial = func(address string) (net.Conn, error) { return net.DialTimeout("tcp", address, dialTimeout) }
-	if err := inside(func() error { return p.listen(port.Inner) }); err != nil {
+	p := &Port{target: port.Host, dial: DialHost, admits: admits, unanswered: unanswered}
+	if err := inside(func() error { return p.listen(fmt.Sprint(":", port.Inner)) }); err != nil {
 		return nil, fail.Hint(fmt.Errorf("cannot open port %d of the host inside the sandbox: %w", port.Host, err),
 			fmt.Sprintf(`give it another port inside, as in host_ports = ["%d:%d"]`,
 				port.Host, 10000+port.Inner%50000))
@@ -52,10 +52,19 @@ func OpenHost(port plan.Port, inside func(job func() error) error, admits func(c
 	return p, nil
 }
 
-// listen takes both loopback addresses, since "localhost" may mean either.
-func (p *Port) listen(port uint16) error {
-	p.slots = make(chan struct{}, maxConnections)
+// DialHost connects to a port of the host's loopback.
+func DialHost(port uint16) (conn net.Conn, err error) {
 	for _, address := range loopbacks(port) {
+		if conn, err = net.DialTimeout("tcp", address, DialTimeout); err == nil {
+			break
+		}
+	}
+	return conn, err
+}
+
+func (p *Port) listen(addresses ...string) error {
+	p.slots = make(chan struct{}, maxConnections)
+	for _, address := range addresses {
 		listener, err := net.Listen("tcp", address)
 		switch {
 		case err == nil:
@@ -69,6 +78,7 @@ func (p *Port) listen(port uint16) error {
 	return nil
 }
 
+// loopbacks returns both addresses, since "localhost" may mean either.
 func loopbacks(port uint16) []string {
 	return []string{fmt.Sprintf("127.0.0.1:%d", port), fmt.Sprintf("[::1]:%d", port)}
 }
@@ -118,11 +128,9 @@ func (p *Port) carry(client net.Conn) {
 		stream.Reset(client)
 		return
 	}
-	for _, address := range loopbacks(p.target) {
-		if server, err := p.dial(address); err == nil {
-			stream.Join(client, server)
-			return
-		}
+	if server, err := p.dial(p.target); err == nil {
+		stream.Join(client, server)
+		return
 	}
 	if p.unanswered != nil {
 		p.unanswered()

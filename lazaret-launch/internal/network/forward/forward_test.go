@@ -48,7 +48,7 @@ func greeting(p *Port) string {
 func here(job func() error) error { return job() }
 
 func TestAPublishedPortIsCarriedUntilItIsClosed(t *testing.T) {
-	p, err := Open(plan.Port{Inner: portOf(greeter(t))}, func(address string) (net.Conn, error) { return net.Dial("tcp", address) })
+	p, err := Open(plan.Port{Inner: portOf(greeter(t))}, DialHost)
 	if err != nil {
 		t.Fatal(err)
 	}

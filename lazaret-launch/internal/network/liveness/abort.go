@@ -4,85 +4,65 @@ import (
 	"encoding/binary"
 	"errors"
 	"net/netip"
-	"os"
 	"slices"
-	"syscall"
 
+	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
+
+	"lazaret/lazaret-launch/internal/network/veth"
+	"lazaret/policy/egress"
 )
 
-// From linux/inet_diag.h. A request and an answer describe a socket in the same 48 bytes.
-const (
-	idSize      = 48
-	idInAnswer  = 4
-	peerInID    = 20
-	sockDestroy = 21
-	// openStates are ESTABLISHED, FIN_WAIT1, FIN_WAIT2 and CLOSE_WAIT.
-	openStates = 1<<1 | 1<<4 | 1<<5 | 1<<8
-)
-
-// Abort resets each TCP connection of the calling thread's network namespace whose peer crossed says so of.
-// It is for those that went through a link that has died. It needs CAP_NET_ADMIN, and CONFIG_INET_DIAG_DESTROY.
-func Abort(crossed func(peer netip.Addr) bool) error {
-	fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_RAW|unix.SOCK_CLOEXEC, unix.NETLINK_SOCK_DIAG)
+// Abort runs in the router's namespace, and ends each TCP connection of a peer that went through a link that has died.
+// Only the peer knows which reset it would take. So it is sent a SYN, which it answers with an ACK (RFC 5961), and
+// that is reset like any packet that cannot leave.
+func Abort() error {
+	socket, err := unix.Socket(unix.AF_PACKET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
-		return os.NewSyscallError("socket", err)
+		return err
 	}
-	defer func() { _ = unix.Close(fd) }()
-	for _, family := range []byte{unix.AF_INET, unix.AF_INET6} {
-		answers, err := call(fd, unix.SOCK_DIAG_BY_FAMILY, unix.NLM_F_DUMP, family, make([]byte, idSize))
-		if err != nil {
-			return err
-		}
-		for _, answer := range answers {
-			id := answer[idInAnswer:][:idSize]
-			if !crossed(peerOf(family, id)) {
+	// Closing it waits for a grace period of the kernel's.
+	defer func() { go unix.Close(socket) }() //nolint:errcheck // nothing is left to send
+	var errs []error
+	for family, kind := range map[netlink.InetFamily]uint16{unix.AF_INET: unix.ETH_P_IP, unix.AF_INET6: unix.ETH_P_IPV6} {
+		flows, err := netlink.ConntrackTableList(netlink.ConntrackTable, family)
+		errs = append(errs, err)
+		for _, flow := range flows {
+			client, _ := netip.AddrFromSlice(flow.Forward.SrcIP)
+			server, _ := netip.AddrFromSlice(flow.Forward.DstIP)
+			peer, isPeer := egress.PeerAt(client)
+			if !isPeer || flow.Forward.Protocol != unix.IPPROTO_TCP || egress.Reserved(server) {
 				continue
 			}
-			if _, err := call(fd, sockDestroy, unix.NLM_F_ACK, family, id); errors.Is(err, unix.EOPNOTSUPP) {
-				return err // any other failure means that this one has closed by itself
-			}
+			to := &unix.SockaddrLinklayer{Protocol: kind<<8 | kind>>8, Ifindex: veth.Index(peer), Halen: 6}
+			copy(to.Addr[:], veth.MAC)
+			packet := syn(netip.AddrPortFrom(server, flow.Forward.DstPort), netip.AddrPortFrom(client, flow.Forward.SrcPort))
+			errs = append(errs, unix.Sendto(socket, packet, 0, to))
 		}
 	}
-	return nil
+	return errors.Join(errs...)
 }
 
-func peerOf(family byte, id []byte) netip.Addr {
-	if family == unix.AF_INET {
-		return netip.AddrFrom4([4]byte(id[peerInID:]))
+// syn returns an IP packet.
+func syn(from, to netip.AddrPort) []byte {
+	const size, hops, flagSYN = 20, 64, 2
+	order, addrs := binary.BigEndian, append(from.Addr().AsSlice(), to.Addr().AsSlice()...)
+	tcp := order.AppendUint16(order.AppendUint16(nil, from.Port()), to.Port())
+	tcp = append(tcp, 0, 0, 0, 0, 0, 0, 0, 0, size<<2, flagSYN, 0, 0, 0, 0, 0, 0)
+	order.PutUint16(tcp[16:], checksum(slices.Concat(addrs, []byte{0, unix.IPPROTO_TCP, 0, size}, tcp)))
+	if to.Addr().Is6() {
+		return slices.Concat([]byte{0x60, 0, 0, 0, 0, size, unix.IPPROTO_TCP, hops}, addrs, tcp)
 	}
-	return netip.AddrFrom16([16]byte(id[peerInID:])).Unmap()
+	ip := append([]byte{0x45, 0, 0, 2 * size, 0, 0, 0, 0, hops, unix.IPPROTO_TCP, 0, 0}, addrs...)
+	order.PutUint16(ip[10:], checksum(ip))
+	return append(ip, tcp...)
 }
 
-// call sends one inet_diag_req_v2, and returns the sockets in the kernel's answer.
-func call(fd int, kind, flags uint16, family byte, id []byte) (answers [][]byte, err error) {
-	order := binary.NativeEndian
-	request := slices.Concat(make([]byte, unix.SizeofNlMsghdr), []byte{family, unix.IPPROTO_TCP, 0, 0})
-	request = append(order.AppendUint32(request, openStates), id...)
-	order.PutUint32(request, uint32(len(request)))
-	order.PutUint16(request[4:], kind)
-	order.PutUint16(request[6:], unix.NLM_F_REQUEST|flags)
-	if _, err := unix.Write(fd, request); err != nil {
-		return nil, err
+func checksum(data []byte) uint16 {
+	var sum uint32
+	for word := range slices.Chunk(data, 2) {
+		sum += uint32(binary.BigEndian.Uint16(word))
+		sum = sum&0xffff + sum>>16
 	}
-	for buffer := make([]byte, 64<<10); ; {
-		n, err := unix.Read(fd, buffer)
-		if err != nil {
-			return nil, err
-		}
-		messages, err := syscall.ParseNetlinkMessage(buffer[:n])
-		if err != nil {
-			return nil, err
-		}
-		for _, message := range messages {
-			switch kind := message.Header.Type; {
-			case kind == unix.NLMSG_ERROR && order.Uint32(message.Data) != 0:
-				return nil, unix.Errno(-int32(order.Uint32(message.Data)))
-			case kind == unix.NLMSG_ERROR, kind == unix.NLMSG_DONE:
-				return answers, nil
-			case len(message.Data) >= idInAnswer+idSize:
-				answers = append(answers, slices.Clone(message.Data))
-			}
-		}
-	}
+	return ^uint16(sum)
 }

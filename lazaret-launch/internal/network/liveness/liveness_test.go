@@ -106,15 +106,14 @@ func TestAReportOfAnUnchangedLinkIsNoChange(t *testing.T) {
 	}
 }
 
-// Nothing is aborted here: the namespace is the machine's. tests/network does it in a sandbox's.
-func TestAbortIsAskedAboutEachPeer(t *testing.T) {
-	_, server := connection(t)
-	var peers []netip.Addr
-	err := Abort(func(peer netip.Addr) bool {
-		peers = append(peers, peer)
-		return false
-	})
-	if err != nil || !slices.Contains(peers, server.Addr()) {
-		t.Errorf("got %v, %v", peers, err)
+// tests/network shows that gVisor answers these. It does not look at their checksums today.
+func TestASYNIsWellFormed(t *testing.T) {
+	packet := syn(netip.MustParseAddrPort("203.0.113.10:7200"), netip.MustParseAddrPort("198.19.66.2:40000"))
+	pseudo := slices.Concat(packet[12:20], []byte{0, unix.IPPROTO_TCP, 0, 20}, packet[20:])
+	if len(packet) != 40 || checksum(packet[:20]) != 0 || checksum(pseudo) != 0 {
+		t.Errorf("got %x", packet)
+	}
+	if got := checksum([]byte{0, 1, 0xf2, 3, 0xf4, 0xf5, 0xf6, 0xf7}); got != ^uint16(0xddf2) { // from RFC 1071
+		t.Errorf("the checksum is %x", got)
 	}
 }

@@ -1,5 +1,5 @@
 // Package stage holds what a sandbox is made of before Podman sees it: its mounts, its generated files and its
-// network namespace.
+// network namespaces.
 //
 // All of it lives on one tmpfs in a private mount namespace. So Podman is given only plain paths that no sandbox can
 // redirect, no rm -rf on the host can wander into a bind mount, and the kernel removes everything when the last
@@ -87,15 +87,11 @@ func (s *Stage) do(job func() error) error {
 // Start starts cmd in the stage's mount namespace. Its parent thread lasts, so Pdeathsig means the keeper's death.
 func (s *Stage) Start(cmd *exec.Cmd) error { return s.do(cmd.Start) }
 
-// StartWithout is Start for a process that, with all its descendants, can never have these capabilities.
-// Its parent thread does not last, and prepare may change it further.
-func (s *Stage) StartWithout(cmd *exec.Cmd, prepare func() error, capabilities ...uintptr) error {
+// StartAfter is Start from a thread that does not last, so that prepare may change it.
+func (s *Stage) StartAfter(cmd *exec.Cmd, prepare func() error) error {
 	started := make(chan error, 1)
 	onSpareThread(func() {
 		err := errors.Join(unix.Unshare(unix.CLONE_FS), unix.Setns(int(s.mountns.Fd()), unix.CLONE_NEWNS), prepare())
-		for _, capability := range capabilities {
-			err = errors.Join(err, unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0))
-		}
 		if err == nil {
 			err = cmd.Start()
 		}
