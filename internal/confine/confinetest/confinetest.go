@@ -2,16 +2,19 @@
 package confinetest
 
 import (
+	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
 
-	"lazaret/internal/confine"
+	"lazaret/internal/proto/wire"
 )
 
 const variable = "LAZARET_CONFINE_TEST"
@@ -33,10 +36,18 @@ var actions = map[string]func(home string) error{
 	"nothing": func(string) error { return nil },
 }
 
-// Check runs the calling test again for each action, with and without the policy. target is a directory to allow.
-func Check(t *testing.T, policy func(target string) confine.Policy) {
+// Program is a helper that takes its work from a channel on descriptor 0.
+type Program struct {
+	Run  func(args []string) error // its real body, so that it counts only if that confines itself
+	Args []string
+	// Begin sends what it needs before the channel ends, and may be nil. target is a directory that it may write.
+	Begin func(caller *net.UnixConn, target *os.File) error
+}
+
+// Check runs the calling test again for each action, with and without a run of the program before it.
+func Check(t *testing.T, program Program) {
 	if order := strings.Split(os.Getenv(variable), ":"); len(order) == 3 {
-		act(order[0], order[1], order[2] == "confined", policy)
+		act(order[0], order[1], order[2] == "confined", program)
 	}
 	home := t.TempDir()
 	listener, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
@@ -69,14 +80,30 @@ func Check(t *testing.T, policy func(target string) confine.Policy) {
 	}
 }
 
-func act(action, home string, confined bool, policy func(target string) confine.Policy) {
+func act(action, home string, confined bool, program Program) {
 	var err error
 	if confined {
-		err = confine.Self(policy(filepath.Join(home, "target")))
+		err = program.run(filepath.Join(home, "target"))
 	}
 	if err == nil {
 		err = actions[action](home)
 	}
 	fmt.Println(err)
 	unix.Exit(0) // the hooks of os.Exit would write files
+}
+
+func (p Program) run(target string) error {
+	caller, theirs, err := wire.SocketPair()
+	if err != nil {
+		return err
+	}
+	defer runtime.KeepAlive(caller)
+	dir, err := os.Open(target)
+	if err == nil && p.Begin != nil {
+		err = p.Begin(caller, dir)
+	}
+	if err = errors.Join(err, caller.CloseWrite(), unix.Dup3(int(theirs.Fd()), 0, 0)); err != nil {
+		return err
+	}
+	return p.Run(p.Args)
 }

@@ -3,10 +3,9 @@ package main
 import (
 	"testing"
 
-	"lazaret/internal/confine"
 	"lazaret/internal/confine/confinetest"
 )
 
 func TestItIsConfined(t *testing.T) {
-	confinetest.Check(t, func(string) confine.Policy { return confinement })
+	confinetest.Check(t, confinetest.Program{Run: run, Args: []string{"mute"}})
 }
