@@ -40,6 +40,7 @@ func TestAllThatTheSetupWroteIsThereAsAView(t *testing.T) {
 		d.Launch("cp", "b:deps/version", "by-b").Expect(0)
 		d.Sh(checks + `is "$(cat by-a by-b | xargs)" "poison 1"; rm by-a by-b`)
 		d.Launch("cp", "a:deps", "whole").Expect(125, "exec a")
+		d.task("bare", "b", `rm -rf deps; is "$(ls -A deps)" ""; ! /bin/rm -rf deps`).Expect(0, "stays as an empty directory", "busy")
 		d.run("lacks deps stamp /venv; is $APP_KEY only-for-tests", "bare", "--branch", "--name", "c", "--no-setup").Expect(0)
 	})
 }
