@@ -13,6 +13,7 @@ type nodePackage struct {
 	PackageManager string
 	Scripts        struct{ Test string }
 	Workspaces     json.RawMessage
+	Engines, Volta struct{ Node string }
 }
 
 func readNodePackage(f folder, name string) (p nodePackage) {
@@ -44,7 +45,7 @@ func node(f folder) stack {
 			"package.json", ".npmrc", "pnpm-workspace.yaml", ".pnpmfile.cjs", ".yarnrc", ".yarnrc.yml", ".yarn/patches",
 			"bunfig.toml", "patches",
 		}, members...),
-		programs: []string{"npm"}, packages: "npm",
+		pinned: nodeImage(f, top), programs: []string{"npm"}, packages: "npm",
 	}
 	if lock == "" {
 		s.setup = m.unlocked
@@ -54,7 +55,11 @@ func node(f folder) stack {
 		if strings.HasPrefix(m.source, "@yarnpkg") { // the first Yarn, which most images have, will not do
 			isThere = "yarn --version 2>/dev/null | grep -q '^[2-9]'"
 		}
-		s.tools = []string{unless(isThere, "npm install --global --prefix ~/.local "+m.source+" && hash -r")}
+		install := "npm install --global --prefix ~/.local " + m.source
+		if m.name == "bun" { // its script puts the program in place, and from version 12 npm runs none unasked
+			install += " --allow-scripts=bun"
+		}
+		s.tools = []string{unless(isThere, install+" && hash -r")}
 		s.path = append(s.path, userBin)
 	}
 	for _, pattern := range members {

@@ -69,8 +69,11 @@ func python(f folder) stack {
 			forTests("--group ", p.Groups), forTests("--extra ", extras))
 	case f.has("poetry.lock") || p.Tool.Poetry != nil:
 		s.marker, s.tools = f.first("poetry.lock", "pyproject.toml"), pythonTool("poetry")
-		words = slices.Concat([]string{makeVenv + "VIRTUAL_ENV=$PWD/.venv poetry install"},
-			forTests("--with ", poetryGroups, p.Groups), forTests("--extras ", extras, poetryExtras))
+		// From version 2, Poetry fails at an application that is no package, unless its file says so.
+		const install = "VIRTUAL_ENV=$PWD/.venv poetry install"
+		words = slices.Concat([]string{makeVenv + install + " --no-root"},
+			forTests("--with ", poetryGroups, p.Groups), forTests("--extras ", extras, poetryExtras),
+			[]string{"&&", warm(install + " --only-root")})
 	case f.has("Pipfile.lock"):
 		s.marker, s.tools = "Pipfile.lock", pythonTool("pipenv")
 		words = []string{makeVenv + "VIRTUAL_ENV=$PWD/.venv pipenv sync --dev"}

@@ -1,6 +1,7 @@
 package survey
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -15,6 +16,7 @@ type stack struct {
 	inputs   []string // those that exist count, besides marker
 	path     []string
 	image    string // for a toolchain that the agents' images lack
+	pinned   string // an image with another release of one that they have
 	programs []string
 	packages string // Debian's, for another language's image
 }
@@ -25,7 +27,7 @@ var languages = []func(folder) stack{node, python, golang, rust, java, ruby}
 // userBin is where a set-up puts package managers, since it can write there on any image.
 const userBin = "~/.local/bin"
 
-// warm runs a command that only saves time later, so that a commit that does not compile can still be mended.
+// warm runs a command that the set-up can do without, so that a commit that does not compile can still be mended.
 func warm(command string) string { return "{ " + command + " || true; }" }
 
 func unless(condition, command string) string {
@@ -45,7 +47,8 @@ func golang(f folder) stack {
 	if s.marker == "go.work" {
 		packages = `$(go list -m -f '{{.Dir}}/...')`
 	}
-	s.setup = "go mod download && " + warm("go list -e -deps -test -export "+packages+" >/dev/null")
+	// This runs no test, but fills the cache of vet too, which go test runs on every dependency.
+	s.setup = "go mod download && " + warm("go test -exec true "+packages+" >/dev/null")
 	s.test = "go test " + packages
 	return s
 }
@@ -134,14 +137,12 @@ func (s stack) place(f folder) stack {
 
 // merge joins the stacks of a project. With ownImage, none of theirs is used.
 func merge(stacks []stack, ownImage bool) (all stack) {
-	for _, s := range stacks {
-		if all.image == "" && !ownImage {
-			all.image, all.programs = s.image, s.programs
-		}
+	if !ownImage {
+		all.image, all.programs = chooseImage(stacks)
 	}
 	var tools, setups, tests []string
 	for _, s := range stacks {
-		if all.image != "" && s.image != all.image {
+		if all.image != "" && s.packages != "" && s.image != all.image && s.pinned != all.image {
 			tools = append(tools, unless("command -v "+s.programs[0]+" >/dev/null",
 				"apt-get -q update && apt-get -qy install --no-install-recommends "+s.packages))
 		}
@@ -154,6 +155,18 @@ func merge(stacks []stack, ownImage bool) (all stack) {
 	all.setup = strings.Join(distinct(slices.Concat(tools, setups)), " &&\n")
 	all.test = strings.Join(distinct(tests), " && ")
 	return all
+}
+
+// chooseImage prefers a toolchain that is lacking to another release of one that is not. It also returns the programs
+// with which a profile's own image would do, and none would for a release.
+func chooseImage(stacks []stack) (image string, programs []string) {
+	for _, s := range stacks {
+		if s.image != "" {
+			return s.image, s.programs
+		}
+		image = cmp.Or(image, s.pinned)
+	}
+	return image, nil
 }
 
 // distinct leaves out what is empty or repeated.

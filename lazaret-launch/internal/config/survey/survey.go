@@ -42,6 +42,9 @@ func Project(root string) Findings {
 	}
 	f.hasDockerfile = top.has("Dockerfile")
 	f.stacks = top.stacks()
+	if s := submodules(top); s.marker != "" && len(f.stacks) > 0 {
+		f.stacks = slices.Insert(f.stacks, 0, s.place(top))
+	}
 	f.Files = slices.DeleteFunc([]string{f.devcontainer, f.compose}, func(name string) bool { return name == "" })
 	for _, s := range f.stacks {
 		f.Files = append(f.Files, s.marker)
@@ -111,6 +114,8 @@ func (f Findings) Settings(d dirs.Dirs) string {
 	case f.devcontainer != "":
 		hasServices, hasSetup = f.readDevcontainer(d)
 		s.text("devcontainer", f.devcontainer, "The image that the agent is put on.")
+	case all.image != "" && len(all.programs) == 0:
+		s.text("image", all.image, "The image that the agent is put on, for the release that the project asks for.")
 	case all.image != "":
 		s.text("image", all.image, "The image that the agent is put on, unless the profile's own has these programs.")
 		s.list("image_provides", all.programs, "")

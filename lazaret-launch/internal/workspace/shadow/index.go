@@ -40,7 +40,8 @@ func (s *Shadow) checkOut(ctx context.Context) error {
 		// Owners look different from Podman's user namespace, and git would read every file again.
 		git := filesWithoutFilters(top.Host).Set("core.checkStat=minimal")
 		changes, _ := git.Run(ctx, "status", "--porcelain", "--ignore-submodules=dirty", "--no-renames")
-		dirty <- changes != ""
+		// The settings that init has just written are in force without a commit.
+		dirty <- changes != "" && strings.TrimSpace(changes) != "?? lazaret.toml"
 	}()
 	var done []*Repo
 	for _, r := range s.Repos {
