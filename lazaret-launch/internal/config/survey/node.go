@@ -3,17 +3,20 @@ package survey
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 )
 
 // nodePackage is what counts of a package.json. A field of another shape stays empty.
 type nodePackage struct {
-	PackageManager string
-	Scripts        struct{ Test string }
-	Workspaces     json.RawMessage
-	Engines, Volta struct{ Node string }
+	Name, Main, PackageManager    string
+	Scripts                       struct{ Build, Pretest, Test string }
+	Exports, Workspaces           json.RawMessage
+	Dependencies, DevDependencies map[string]string
+	Engines, Volta                struct{ Node string }
 }
 
 func readNodePackage(f folder, name string) (p nodePackage) {
@@ -23,6 +26,23 @@ func readNodePackage(f folder, name string) (p nodePackage) {
 
 func (p nodePackage) hasTests() bool {
 	return p.Scripts.Test != "" && !strings.Contains(p.Scripts.Test, "no test specified")
+}
+
+// needsBuild reports whether one of a workspace's packages imports another's compiled files, which the test script
+// does not make.
+func (p nodePackage) needsBuild(members []nodePackage) bool {
+	if p.Scripts.Build == "" || strings.Contains(p.Scripts.Pretest+" "+p.Scripts.Test, "build") {
+		return false
+	}
+	imported := map[string]string{}
+	for _, member := range members {
+		maps.Copy(imported, member.Dependencies)
+		maps.Copy(imported, member.DevDependencies)
+	}
+	compiled := regexp.MustCompile(`\b(dist|lib|build|out)/`)
+	return slices.ContainsFunc(members, func(member nodePackage) bool {
+		return imported[member.Name] != "" && compiled.MatchString(member.Main+" "+string(member.Exports))
+	})
 }
 
 // nodeManager is a package manager's commands.
@@ -62,20 +82,30 @@ func node(f folder) stack {
 		s.tools = []string{unless(isThere, install+" && hash -r")}
 		s.path = append(s.path, userBin)
 	}
-	for _, pattern := range members {
+	s.test = nodeTest(f, m, top, members)
+	return s
+}
+
+func nodeTest(f folder, m nodeManager, top nodePackage, patterns []string) string {
+	var members []nodePackage
+	for _, pattern := range patterns {
 		for _, name := range f.glob(pattern) {
-			if readNodePackage(f, name).hasTests() {
-				s.test = m.testMembers
-			}
+			members = append(members, readNodePackage(f, name))
 		}
 	}
-	if top.hasTests() {
-		s.test = m.test
+	test := "CI=true " // or some runners would wait for changes
+	switch {
+	case top.hasTests():
+		test += m.test
+	case slices.ContainsFunc(members, nodePackage.hasTests):
+		test += m.testMembers
+	default:
+		return ""
 	}
-	if s.test != "" {
-		s.test = "CI=true " + s.test // or some runners would wait for changes
+	if top.needsBuild(members) {
+		return warm(m.name+" run build") + " && " + test // the tests alone decide
 	}
-	return s
+	return test
 }
 
 // chooseManager goes by the packageManager field, and then by the lock file, which it also returns.

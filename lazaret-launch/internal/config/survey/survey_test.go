@@ -53,6 +53,15 @@ func valid(t *testing.T, text string) {
 	}
 }
 
+// workspace has two packages, of which one imports a file of the other.
+func workspace(scripts, exported string) map[string]string {
+	return map[string]string{
+		"package.json":   `{"workspaces": ["a", "b"], "scripts": {` + scripts + `}}`,
+		"a/package.json": `{"name": "a", "exports": {".": "` + exported + `"}}`,
+		"b/package.json": `{"name": "b", "dependencies": {"a": "*"}}`,
+	}
+}
+
 func TestSettings(t *testing.T) {
 	const container = ".devcontainer/devcontainer.json"
 	for _, c := range []struct {
@@ -80,6 +89,9 @@ func TestSettings(t *testing.T) {
 		{map[string]string{"package.json": "", ".nvmrc": "20", "requirements.txt": ""}, `node:20"|python3-venv`, "image_provides"},
 		{map[string]string{"package.json": "", ".nvmrc": "20", "go.mod": ""}, `golang:1"|recommends npm`, "node:20"},
 		{map[string]string{"go.mod": "", ".gitmodules": ""}, `setup = "{ git submodule status|[".gitmodules", "go.mod"]`, "apt-get"},
+		{workspace(`"build": "a", "test": "b"`, "./dist/a.js"), `test = "{ npm run build |; } && CI=true npm test"`, "--workspaces"},
+		{workspace(`"build": "a", "test": "b"`, "./src/a.js"), `test = "CI=true npm test"`, "build"},
+		{workspace(`"build": "a", "test": "b", "pretest": "npm run build"`, "./dist/a.js"), `test = "CI=true npm test"`, "build"},
 		{map[string]string{"go.work": "go 1.13", "Dockerfile": ""}, `golang:1"|go test $(go list -m`, "dockerfile"},
 		{
 			map[string]string{"uv.lock": "", "Dockerfile": "", "pyproject.toml": "[project.optional-dependencies]\ntest = []\n[dependency-groups]\ntests = ['pytest']\ndocs = []"},

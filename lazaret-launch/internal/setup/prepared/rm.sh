@@ -5,6 +5,7 @@
 is_mount() {
 	[ -d "$1" ] && [ ! -L "$1" ] || return 1
 	case $1 in . | .. | */. | */..) return 1 ;; esac
+	# shellcheck disable=SC2043 # a list takes its place
 	for mount in @MOUNTS@; do
 		# shellcheck disable=SC3013 # every sh has it
 		[ "$1" -ef "$mount" ] && return
@@ -29,7 +30,7 @@ for word; do
 	*) is_mount "$word" && names_mount=yes ;;
 	esac
 done
-[ -n "$recursive" ] && [ -n "$names_mount" ] || exec "$real" "$@"
+if [ -z "$recursive" ] || [ -z "$names_mount" ]; then exec "$real" "$@"; fi
 
 operands='' options=yes
 for word; do
