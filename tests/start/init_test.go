@@ -59,6 +59,7 @@ func TestAUvProjectGoesFromCloneToItsVerdict(t *testing.T) {
 			version = "1"
 			source = { virtual = "." }
 			dev-dependencies.test = [{ name = "twice" }]
+			metadata.requires-dev.test = [{ name = "twice" }]
 			[[package]]
 			name = "twice"
 			version = "1.0"
