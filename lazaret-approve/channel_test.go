@@ -13,7 +13,7 @@ import (
 	"lazaret/internal/proto/brokerapprover"
 	"lazaret/internal/proto/routerapprover"
 	"lazaret/internal/proto/wire"
-	"lazaret/internal/state/audit"
+	"lazaret/internal/state/audit/auditlog"
 	"lazaret/internal/state/dirs"
 	"lazaret/internal/state/event"
 	"lazaret/internal/state/manifest"
@@ -58,7 +58,7 @@ func converse(t *testing.T, lines string, awaitResult bool) (allowed []event.Eve
 			s.serveBroker(wire.New[brokerapprover.ToApprover, brokerapprover.FromApprover](socket, brokerapprover.MaxToApprover))
 		}
 	}
-	_, err := audit.Read(s.dirs.AuditLog(), 0, func(e audit.Entry[event.Event]) error {
+	_, err := auditlog.Read(s.dirs.AuditLog(), 0, func(e auditlog.Entry[event.Event]) error {
 		if !slices.Contains([]string{event.Asked, event.Refused, event.Withdrawn, event.Failed, event.Finished}, e.Record.Action) {
 			allowed = append(allowed, e.Record)
 		}

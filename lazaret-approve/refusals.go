@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"lazaret/internal/escape"
-	"lazaret/internal/state/audit"
+	"lazaret/internal/state/audit/auditlog"
 	"lazaret/internal/state/dirs"
 	"lazaret/internal/state/event"
 	"lazaret/internal/state/record"
@@ -55,7 +55,7 @@ func (r *refusals) follow(ctx context.Context) error {
 	if info, err := os.Stat(r.dirs.AuditLog()); err == nil {
 		offset = max(0, info.Size()-refusalsReadBack)
 	}
-	err := audit.Follow(ctx, r.dirs.AuditLog(), offset, func(entry audit.Entry[event.Event]) error {
+	err := auditlog.Follow(ctx, r.dirs.AuditLog(), offset, func(entry auditlog.Entry[event.Event]) error {
 		if entry.Record.Time.After(since) {
 			r.take(entry.Record)
 		}

@@ -11,6 +11,7 @@ import (
 	"lazaret/internal/escape"
 	"lazaret/internal/fail"
 	"lazaret/internal/state/audit"
+	"lazaret/internal/state/audit/auditlog"
 	"lazaret/internal/version"
 	"lazaret/policy/verdict"
 )
@@ -163,7 +164,7 @@ func verify(path string) error {
 	if _, err := os.Stat(path); err != nil {
 		return fail.Hint(err, "name the file given to --audit, or "+defaultChain)
 	}
-	summary, err := audit.Verify(path)
+	summary, err := auditlog.Verify(path)
 	if err != nil {
 		return statusError{err, exitKilled}
 	}

@@ -13,8 +13,6 @@ import (
 	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/client"
 	"lazaret/lazaret-launch/internal/launcher"
-	"lazaret/lazaret-launch/internal/live"
-	"lazaret/lazaret-launch/internal/terminal"
 )
 
 func attachCommand(a *app) *cobra.Command {
@@ -31,7 +29,7 @@ Ctrl-\ detaches again. LAZARET_DETACH_KEY names another key, such as ctrl-], or 
 			if err != nil {
 				return err
 			}
-			key, err := terminal.ParseDetachKey(os.Getenv("LAZARET_DETACH_KEY"))
+			key, err := client.ParseDetachKey(os.Getenv("LAZARET_DETACH_KEY"))
 			if err != nil {
 				return err
 			}
@@ -49,7 +47,7 @@ func (a *app) chooseSandbox(args []string) (manifest.Manifest, error) {
 	if len(args) == 1 {
 		return a.names().Find(args[0])
 	}
-	all := slices.DeleteFunc(live.All(a.Dirs.Run), func(m manifest.Manifest) bool {
+	all := slices.DeleteFunc(clientkeeper.Live(a.Dirs.Run), func(m manifest.Manifest) bool {
 		return m.IsTrial || m.State != manifest.Running && m.State != manifest.Suspended
 	})
 	elsewhere := func(m manifest.Manifest) bool { return !a.names().RunsHere(m) }

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"lazaret/internal/proto/clientkeeper"
 	"lazaret/internal/state/outcome"
-	"lazaret/lazaret-launch/internal/live"
 	"lazaret/lazaret-launch/internal/proto/launchreview"
 )
 
@@ -20,7 +20,7 @@ func (a *app) completeProfile(_ *cobra.Command, args []string, _ string) ([]stri
 // completeSandbox completes a verb's first argument.
 func (a *app) completeSandbox(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
 	var names []string
-	for _, m := range live.All(a.Dirs.Run) {
+	for _, m := range clientkeeper.Live(a.Dirs.Run) {
 		if len(args) == 0 || cmd.Name() == "stop" && !slices.Contains(args, m.Name) {
 			names = append(names, m.Name)
 		}

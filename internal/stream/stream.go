@@ -19,13 +19,14 @@ import (
 const Everything = math.MaxInt64
 
 const (
-	bufferSize = 128 << 10
-	recordSize = 16 << 10 // the most that one read of TLS yields
-	pipeSize   = 1 << 20
-	idlePipes  = 8
+	// BufferSize is that of each of Buffers.
+	BufferSize = 128 << 10
+	// RecordSize is the most that one read of TLS yields.
+	RecordSize = 16 << 10
 )
 
-var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
+// Buffers are shared by all copies.
+var Buffers = sync.Pool{New: func() any { return new([BufferSize]byte) }}
 
 // Join carries both directions until both have ended, and closes the connections.
 func Join(client, server net.Conn) {
@@ -83,17 +84,17 @@ func under(conn net.Conn) net.Conn {
 
 // Copy copies until limit bytes have passed or src ends, and says which side failed.
 func Copy(dst io.Writer, src io.Reader, limit int64) (readErr, writeErr error) {
-	from := rawConn(src)
+	from := RawConn(src)
 	if from == nil {
 		return copyWrapped(dst, src, limit)
 	}
 	for limit > 0 {
-		buffer, n, err := fillBuffer(from, int(min(limit, bufferSize)))
+		buffer, n, err := fillBuffer(from, int(min(limit, BufferSize)))
 		if buffer == nil {
 			return err, nil
 		}
 		_, err = dst.Write(buffer[:n])
-		buffers.Put(buffer)
+		Buffers.Put(buffer)
 		if err != nil {
 			return nil, err
 		}
@@ -103,14 +104,14 @@ func Copy(dst io.Writer, src io.Reader, limit int64) (readErr, writeErr error) {
 }
 
 // fillBuffer waits for bytes. It returns no buffer at the end of the stream.
-func fillBuffer(from syscall.RawConn, most int) (buffer *[bufferSize]byte, n int, err error) {
+func fillBuffer(from syscall.RawConn, most int) (buffer *[BufferSize]byte, n int, err error) {
 	waitErr := from.Read(func(fd uintptr) bool {
-		buffer, _ = buffers.Get().(*[bufferSize]byte)
+		buffer, _ = Buffers.Get().(*[BufferSize]byte)
 		for err = unix.EINTR; errors.Is(err, unix.EINTR); {
 			n, err = unix.Read(int(fd), buffer[:most])
 		}
 		if n <= 0 {
-			buffers.Put(buffer)
+			Buffers.Put(buffer)
 			buffer = nil
 		}
 		return !errors.Is(err, unix.EAGAIN)
@@ -123,7 +124,7 @@ func fillBuffer(from syscall.RawConn, most int) (buffer *[bufferSize]byte, n int
 
 // copyWrapped serves a source such as TLS, which can be waited for only with a buffer in hand.
 func copyWrapped(dst io.Writer, src io.Reader, limit int64) (readErr, writeErr error) {
-	buffer := make([]byte, min(limit, recordSize))
+	buffer := make([]byte, min(limit, RecordSize))
 	for limit > 0 && readErr == nil {
 		var n int
 		n, readErr = src.Read(buffer[:min(limit, int64(len(buffer)))])
@@ -141,8 +142,8 @@ func copyWrapped(dst io.Writer, src io.Reader, limit int64) (readErr, writeErr e
 	return readErr, nil
 }
 
-// rawConn returns nil for anything but a socket.
-func rawConn[T any](stream T) syscall.RawConn {
+// RawConn returns nil for anything but a socket.
+func RawConn[T any](stream T) syscall.RawConn {
 	if socket, ok := any(stream).(syscall.Conn); ok {
 		if raw, err := socket.SyscallConn(); err == nil {
 			return raw

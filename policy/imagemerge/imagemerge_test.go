@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"lazaret/policy/layers"
 )
 
 func TestMain(m *testing.M) {
@@ -133,8 +135,8 @@ func FuzzMerge(f *testing.F) {
 		if kept := stanzas(Status("", ours, "").Status); (len(kept) == 0) != (len(stanzas(ours)) == 0) {
 			t.Errorf("kept %q", kept)
 		}
-		for file := range tables {
-			if Table(file, ours, ours, theirs) != Table(file, "", "", theirs) {
+		for file := range layers.Merged {
+			if IsTable(file) && Table(file, ours, ours, theirs) != Table(file, "", "", theirs) {
 				t.Errorf("an untouched %s does not follow the image", file)
 			}
 		}

@@ -9,29 +9,24 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"lazaret/policy/layers"
 )
 
 // StatusPath is dpkg's list of packages. [Status] merges it.
-const StatusPath = "/var/lib/dpkg/status"
+const StatusPath = layers.StatusPath
 
 // TriggersDir holds one table for each trigger that packages listen to.
-const TriggersDir = "/var/lib/dpkg/triggers"
+const TriggersDir = layers.TriggersDir
 
 type record struct{ key, text string }
 
-var tables = map[string]func(string) []record{
-	"/etc/passwd": accounts, "/etc/group": accounts, "/etc/shadow": accounts, "/etc/gshadow": accounts,
-	"/etc/shells": lines, "/etc/ca-certificates.conf": lines,
-	"/var/lib/dpkg/arch": lines, "/var/lib/dpkg/statoverride": overrides, "/var/lib/dpkg/diversions": diversions,
-	"/var/lib/apt/extended_states": marks,
+var splitters = map[layers.Form]func(string) []record{
+	layers.Accounts: accounts, layers.Lines: lines, layers.Overrides: overrides, layers.Diversions: diversions,
+	layers.Marks: marks,
 }
 
-func splitter(file string) func(string) []record {
-	if name := path.Base(file); path.Dir(file) == TriggersDir && name != "Lock" && name != "Unincorp" {
-		return lines
-	}
-	return tables[file]
-}
+func splitter(file string) func(string) []record { return splitters[layers.FormOf(file)] }
 
 // IsTable reports whether [Table] can merge the file at this absolute path.
 func IsTable(file string) bool { return splitter(file) != nil }

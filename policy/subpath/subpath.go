@@ -13,3 +13,11 @@ func Within(name string, dirs ...string) bool {
 		return ok && (rest == "" || rest[0] == '/' || dir == "/")
 	})
 }
+
+// Relative returns path as seen from dir, and whether it is dir or lies beneath it.
+func Relative(path, dir string) (string, bool) {
+	if path == dir {
+		return ".", true
+	}
+	return strings.CutPrefix(path, strings.TrimSuffix(dir, "/")+"/")
+}

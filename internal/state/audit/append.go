@@ -47,7 +47,7 @@ func (w *Writer[T]) Close() error { return w.file.Close() }
 
 // Check reports what would stop an append, short of a full disk.
 func (w *Writer[T]) Check() error {
-	return w.explain(locked(w.file, filelock.Shared, func(size int64) error {
+	return w.explain(Locked(w.file, filelock.Shared, func(size int64) error {
 		_, _, err := tail(w.file, size)
 		return err
 	}))
@@ -59,7 +59,7 @@ func (w *Writer[T]) Append(record T) (line []byte, err error) {
 	if err != nil {
 		return nil, w.explain(err)
 	}
-	err = locked(w.file, filelock.Exclusive, func(size int64) error {
+	err = Locked(w.file, filelock.Exclusive, func(size int64) error {
 		previous, rest, err := tail(w.file, size)
 		if err != nil {
 			return err
@@ -81,8 +81,8 @@ func (w *Writer[T]) explain(err error) error {
 	return fmt.Errorf("cannot append to the audit log %s: %w", w.file.Name(), err)
 }
 
-// locked calls do with the size of the file, which no writer changes meanwhile.
-func locked(file *os.File, mode filelock.Mode, do func(size int64) error) error {
+// Locked calls do with the size of the file, which no writer changes meanwhile.
+func Locked(file *os.File, mode filelock.Mode, do func(size int64) error) error {
 	lock := filelock.Lock{File: file}
 	if err := lock.Wait(mode); err != nil {
 		return err
@@ -118,18 +118,18 @@ func tail(file *os.File, size int64) (Link, remainder, error) {
 			data = slices.Concat(data, missing)
 		}
 		// The chain key ends its line, so the window need not reach back to the line's start.
-		for end := len(data); end > 0 && len(data)-end <= maxGap; {
+		for end := len(data); end > 0 && len(data)-end <= MaxGap; {
 			begin := bytes.LastIndexByte(data[:end-1], '\n') + 1
-			link, isRecord, err := linkOf(data[begin : end-1])
+			link, isRecord, err := LinkOf(data[begin : end-1])
 			if isRecord || err != nil {
 				return link, remainder{missing, data[end:]}, err
 			}
 			end = begin
 		}
 		if start == 0 && tornFirstRecord(data) {
-			return origin(), remainder{missing, data}, nil
+			return Origin(), remainder{missing, data}, nil
 		}
-		if start == 0 || window > maxGap {
+		if start == 0 || window > MaxGap {
 			return Link{}, remainder{}, fail.New("it holds something other than audit records", "move it aside")
 		}
 	}

@@ -1,13 +1,9 @@
 package audit
 
-import "time"
-
 const (
 	// MaxRecord bounds one record, in bytes of JSON.
 	MaxRecord = 4 << 20
 
 	maxLine = MaxRecord + 512 // with the chain key
-	maxGap  = 2 * maxLine     // damage that an append bridges
-
-	followInterval = 200 * time.Millisecond
+	MaxGap  = 2 * maxLine     // damage that an append bridges
 )

@@ -42,11 +42,11 @@ type Link struct {
 	Hash    string
 }
 
-// origin is what the first record links to.
-func origin() Link { return Link{Hash: strings.Repeat("0", hashLength)} }
+// Origin is what the first record links to.
+func Origin() Link { return Link{Hash: strings.Repeat("0", hashLength)} }
 
 // EmptyHead is the head of a log with no record, from which every chain starts.
-func EmptyHead() string { return origin().Hash }
+func EmptyHead() string { return Origin().Hash }
 
 // encode returns a record as a JSON object in printable ASCII, so that a log is safe to print as it is.
 func encode[T any](record T) ([]byte, error) {
@@ -87,9 +87,9 @@ func digest(gap, covered []byte) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// linkOf reads the chain key of a line without its newline. It does not check the hash: a record that was tampered
+// LinkOf reads the chain key of a line without its newline. It does not check the hash: a record that was tampered
 // with must stay a record, or the next append would pass it off as a gap.
-func linkOf(line []byte) (link Link, isRecord bool, err error) {
+func LinkOf(line []byte) (link Link, isRecord bool, err error) {
 	at := bytes.LastIndex(line, []byte(chainKey))
 	if at < 0 {
 		return Link{}, false, nil
@@ -118,4 +118,9 @@ func linkOf(line []byte) (link Link, isRecord bool, err error) {
 	link.Hash = upTo(lineEnd)
 	isHash := len(link.Hash) == hashLength && strings.Trim(link.Hash, "0123456789abcdef") == ""
 	return link, wellFormed && rest == "" && link.Version == formatVersion && isHash, nil
+}
+
+// Seals reports whether the link's hash is that of its line, which follows gap.
+func (l Link) Seals(gap, line []byte) bool {
+	return l.Hash == digest(gap, line[:len(line)-hashLength-len(lineEnd)])
 }

@@ -13,7 +13,8 @@ import (
 	"lazaret/internal/bpf/helperbpf"
 	"lazaret/internal/confine"
 	"lazaret/lazaret-launch/internal/helper"
-	"lazaret/lazaret-launch/internal/persist"
+	"lazaret/lazaret-launch/internal/persist/fit"
+	"lazaret/lazaret-launch/internal/proto/keeperfit"
 )
 
 func confinement(read, write []string) confine.Policy {
@@ -21,7 +22,7 @@ func confinement(read, write []string) confine.Policy {
 }
 
 func main() {
-	helper.Main(persist.FitProgram, func([]string) error {
-		return persist.ServeMerge(func(read, write []string) error { return confine.Self(confinement(read, write)) })
+	helper.Main(keeperfit.Program, func([]string) error {
+		return fit.Serve(func(read, write []string) error { return confine.Self(confinement(read, write)) })
 	})
 }

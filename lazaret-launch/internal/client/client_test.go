@@ -15,7 +15,6 @@ import (
 
 	"lazaret/internal/proto/clientkeeper"
 	"lazaret/internal/proto/wire"
-	"lazaret/lazaret-launch/internal/terminal"
 )
 
 func must(t *testing.T, err error) {
@@ -254,7 +253,7 @@ func TestATerminalIsRawWhileAttachedAndRestoredAfter(t *testing.T) {
 	emulator, tty := pty(t)
 	before, err := unix.IoctlGetTermios(descriptor(tty), unix.TCGETS)
 	must(t, err)
-	key, err := terminal.ParseDetachKey("")
+	key, err := ParseDetachKey("")
 	must(t, err)
 	s := &Session{Stdio: Stdio{In: tty, Out: tty}, DetachKey: key}
 	if size := s.Stdio.Size(); *size != (clientkeeper.Size{Rows: 30, Columns: 100}) {

@@ -40,7 +40,7 @@ type Session struct {
 	// Attached says that the sandbox runs on when this client goes.
 	Attached bool
 	// DetachKey is nil where there is nothing to come back to.
-	DetachKey *terminal.DetachKey
+	DetachKey *DetachKey
 	Say       func(line string)
 
 	patience *patience

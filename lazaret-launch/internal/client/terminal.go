@@ -12,7 +12,6 @@ import (
 
 	"lazaret/lazaret-launch/internal/filter"
 	"lazaret/lazaret-launch/internal/proto/screenfilter"
-	"lazaret/lazaret-launch/internal/terminal"
 )
 
 // rawTerminal relays the user's terminal, in raw mode.
@@ -29,7 +28,7 @@ type rawTerminal struct {
 }
 
 func startTerminal(
-	user Stdio, stream *net.UnixConn, p *patience, key *terminal.DetachKey, detach func(),
+	user Stdio, stream *net.UnixConn, p *patience, key *DetachKey, detach func(),
 ) (streams, error) {
 	t := &rawTerminal{in: descriptor(user.In), out: newSink(user.Out, p), stream: stream, shown: make(chan struct{})}
 	t.detach = detach
@@ -65,7 +64,7 @@ func (t *rawTerminal) show() {
 }
 
 // readKeys never waits for the sandbox, so that the detach key works when nothing inside is reading.
-func (t *rawTerminal) readKeys(keyboard io.Reader, key *terminal.DetachKey) {
+func (t *rawTerminal) readKeys(keyboard io.Reader, key *DetachKey) {
 	const maxQueued = 4096 // reads of up to 4 KiB
 	queue := make(chan string, maxQueued)
 	defer close(queue)

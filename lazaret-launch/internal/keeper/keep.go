@@ -41,7 +41,7 @@ func keep(o order.Order, launcher *clientkeeper.Server) {
 	if isNameless(o) {
 		box.name = o.Name
 	}
-	if err := box.findStores(o.Setup); err != nil {
+	if err := box.findStores(o); err != nil {
 		name.leave()
 		name.release()
 		user.End(fail.ExitLazaret, err)

@@ -40,6 +40,7 @@ type launch struct {
 
 	// findStores sets these, before any part is made.
 	projectKey string // "" if there is no project
+	outcomeKey string // the same, but one without a project has a key too
 	own        own.Store
 	setup      *prepared.Sandbox
 }

@@ -9,9 +9,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"lazaret/internal/plan"
+	"lazaret/internal/proto/clientkeeper"
 	"lazaret/internal/state/dirs"
 	"lazaret/internal/state/manifest"
-	"lazaret/lazaret-launch/internal/live"
 	"lazaret/lazaret-launch/internal/runtime/limits"
 	"lazaret/lazaret-launch/internal/stored/room"
 )
@@ -46,7 +46,7 @@ func newLimits(box *sandbox, life *lifecycle) *limitsPart {
 // othersMemory returns what each other sandbox last reported.
 func (l launch) othersMemory() []int64 {
 	var amounts []int64
-	for _, m := range live.All(l.dirs.Run) {
+	for _, m := range clientkeeper.Live(l.dirs.Run) {
 		if m.ID != l.id {
 			amounts = append(amounts, m.Memory)
 		}

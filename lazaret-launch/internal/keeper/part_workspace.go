@@ -17,15 +17,15 @@ import (
 	"lazaret/lazaret-launch/internal/persist"
 	"lazaret/lazaret-launch/internal/proto/keeperwork"
 	"lazaret/lazaret-launch/internal/runtime/stage"
-	"lazaret/lazaret-launch/internal/workspace/identity"
 )
 
 // workspacePart has a lazaret-work supply /workspace and everything under it.
 type workspacePart struct {
-	launch keeperwork.Launch
-	stage  *stage.Stage
-	life   *lifecycle
-	usable chan struct{} // closed once the worker may run git inside, which is before the command starts
+	launch     keeperwork.Launch
+	projectKey string
+	stage      *stage.Stage
+	life       *lifecycle
+	usable     chan struct{} // closed once the worker may run git inside, which is before the command starts
 
 	worker *worker      // nil unless prepare has run and there is a project
 	mounts []plan.Mount // what the worker answered to Prepare
@@ -45,7 +45,7 @@ func newWorkspace(l launch, s *stage.Stage, life *lifecycle) *workspacePart {
 	if p.Branch {
 		work.Made = l.setup.Made()
 	}
-	return &workspacePart{launch: work, stage: s, life: life, usable: make(chan struct{})}
+	return &workspacePart{launch: work, projectKey: l.projectKey, stage: s, life: life, usable: make(chan struct{})}
 }
 
 func (w *workspacePart) prepare(ctx context.Context) (err error) {
@@ -70,8 +70,7 @@ func (w *workspacePart) prepare(ctx context.Context) (err error) {
 		return err
 	}
 	w.mounts = layout.Mounts
-	project, _ := identity.Find(w.launch.Plan.DataRoot, w.launch.Plan.Project)
-	setBranch := func(m *manifest.Manifest) { m.Branch, m.ProjectKey = layout.Branch, project.Key }
+	setBranch := func(m *manifest.Manifest) { m.Branch, m.ProjectKey = layout.Branch, w.projectKey }
 	return errors.Join(w.apply(layout), w.life.listing.update(setBranch))
 }
 

@@ -9,7 +9,6 @@ import (
 	"lazaret/lazaret-launch/internal/console"
 	"lazaret/lazaret-launch/internal/crash"
 	"lazaret/lazaret-launch/internal/proto/keeperwork"
-	"lazaret/lazaret-launch/internal/workspace/identity"
 	"lazaret/policy/ending"
 )
 
@@ -32,16 +31,12 @@ func (r *recorder) begin(ctx context.Context, m manifest.Manifest) error {
 	if r.isLook {
 		return nil
 	}
-	project, err := identity.Of(r.plan.DataRoot, r.plan.Project)
-	if err != nil {
-		return err
-	}
-	held, err := outcome.Of(r.dirs.State, project.Key, r.name).Hold(ctx)
+	held, err := outcome.Of(r.dirs.State, r.outcomeKey, r.name).Hold(ctx)
 	if err != nil {
 		return err
 	}
 	r.record = outcome.Record{
-		ID: m.ID, Name: m.Name, Profile: m.Profile, Project: m.Project, ProjectKey: project.Key,
+		ID: m.ID, Name: m.Name, Profile: m.Profile, Project: m.Project, ProjectKey: r.outcomeKey,
 		DataRoot: r.plan.DataRoot, Private: m.Private, Branch: m.Branch, Image: m.Image, Started: m.Started,
 		Task:       r.fromTask || held.Previous.Task && held.Previous.Profile == m.Profile,
 		Background: r.background, Login: outcome.ThisLogin(namesFile(r.dirs.Run)),

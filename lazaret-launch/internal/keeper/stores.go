@@ -15,7 +15,6 @@ import (
 	"lazaret/lazaret-launch/internal/persist/own"
 	"lazaret/lazaret-launch/internal/proto/keeperwork"
 	"lazaret/lazaret-launch/internal/setup/prepared"
-	"lazaret/lazaret-launch/internal/workspace/identity"
 	"lazaret/policy/subpath"
 )
 
@@ -26,25 +25,22 @@ const abandonedAfter = 7 * 24 * time.Hour
 func (l launch) storage() string { return cmp.Or(l.scratch, l.plan.DataRoot) }
 
 // findStores finds what the sandbox has kept, and completes the plan with it.
-func (l *launch) findStores(wish prepared.Wish) error {
+func (l *launch) findStores(o order.Order) error {
+	l.outcomeKey = o.ProjectKey
 	l.own = own.Of(l.storage(), "", l.name)
 	l.setup = &prepared.Sandbox{Plan: l.plan}
 	if l.plan.Project == "" {
 		return nil
 	}
-	project, err := identity.Of(l.plan.DataRoot, l.plan.Project)
-	if err != nil {
-		return err
-	}
-	l.projectKey = project.Key
+	l.projectKey = o.ProjectKey
 	if l.scratch == "" {
-		l.own = own.Of(l.plan.DataRoot, project.Key, l.name)
+		l.own = own.Of(l.plan.DataRoot, l.projectKey, l.name)
 	}
 	l.addEarlierOwn()
 	l.setup = &prepared.Sandbox{
-		Plan: l.plan, Wish: wish, Store: l.own, Cache: prepared.CacheOf(l.plan.DataRoot, project.Key),
+		Plan: l.plan, Wish: o.Setup, Store: l.own, Cache: prepared.CacheOf(l.plan.DataRoot, l.projectKey),
 	}
-	_, noCheckout := os.Lstat(filepath.Join(project.Dir, l.name, "branch", "tree"))
+	_, noCheckout := os.Lstat(filepath.Join(o.WorkDir, l.name, "branch", "tree"))
 	return l.admit(noCheckout == nil && l.scratch == "")
 }
 

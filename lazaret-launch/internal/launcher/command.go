@@ -9,7 +9,6 @@ import (
 	"lazaret/internal/proto/clientkeeper"
 	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/client"
-	"lazaret/lazaret-launch/internal/terminal"
 )
 
 // NewCommand adds the only host variables that enter a sandbox unasked: the terminal's, the locale and the time zone.
@@ -25,7 +24,7 @@ func NewCommand(argv []string, size *clientkeeper.Size) clientkeeper.Command {
 			command.Env = append(command.Env, entry)
 		}
 	}
-	command.Terminfo = terminal.Terminfo(os.Getenv("TERM"))
+	command.Terminfo = client.Terminfo(os.Getenv("TERM"))
 	return command
 }
 
@@ -35,7 +34,7 @@ var localeCategories = []string{
 }
 
 // Join relays the terminal for an Attach or an Exec.
-func Join(runDir, id string, request clientkeeper.Request, key *terminal.DetachKey) error {
+func Join(runDir, id string, request clientkeeper.Request, key *client.DetachKey) error {
 	conn, reply, files, err := clientkeeper.Open(runDir, id, request)
 	if err != nil {
 		return err

@@ -19,7 +19,6 @@ import (
 	"lazaret/lazaret-launch/internal/order"
 	"lazaret/lazaret-launch/internal/settings"
 	"lazaret/lazaret-launch/internal/setup"
-	"lazaret/lazaret-launch/internal/terminal"
 	"lazaret/lazaret-launch/internal/trace"
 )
 
@@ -74,7 +73,7 @@ func (l *Launcher) resolve(ctx context.Context, p plan.Plan) (order.Order, error
 
 // Launch runs p, after its set-up if that is due.
 func (l *Launcher) Launch(ctx context.Context, p plan.Plan, flags Options) error {
-	detachKey, err := terminal.ParseDetachKey(os.Getenv("LAZARET_DETACH_KEY"))
+	detachKey, err := client.ParseDetachKey(os.Getenv("LAZARET_DETACH_KEY"))
 	if err != nil {
 		return err
 	}
@@ -97,7 +96,7 @@ func (l *Launcher) Launch(ctx context.Context, p plan.Plan, flags Options) error
 }
 
 // Attend has a keeper carry out the order, and relays the terminal.
-func (l *Launcher) Attend(ctx context.Context, o order.Order, detachKey *terminal.DetachKey) error {
+func (l *Launcher) Attend(ctx context.Context, o order.Order, detachKey *client.DetachKey) error {
 	process, err := l.startKeeper(ctx, o)
 	if err != nil {
 		return err

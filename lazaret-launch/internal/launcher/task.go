@@ -116,7 +116,7 @@ func (l *Launcher) reserveName(scene launchreview.Scene, profile, projectKey, te
 		return "", err
 	}
 	taken := slices.Concat(stored.Names, []string{profile})
-	for _, m := range live.All(l.Dirs.Run) {
+	for _, m := range clientkeeper.Live(l.Dirs.Run) {
 		taken = append(taken, m.Name)
 	}
 	return outcome.Reserve(l.Dirs.State, projectKey, func(yield func(string) bool) {

@@ -6,26 +6,13 @@ import (
 
 	"lazaret/internal/fail"
 	"lazaret/internal/proto/clientkeeper"
-	"lazaret/internal/proto/wire"
 	"lazaret/internal/state/manifest"
 	"lazaret/lazaret-launch/internal/workspace/identity"
 )
 
-// All returns them, oldest first.
-func All(runDir string) []manifest.Manifest {
-	var found []manifest.Manifest
-	for _, m := range manifest.List(runDir) {
-		if conn, err := wire.Dial(manifest.ControlSocket(runDir, m.ID)); err == nil {
-			_ = conn.Close()
-			found = append(found, m)
-		}
-	}
-	return found
-}
-
 // Named returns the one of this name in the project at root. It waits for one that is stopping to be gone.
 func Named(runDir, dataRoot, root, name string) (manifest.Manifest, bool) {
-	for _, m := range All(runDir) {
+	for _, m := range clientkeeper.Live(runDir) {
 		if m.Name != name || !runsIn(m, dataRoot, root) {
 			continue
 		}
@@ -57,7 +44,7 @@ func IsOf(m manifest.Manifest, project identity.Project) bool {
 // Find returns the sandbox that a verb names.
 func Find(runDir, name string) (manifest.Manifest, error) {
 	var names []string
-	for _, m := range All(runDir) {
+	for _, m := range clientkeeper.Live(runDir) {
 		if m.State == manifest.Stopping {
 			continue
 		}

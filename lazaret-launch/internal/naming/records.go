@@ -8,11 +8,11 @@ import (
 	"lazaret/internal/escape"
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
+	"lazaret/internal/proto/clientkeeper"
 	"lazaret/internal/state/manifest"
 	"lazaret/internal/state/outcome"
 	"lazaret/internal/version"
 	"lazaret/lazaret-launch/internal/cli"
-	"lazaret/lazaret-launch/internal/live"
 )
 
 // OwnRecords leaves out other storage directories' records if IsApart.
@@ -68,7 +68,7 @@ func (n *Names) ChooseRecord(name string) (outcome.Record, error) {
 func (n *Names) awaitStart(name string) (manifest.Manifest, bool) {
 	const pause = 50 * time.Millisecond
 	for {
-		all := live.All(n.Dirs.Run)
+		all := clientkeeper.Live(n.Dirs.Run)
 		at := slices.IndexFunc(all, func(m manifest.Manifest) bool { return m.Name == name })
 		if at < 0 {
 			return manifest.Manifest{}, false

@@ -42,7 +42,9 @@ type Order struct {
 	FromTask bool `json:"from_task"`      // the command gives the agent a task, in the background
 	Look     bool `json:"look,omitempty"` // the launch leaves its name's status and log as they are
 
-	ProjectKey string `json:"project_key,omitempty"` // for the tasks of chore.go
+	// ProjectKey is given for the tasks of chore.go. For a sandbox, package spawn sets it, with WorkDir.
+	ProjectKey string `json:"project_key,omitempty"`
+	WorkDir    string `json:"work_dir,omitempty"` // where the work of the project's sandboxes is stored
 
 	Build *podman.BuildSpec `json:"build,omitempty"` // for the task Build
 }

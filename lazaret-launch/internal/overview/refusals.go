@@ -3,7 +3,7 @@ package overview
 import (
 	"slices"
 
-	"lazaret/internal/state/audit"
+	"lazaret/internal/state/audit/auditlog"
 	"lazaret/internal/state/event"
 )
 
@@ -29,7 +29,7 @@ func AddRefusals(auditLog string, rows []Row) error {
 			}
 		}
 	}
-	_, err := audit.Read(auditLog, 0, func(entry audit.Entry[event.Event]) error {
+	_, err := auditlog.Read(auditLog, 0, func(entry auditlog.Entry[event.Event]) error {
 		e, row := entry.Record, byLaunch[entry.Record.SandboxID]
 		if row == nil || e.Action != event.Refused && e.Action != event.Denied && e.Action != event.Aborted {
 			return nil

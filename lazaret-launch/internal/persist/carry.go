@@ -6,6 +6,9 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"lazaret/lazaret-launch/internal/persist/layertree"
+	"lazaret/policy/subpath"
 )
 
 const (
@@ -15,7 +18,7 @@ const (
 
 // isPackaged is true of the directories that a distribution's packages fill.
 func isPackaged(dir string) bool {
-	return within(dir, "/usr", "/var", "/etc") && !within(dir, localDir)
+	return subpath.Within(dir, "/usr", "/var", "/etc") && !subpath.Within(dir, localDir)
 }
 
 // isForeign says that the profile's packages would break the project's image, or mix with those that it has saved.
@@ -23,13 +26,13 @@ func (l *Lease) isForeign(saved []*layer) bool {
 	if slices.ContainsFunc(saved, func(y *layer) bool { return y.owner != "" && isPackaged(y.dir) }) {
 		return true
 	}
-	usr, theirs := l.profile.layer("", "/usr"), l.image.find(releaseFile)
+	usr, theirs := l.profile.layer("", "/usr"), l.image.Find(releaseFile)
 	if !l.request.ProjectImage || !usr.exists() || usr.imageID() == imageID(l.request.Image) {
 		return false
 	}
 	ours := usr.lastSnapshot()
-	isSameFile := theirs.exists() && ours.Files[releaseFile] == mark(theirs)
-	if isSameFile || releaseOf(ours.Tables[releaseFile]) == releaseOf(theirs.text()) {
+	isSameFile := theirs.Exists() && ours.Files[releaseFile] == layertree.Mark(theirs)
+	if isSameFile || releaseOf(ours.Tables[releaseFile]) == releaseOf(theirs.Text()) {
 		return false
 	}
 	l.Notes = append(l.Notes, "this project's image is of another distribution or release than the profile's, "+

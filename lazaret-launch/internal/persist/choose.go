@@ -8,6 +8,7 @@ import (
 
 	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/image"
+	"lazaret/lazaret-launch/internal/persist/layertree"
 	"lazaret/policy/layers"
 	"lazaret/policy/subpath"
 )
@@ -42,7 +43,7 @@ func (l *Lease) chooseLayers(others users) {
 	system, home := owners[layers.OwnerOf(false, launch)], owners[layers.OwnerOf(true, launch)]
 	ownerOf := map[string]string{}
 	if system != home && slices.Contains(r.Dirs, plan.Home) {
-		tools := l.toolsIn(l.image.find(plan.Home))
+		tools := l.toolsIn(l.image.Find(plan.Home))
 		for _, dir := range tools[:min(len(tools), maxToolDirs)] {
 			ownerOf[dir] = system
 		}
@@ -64,22 +65,22 @@ var commonDirs = []string{"/root/.cache", "/root/.config", "/root/.local", "/roo
 
 // toolsIn lists what the image has installed in the home, such as /root/.cargo. The shared home may be lying over
 // another image, so these need layers of their own. A folder that holds state of the agent's holds its login too.
-func (l *Lease) toolsIn(dir node) (tools []string) {
+func (l *Lease) toolsIn(dir layertree.Node) (tools []string) {
 	r := l.request
 	mounted := slices.Concat(r.OwnDirs, r.OwnFiles)
 	for _, volume := range r.Volumes {
 		mounted = append(mounted, volume.Target)
 	}
-	children, _ := dir.children() // the snapshot of the home reports it
+	children, _ := dir.Children() // the snapshot of the home reports it
 	for _, child := range children {
-		inChild := func(target string) bool { return subpath.Within(target, child.name) }
+		inChild := func(target string) bool { return subpath.Within(target, child.Name) }
 		holdsMount := slices.ContainsFunc(mounted, inChild)
 		switch {
-		case child.isEmpty():
-		case slices.Contains(commonDirs, child.name):
+		case child.IsEmpty():
+		case slices.Contains(commonDirs, child.Name):
 			tools = append(tools, l.toolsIn(child)...)
 		case !holdsMount:
-			tools = append(tools, child.name)
+			tools = append(tools, child.Name)
 		}
 	}
 	return tools

@@ -11,6 +11,9 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"lazaret/lazaret-launch/internal/persist/clone"
+	"lazaret/lazaret-launch/internal/persist/layertree"
 )
 
 // convertedPrefix starts the name of the empty file which says that a layer holds only marks that the kernel reads.
@@ -114,7 +117,7 @@ func (c *conversion) run(root *os.Root, sync func() error) error {
 }
 
 // plan lists the steps for the directory dir, which is at name in the layer. below is what the image has there.
-func (c *conversion) plan(dir *os.Root, name string, below node) error {
+func (c *conversion) plan(dir *os.Root, name string, below layertree.Node) error {
 	if strings.Count(name, "/") > maxDepth {
 		return errors.New("its directories are nested too deeply")
 	}
@@ -123,7 +126,7 @@ func (c *conversion) plan(dir *os.Root, name string, below node) error {
 		return err
 	}
 	entries, err := f.ReadDir(-1)
-	byKernel, byOther := hasAttribute(f, kernelOpaque), hasAttribute(f, opaqueAttributes[1:]...)
+	byKernel, byOther := layertree.HasAttribute(f, layertree.KernelOpaque), layertree.HasAttribute(f, clone.OpaqueAttributes[1:]...)
 	if err := errors.Join(err, f.Close()); err != nil {
 		return err
 	}
@@ -131,11 +134,11 @@ func (c *conversion) plan(dir *os.Root, name string, below node) error {
 	for _, entry := range entries {
 		names[entry.Name()] = true
 	}
-	if byKernel || byOther || c.fromFuse && names[opaqueName] {
-		if !byKernel && !below.isEmpty() {
+	if byKernel || byOther || c.fromFuse && names[layertree.OpaqueName] {
+		if !byKernel && !below.IsEmpty() {
 			c.additions = append(c.additions, step{makeOpaque, name})
 		}
-		below = node{}
+		below = layertree.Node{}
 	}
 	for _, entry := range entries {
 		if err := c.planEntry(dir, path.Join(name, entry.Name()), entry, names, below); err != nil {
@@ -146,14 +149,14 @@ func (c *conversion) plan(dir *os.Root, name string, below node) error {
 }
 
 // planEntry is given the names beside the entry, and what shows of the image in their directory.
-func (c *conversion) planEntry(dir *os.Root, name string, entry fs.DirEntry, names map[string]bool, below node) error {
-	deleted, isMark := strings.CutPrefix(entry.Name(), whiteoutPrefix)
+func (c *conversion) planEntry(dir *os.Root, name string, entry fs.DirEntry, names map[string]bool, below layertree.Node) error {
+	deleted, isMark := strings.CutPrefix(entry.Name(), layertree.WhiteoutPrefix)
 	switch {
 	case entry.IsDir():
-		below = below.child(entry.Name())
-		if c.fromFuse && names[whiteoutPrefix+entry.Name()] && below.exists() {
+		below = below.Child(entry.Name())
+		if c.fromFuse && names[layertree.WhiteoutPrefix+entry.Name()] && below.Exists() {
 			c.additions = append(c.additions, step{makeOpaque, name})
-			below = node{}
+			below = layertree.Node{}
 		}
 		sub, err := dir.OpenRoot(entry.Name())
 		if err != nil {
@@ -165,14 +168,14 @@ func (c *conversion) planEntry(dir *os.Root, name string, entry fs.DirEntry, nam
 		if info, err := dir.Lstat(entry.Name()); err != nil || info.Size() > 0 {
 			return err // a mark is empty, so this is somebody's data
 		}
-		if isName(deleted) && !names[deleted] && below.child(deleted).exists() {
+		if isName(deleted) && !names[deleted] && below.Child(deleted).Exists() {
 			c.additions = append(c.additions, step{whiteOut, path.Join(path.Dir(name), deleted)})
 		}
 		c.removals = append(c.removals, step{(*os.Root).Remove, name})
 	case entry.Type()&fs.ModeCharDevice != 0:
 		// The kernel lists a whiteout as a broken file in a directory that has nothing below it.
 		info, err := dir.Lstat(entry.Name())
-		if err == nil && isWhiteout(info) && !below.child(entry.Name()).exists() {
+		if err == nil && layertree.IsWhiteout(info) && !below.Child(entry.Name()).Exists() {
 			c.removals = append(c.removals, step{(*os.Root).Remove, name})
 		}
 		return err
@@ -182,21 +185,13 @@ func (c *conversion) planEntry(dir *os.Root, name string, entry fs.DirEntry, nam
 
 func isName(name string) bool { return name != "" && name != "." && name != ".." }
 
-func hasAttribute(dir *os.File, attributes ...string) bool {
-	return slices.ContainsFunc(attributes, func(attribute string) bool {
-		var value [1]byte
-		n, _ := unix.Fgetxattr(int(dir.Fd()), attribute, value[:])
-		return n == 1 && value[0] == 'y'
-	})
-}
-
 func makeOpaque(root *os.Root, name string) error {
 	dir, err := root.Open(name)
 	if err != nil {
 		return err
 	}
 	defer dir.Close()
-	return os.NewSyscallError("fsetxattr", unix.Fsetxattr(int(dir.Fd()), kernelOpaque, []byte("y"), 0))
+	return os.NewSyscallError("fsetxattr", unix.Fsetxattr(int(dir.Fd()), layertree.KernelOpaque, []byte("y"), 0))
 }
 
 // whiteOut needs no privilege from Linux 5.8.

@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"lazaret/lazaret-launch/internal/persist/layertree"
 )
 
 func must(t *testing.T, errs ...error) {
@@ -24,7 +26,7 @@ func must(t *testing.T, errs ...error) {
 // grow fills dir with a random tree. With marks, it has every form in which fuse-overlayfs records a deletion.
 func grow(t *testing.T, random *rand.Rand, dir string, depth int, marks bool) {
 	for _, name := range []string{"a", "b", "c"} {
-		at, mark := filepath.Join(dir, name), filepath.Join(dir, whiteoutPrefix+name)
+		at, mark := filepath.Join(dir, name), filepath.Join(dir, layertree.WhiteoutPrefix+name)
 		switch kind := random.IntN(9); {
 		case kind < 4 && depth > 0:
 			must(t, os.Mkdir(at, 0o755))
@@ -32,7 +34,7 @@ func grow(t *testing.T, random *rand.Rand, dir string, depth int, marks bool) {
 			switch {
 			case !marks:
 			case kind == 0:
-				must(t, os.WriteFile(at+"/"+opaqueName, nil, 0o600), unix.Mknod(at+"/"+opaqueWhiteout, unix.S_IFCHR, 0))
+				must(t, os.WriteFile(at+"/"+layertree.OpaqueName, nil, 0o600), unix.Mknod(at+"/"+layertree.OpaqueWhiteout, unix.S_IFCHR, 0))
 			case kind == 1 && random.IntN(2) == 0:
 				must(t, unix.Setxattr(at, "user.fuseoverlayfs.opaque", []byte("y"), 0))
 			case kind == 1:
@@ -50,13 +52,13 @@ func grow(t *testing.T, random *rand.Rand, dir string, depth int, marks bool) {
 
 // asFuseShows lists the files of a layer over an image.
 func asFuseShows(t *testing.T, upper, lower string) (files []string) {
-	must(t, node{dirs: []string{upper, lower}}.walk(func(n node) { files = append(files, n.name+"="+n.text()) }))
+	must(t, layertree.Node{Dirs: []string{upper, lower}}.Walk(func(n layertree.Node) { files = append(files, n.Name+"="+n.Text()) }))
 	return files
 }
 
 // asKernelShows is a model of the kernel's overlay, which knows no marks but its own. Either directory may be "".
 func asKernelShows(upper, lower, name string) (files []string) {
-	if isSet(upper, kernelOpaque) {
+	if layertree.IsSet(upper, layertree.KernelOpaque) {
 		lower = ""
 	}
 	var names []string
@@ -77,13 +79,13 @@ func asKernelShows(upper, lower, name string) (files []string) {
 				continue
 			}
 			if shown == nil {
-				shown, text = info, node{path: filepath.Join(dir, child), info: info}.text()
+				shown, text = info, layertree.Node{Path: filepath.Join(dir, child), Info: info}.Text()
 			}
 			if info.IsDir() && shown.IsDir() {
 				dirs[i] = filepath.Join(dir, child)
 			}
 		}
-		if !isWhiteout(shown) || lower == "" { // where nothing is merged, the kernel lists whiteouts too
+		if !layertree.IsWhiteout(shown) || lower == "" { // where nothing is merged, the kernel lists whiteouts too
 			files = append(files, name+"/"+child+"="+text)
 			files = append(files, asKernelShows(dirs[0], dirs[1], name+"/"+child)...)
 		}
@@ -99,7 +101,7 @@ func convertUpTo(t *testing.T, upper, lower string, limit int) error {
 	must(t, err)
 	defer root.Close()
 	c := conversion{fromFuse: true}
-	must(t, c.plan(root, ".", node{dirs: []string{lower}}))
+	must(t, c.plan(root, ".", layertree.Node{Dirs: []string{lower}}))
 	for _, steps := range [][]step{c.additions, c.removals} {
 		for i, s := range steps {
 			steps[i].do = func(root *os.Root, name string) error {
@@ -147,26 +149,26 @@ func TestAConversionSurvivesAnInterruptionAtEveryStep(t *testing.T) {
 func TestOnlyWhatFuseWroteIsTakenForAMark(t *testing.T) {
 	p := newProfile(t)
 	y := p.layer("", "/usr")
-	must(t, y.prepare(node{dirs: []string{tree(t, t.TempDir(), map[string]string{"usr/gone": "x", "usr/kept": "x"})}}))
+	must(t, y.prepare(layertree.Node{Dirs: []string{tree(t, t.TempDir(), map[string]string{"usr/gone": "x", "usr/kept": "x"})}}))
 	tree(t, y.changes(), map[string]string{".wh.gone": "", ".wh.data": "not empty", ".wh...": ""})
 	must(t, y.convert("one"))
 	// Under the kernel's overlay such a name means nothing, as when an image's layer is unpacked there.
 	tree(t, y.changes(), map[string]string{".wh.kept": ""})
 	must(t, y.convert("one"), y.convert("two"))
 	const want = "/.wh.data=not empty /.wh.kept= /kept=x"
-	if got := strings.Join(asKernelShows(y.changes(), y.lower.dirs[0], ""), " "); got != want {
+	if got := strings.Join(asKernelShows(y.changes(), y.lower.Dirs[0], ""), " "); got != want {
 		t.Errorf("got %s", got)
 	}
 
 	must(t, y.unmarkConverted(), y.convert("two"))
-	if got := strings.Join(asKernelShows(y.changes(), y.lower.dirs[0], ""), " "); got != "/.wh.data=not empty" {
+	if got := strings.Join(asKernelShows(y.changes(), y.lower.Dirs[0], ""), " "); got != "/.wh.data=not empty" {
 		t.Errorf("after fuse-overlayfs has had it: %s", got)
 	}
 }
 
 func TestATooDeepLayerIsLeftAsItIs(t *testing.T) {
 	y := newProfile(t).layer("", "/data")
-	must(t, y.prepare(node{}))
+	must(t, y.prepare(layertree.Node{}))
 	tree(t, y.changes(), map[string]string{".wh.x": "", path.Join(strings.Repeat("d/", maxDepth+2), "f"): ""})
 	if err := y.convert("one"); err == nil || len(y.convertedMarks()) > 0 {
 		t.Errorf("%v, with the marks %q", err, y.convertedMarks())
@@ -178,12 +180,12 @@ func TestATooDeepLayerIsLeftAsItIs(t *testing.T) {
 
 func TestTheKernelIsNotGivenAnImageThatItWouldMisread(t *testing.T) {
 	plain := tree(t, t.TempDir(), map[string]string{"a/b": ""})
-	must(t, unix.Mknod(plain+"/gone", unix.S_IFCHR, 0), unix.Setxattr(plain+"/a", kernelOpaque, []byte("y"), 0))
+	must(t, unix.Mknod(plain+"/gone", unix.S_IFCHR, 0), unix.Setxattr(plain+"/a", layertree.KernelOpaque, []byte("y"), 0))
 	byAttribute := tree(t, t.TempDir(), map[string]string{"a/b": ""})
 	must(t, unix.Setxattr(byAttribute+"/a", "user.fuseoverlayfs.opaque", []byte("y"), 0))
 	byName := tree(t, t.TempDir(), map[string]string{"a/.wh.b": ""})
 	for dir, want := range map[string]bool{plain: true, byAttribute: false, byName: false} {
-		if got := kernelCanRead(node{dirs: []string{dir, plain}}); got != want {
+		if got := kernelCanRead(layertree.Node{Dirs: []string{dir, plain}}); got != want {
 			t.Errorf("%s: got %v", dir, got)
 		}
 	}

@@ -9,20 +9,21 @@ import (
 	"strings"
 
 	"lazaret/internal/escape"
+	"lazaret/lazaret-launch/internal/persist/layertree"
 )
 
 // copyImage copies a directory of an image into the empty directory dir, which no sandbox can reach yet.
-func copyImage(from node, dir string) error {
+func copyImage(from layertree.Node, dir string) error {
 	var errs []error
-	err := from.walk(func(n node) {
+	err := from.Walk(func(n layertree.Node) {
 		source := original{
-			info:     n.info,
-			open:     func() (*os.File, error) { return os.Open(n.path) },
-			readlink: func() (string, error) { return os.Readlink(n.path) },
+			info:     n.Info,
+			open:     func() (*os.File, error) { return os.Open(n.Path) },
+			readlink: func() (string, error) { return os.Readlink(n.Path) },
 		}
-		errs = append(errs, source.copyTo(filepath.Join(dir, strings.TrimPrefix(n.name, from.name))))
+		errs = append(errs, source.copyTo(filepath.Join(dir, strings.TrimPrefix(n.Name, from.Name))))
 	})
-	return errors.Join(err, errors.Join(errs...), copyAccess(from.info, dir))
+	return errors.Join(err, errors.Join(errs...), copyAccess(from.Info, dir))
 }
 
 // copySaved does the same for a directory that sandboxes can write.
@@ -43,7 +44,7 @@ func copySaved(from *os.Root, dir string) error {
 		}
 		source := original{
 			info:     info,
-			open:     func() (*os.File, error) { return open(from, name) },
+			open:     func() (*os.File, error) { return layertree.Open(from, name) },
 			readlink: func() (string, error) { return from.Readlink(name) },
 		}
 		return source.copyTo(filepath.Join(dir, name))
@@ -72,7 +73,7 @@ func (o original) copyTo(path string) error {
 		if err != nil {
 			return err
 		}
-		uid, gid := owner(o.info)
+		uid, gid := layertree.Owner(o.info)
 		return errors.Join(os.Symlink(target, path), os.Lchown(path, uid, gid))
 	}
 	return nil
@@ -94,7 +95,7 @@ func (o original) copyContent(path string) error {
 
 // copyAccess gives path, which is no symlink, the owner and mode of info.
 func copyAccess(info fs.FileInfo, path string) error {
-	uid, gid := owner(info)
+	uid, gid := layertree.Owner(info)
 	if err := os.Lchown(path, uid, gid); err != nil {
 		return err
 	}

@@ -46,7 +46,7 @@ func (y *layer) startDaemon(detach func(pid int) error) (*daemon, error) {
 	}
 	cmd.ExtraFiles = []*os.File{lock.File}
 	dirs := []string{y.changes(), y.work()}
-	if len(y.lower.dirs) == 0 {
+	if len(y.lower.Dirs) == 0 {
 		dirs = append(dirs, y.profile.record("empty"))
 		if err := os.MkdirAll(y.profile.record("empty"), 0o755); err != nil {
 			return nil, err
@@ -69,7 +69,7 @@ func (y *layer) startDaemon(detach func(pid int) error) (*daemon, error) {
 	}
 	// The image's go by name if they can, as in Podman's own mounts. Podman binds its storage onto itself and detaches
 	// that at any time, and then fuse-overlayfs cannot find the path of a descriptor.
-	for _, dir := range y.lower.dirs {
+	for _, dir := range y.lower.Dirs {
 		if !strings.ContainsAny(dir, `,:\`) {
 			paths = append(paths, dir)
 		} else if err := pass(dir); err != nil {

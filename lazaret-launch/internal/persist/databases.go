@@ -13,6 +13,8 @@ import (
 
 	"lazaret/internal/inotify"
 	"lazaret/internal/plan"
+	"lazaret/lazaret-launch/internal/persist/layertree"
+	"lazaret/policy/subpath"
 )
 
 // A database server's lock does not reach another sandbox, so two would run on one data directory and ruin it. Where
@@ -35,8 +37,8 @@ func (l *Lease) addsDatabase(dir string) bool {
 	r := l.request
 	y := holder(l.layers, dir)
 	inVolume := func(volume plan.Mount) bool {
-		_, within := relative(dir, volume.Target)
-		return within
+		_, subpath.Within := subpath.Relative(dir, volume.Target)
+		return subpath.Within
 	}
 	return !r.Shared && l.Turns.Programs != nil && y != nil && y == holder(l.layers, templatesDir) &&
 		!slices.Contains(r.Dirs, dir) && !slices.ContainsFunc(r.Volumes, inVolume) &&
@@ -72,7 +74,7 @@ func (l *Lease) addDatabases() error {
 // firstData returns what fills the sandbox's directory of a database, or nil if it has data or there is none to give.
 // Data that lies beneath the mount, from the image or from before sandboxes had their own, comes before a template.
 func (l *Lease) firstData(dir string) func(into string) error {
-	if !isEmptyDir(l.request.Own.Dir(dir)) {
+	if !layertree.IsEmptyDir(l.request.Own.Dir(dir)) {
 		return nil
 	}
 	y := holder(l.layers, dir)
@@ -89,14 +91,14 @@ func (l *Lease) firstData(dir string) func(into string) error {
 		}
 	}
 	template := path.Join(templatesDir, path.Base(dir))
-	inImage := l.image.find(dir)
+	inImage := l.image.Find(dir)
 	switch {
 	case y.through(dir, holdsSomething) == nil:
 		return copyOf(dir)
 	case y.through(template, isDirectory) == nil:
 		return copyOf(template)
-	case inImage.exists() && inImage.info.IsDir():
-		return func(into string) error { return copyAccess(inImage.info, into) }
+	case inImage.Exists() && inImage.Info.IsDir():
+		return func(into string) error { return copyAccess(inImage.Info, into) }
 	case y.through(dir, belongsToAServer) == nil:
 		return copyOf(dir)
 	}
@@ -117,7 +119,7 @@ func belongsToAServer(root *os.Root, name string) error {
 	if err != nil {
 		return err
 	}
-	if uid, _ := owner(info); uid == os.Geteuid() {
+	if uid, _ := layertree.Owner(info); uid == os.Geteuid() {
 		return errEmpty
 	}
 	return nil

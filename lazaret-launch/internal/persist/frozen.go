@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"lazaret/lazaret-launch/internal/persist/clone"
+	"lazaret/policy/subpath"
 )
 
 // A frozen layer is the profile's layers as they were at one time, in one tree, and fitted to one image. It is what
@@ -89,7 +90,7 @@ func (p Profile) beneath(r Request) []*layer {
 	}
 	saved := slices.DeleteFunc(p.savedLayers(), func(y *layer) bool {
 		isListed := slices.ContainsFunc(r.Dirs, func(dir string) bool {
-			return within(y.dir, dir) || within(dir, y.dir)
+			return subpath.Within(y.dir, dir) || subpath.Within(dir, y.dir)
 		})
 		return !slices.Contains(owners, y.owner) || !isListed
 	})
@@ -184,7 +185,7 @@ func (l *Lease) fill(ctx context.Context, f frozen, saved []*layer) error {
 		if err := y.copyInto(ctx, all, dir); err != nil {
 			return err
 		}
-		before.addMissing(y.lastSnapshot())
+		addMissing(before, y.lastSnapshot())
 		fits = fits && y.imageID() == id
 	}
 	restoreTemplates(all)
@@ -207,7 +208,7 @@ func (y *layer) copyInto(ctx context.Context, all *layer, dir string) error {
 	if err != nil {
 		return err
 	}
-	name, _ := relative(dir, y.dir)
+	name, _ := subpath.Relative(dir, y.dir)
 	if y.driver() == "" {
 		return clone.Tree(ctx, filepath.Join(y.changes(), name), target, clone.Link)
 	}

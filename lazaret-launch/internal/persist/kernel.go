@@ -17,6 +17,7 @@ import (
 
 	"lazaret/internal/filelock"
 	"lazaret/internal/inotify"
+	"lazaret/lazaret-launch/internal/persist/layertree"
 	"lazaret/policy/layers"
 )
 
@@ -38,11 +39,11 @@ func checkDisk(dir string) error {
 }
 
 // kernelObstacle says why the kernel's overlay must not be tried for y, below which an image has these files.
-func (p Profile) kernelObstacle(y *layer, image node, imageID string) error {
+func (p Profile) kernelObstacle(y *layer, image layertree.Node, imageID string) error {
 	if p.Tools.Root {
 		return ErrRoot
 	}
-	if err := errors.Join(checkDisk(y.changes()), checkDisk(y.lower.dirs[len(y.lower.dirs)-1])); err != nil {
+	if err := errors.Join(checkDisk(y.changes()), checkDisk(y.lower.Dirs[len(y.lower.Dirs)-1])); err != nil {
 		return err
 	}
 	record := p.layer(imageID, y.dir).record(legibleSuffix)
@@ -58,14 +59,14 @@ func (p Profile) kernelObstacle(y *layer, image node, imageID string) error {
 }
 
 // kernelCanRead is false if the kernel would show a file that a layer of the image deleted, or the mark for it.
-func kernelCanRead(dir node) bool {
+func kernelCanRead(dir layertree.Node) bool {
 	foreign := errors.New("foreign mark")
-	for _, top := range dir.dirs {
+	for _, top := range dir.Dirs {
 		err := filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
-			if err != nil || strings.HasPrefix(entry.Name(), whiteoutPrefix) {
+			if err != nil || strings.HasPrefix(entry.Name(), layertree.WhiteoutPrefix) {
 				return foreign
 			}
-			if entry.IsDir() && path != top && isOpaque(path) && !isSet(path, kernelOpaque) {
+			if entry.IsDir() && path != top && layertree.IsOpaque(path) && !layertree.IsSet(path, layertree.KernelOpaque) {
 				return foreign
 			}
 			return nil

@@ -13,7 +13,9 @@ import (
 
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
+	"lazaret/lazaret-launch/internal/persist/layertree"
 	"lazaret/lazaret-launch/internal/persist/own"
+	"lazaret/policy/subpath"
 )
 
 // transient files belong to one run. What a layer has of them is the mount point that the runtime made.
@@ -36,7 +38,7 @@ type layer struct {
 
 	hiding, remedy string // the notice of files that hide newer ones, with a %s for them
 
-	lower  node
+	lower  layertree.Node
 	daemon *daemon // nil unless fuse-overlayfs serves it
 }
 
@@ -106,7 +108,7 @@ func (y *layer) imageID() string {
 // holder returns the innermost of layers, which are sorted, that holds the path; or nil.
 func holder(layers []*layer, file string) *layer {
 	for _, y := range slices.Backward(layers) {
-		if _, ok := relative(file, y.dir); ok {
+		if _, ok := subpath.Relative(file, y.dir); ok {
 			return y
 		}
 	}
@@ -123,19 +125,19 @@ func (y *layer) keptBy(parent *layer) bool {
 }
 
 // findLower sets what lies below the layer.
-func (y *layer) findLower(root node) error {
-	if y.lower = root.find(y.dir); y.lower.exists() && !y.lower.info.IsDir() {
+func (y *layer) findLower(root layertree.Node) error {
+	if y.lower = root.Find(y.dir); y.lower.Exists() && !y.lower.Info.IsDir() {
 		hint := "persistent_dirs takes directories"
-		if target, err := os.Readlink(y.lower.path); err == nil {
+		if target, err := os.Readlink(y.lower.Path); err == nil {
 			hint = "it is a symlink to " + target + "; list the real directory in persistent_dirs"
 		}
-		return fail.New("cannot persist "+y.dir+": in the image, "+y.lower.name+" is not a directory", hint)
+		return fail.New("cannot persist "+y.dir+": in the image, "+y.lower.Name+" is not a directory", hint)
 	}
 	return nil
 }
 
 // prepare readies the directories of a layer that no sandbox uses.
-func (y *layer) prepare(root node) error {
+func (y *layer) prepare(root layertree.Node) error {
 	if err := y.findLower(root); err != nil {
 		return err
 	}
@@ -164,11 +166,11 @@ func (y *layer) prepare(root node) error {
 }
 
 // inherit gives a layer's new directory the owner and mode of the one below, since the layer's are what show.
-func inherit(dir string, lower node) error {
-	if lower.exists() && lower.info.IsDir() {
-		return copyAccess(lower.info, dir)
+func inherit(dir string, lower layertree.Node) error {
+	if lower.Exists() && lower.Info.IsDir() {
+		return copyAccess(lower.Info, dir)
 	}
-	return os.Chmod(dir, usualMode(lower.name))
+	return os.Chmod(dir, usualMode(lower.Name))
 }
 
 // usualMode is for a directory that the image lacks.
@@ -199,3 +201,5 @@ func (y *layer) checkAccounts() error {
 	}
 	return nil
 }
+
+const dpkgDir = "/var/lib/dpkg"

@@ -25,6 +25,7 @@ import (
 	"lazaret/internal/inotify"
 	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/image"
+	"lazaret/lazaret-launch/internal/persist/layertree"
 	"lazaret/lazaret-launch/internal/persist/own"
 	"lazaret/lazaret-launch/internal/runtime/limits"
 	"lazaret/lazaret-launch/internal/runtime/stage"
@@ -82,7 +83,7 @@ type Lease struct {
 
 	profile  Profile
 	request  Request
-	image    node
+	image    layertree.Node
 	presence filelock.Lock
 	layers   []*layer // the shared ones, sorted by directory
 	frozen   frozen
@@ -176,9 +177,9 @@ func (p Profile) admit(r Request) error {
 	}
 	// No overlay allows changes behind its back, and fuse-overlayfs would follow a symlink that appeared so.
 	for _, volume := range r.Volumes {
-		rest, beneath := relative(volume.Source, p.Dir)
+		rest, beneath := subpath.Relative(volume.Source, p.Dir)
 		top, _, _ := strings.Cut(rest, "/")
-		_, above := relative(p.Dir, volume.Source)
+		_, above := subpath.Relative(p.Dir, volume.Source)
 		if len(r.Dirs) > 0 && volume.Source != "" && !volume.ReadOnly && (above || beneath && isLayerDir(top)) {
 			return fail.New("the volume "+volume.Source+" would let the sandbox write the profile's layers directly",
 				"mount a folder of its own, such as {profile_dir}/data, or make the volume read-only")
@@ -189,18 +190,8 @@ func (p Profile) admit(r Request) error {
 
 // isBorrowed is true of what the host's image takes from the host, or generates.
 func isBorrowed(dir string) bool {
-	return within(dir, "/usr", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32")
+	return subpath.Within(dir, "/usr", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32")
 }
-
-// relative returns path as seen from dir, and whether it is dir or lies beneath it.
-func relative(path, dir string) (string, bool) {
-	if path == dir {
-		return ".", true
-	}
-	return strings.CutPrefix(path, strings.TrimSuffix(dir, "/")+"/")
-}
-
-func within(path string, dirs ...string) bool { return subpath.Within(path, dirs...) }
 
 func (l *Lease) mount(ctx context.Context, others users) error {
 	p, r := l.profile, l.request
@@ -240,7 +231,7 @@ func (l *Lease) mount(ctx context.Context, others users) error {
 			return err
 		}
 	}
-	if holder(l.layers, dpkgDir) != nil && l.image.find(dpkgDir+"/status").exists() {
+	if holder(l.layers, dpkgDir) != nil && l.image.Find(dpkgDir+"/status").Exists() {
 		l.Turns = turnsFor(r.ID, r.Name)
 	}
 	l.Notes = slices.Concat(l.Notes, notes, l.Closing())
@@ -298,24 +289,24 @@ func (l *Lease) Release() {
 
 // imageRoot returns the image's layers. Reading them in place saves two calls of Podman; with a storage driver other
 // than overlay, Podman has to mount the image.
-func (p Profile) imageRoot(ctx context.Context, img image.Image, others users) (node, error) {
+func (p Profile) imageRoot(ctx context.Context, img image.Image, others users) (layertree.Node, error) {
 	if img.ID == "" || len(img.Layers) > 0 {
-		return node{dirs: img.Layers}, nil
+		return layertree.Node{Dirs: img.Layers}, nil
 	}
 	record := p.record(img.ID + mountedSuffix)
 	if dir, err := os.Readlink(record); err == nil {
 		if len(others) > 0 {
-			return node{dirs: []string{dir}}, nil
+			return layertree.Node{Dirs: []string{dir}}, nil
 		}
 		if err := p.tidy(ctx, nil); err != nil { // the record may be from before a reboot
-			return node{}, err
+			return layertree.Node{}, err
 		}
 	}
 	dir, err := mountImage(ctx, p.Tools, img)
 	if err != nil {
-		return node{}, err
+		return layertree.Node{}, err
 	}
-	return node{dirs: []string{dir}}, os.Symlink(dir, record)
+	return layertree.Node{Dirs: []string{dir}}, os.Symlink(dir, record)
 }
 
 func imageID(img image.Image) string {

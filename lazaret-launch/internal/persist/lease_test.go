@@ -12,8 +12,10 @@ import (
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/image"
+	"lazaret/lazaret-launch/internal/persist/layertree"
 	"lazaret/lazaret-launch/internal/persist/own"
 	"lazaret/policy/layers"
+	"lazaret/policy/subpath"
 )
 
 func newImage(t *testing.T, name, id string, files map[string]string) image.Image {
@@ -61,7 +63,7 @@ func says(t *testing.T, err error, texts ...string) {
 func inside(lease *Lease, file string) (path string) {
 	mounts := slices.SortedFunc(slices.Values(lease.Mounts), func(a, b plan.Mount) int { return len(a.Target) - len(b.Target) })
 	for _, m := range mounts {
-		if name, ok := relative(file, m.Target); ok {
+		if name, ok := subpath.Relative(file, m.Target); ok {
 			path = filepath.Join(m.Source, name)
 		}
 	}
@@ -132,7 +134,7 @@ func TestAnImagesToolsInTheHomeAreFound(t *testing.T) {
 		"root/.bashrc": "", "root/.cargo/bin/cargo": "", "root/.local/bin/uv": "", "root/.agent/installed": "",
 	})
 	lease := Lease{request: Request{OwnDirs: []string{"/root/.agent/sessions"}}}
-	got := lease.toolsIn(node{dirs: img.Layers}.find("/root"))
+	got := lease.toolsIn(layertree.Node{Dirs: img.Layers}.Find("/root"))
 	if !slices.Equal(got, []string{"/root/.cargo", "/root/.local/bin"}) {
 		t.Errorf("got %q", got)
 	}
@@ -272,7 +274,7 @@ func TestEachSandboxStartsFromACopyOfADatabase(t *testing.T) {
 
 	write(t, earlier, templatesDir+"/.draft/17/base", "fresh")
 	must(t, os.Rename(inside(earlier, templatesDir+"/.draft"), inside(earlier, templatesDir+"/postgresql")))
-	for deadline := time.Now().Add(time.Minute); isEmptyDir(inside(running, "/var/lib/postgresql")) && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(time.Minute); layertree.IsEmptyDir(inside(running, "/var/lib/postgresql")) && time.Now().Before(deadline); {
 		time.Sleep(time.Millisecond)
 	}
 	sees(t, running, "/var/lib/postgresql/17/base", "fresh")

@@ -11,15 +11,9 @@ const (
 
 	frozenLife = 30 * 24 * time.Hour // of a frozen layer that no launch has asked for
 
-	maxDatabase = 64 << 20 // bytes read from one of dpkg's files, or from a table such as /etc/passwd
-	maxAccounts = 4 << 20  // size of a persisted /etc/passwd or /etc/group, which Podman reads
-	maxHashed   = 64 << 10 // image files outside /usr up to this size are compared by content, others by size and time
-	maxCompared = 1 << 30  // bytes read from one saved file to see whether it was changed
-	maxToolDirs = 16       // folders of an image's home that get layers of their own
-	maxNamed    = 5        // files or packages named in one notice
-
-	maxMergeJob    = 1 << 30 // two snapshots of each layer
-	maxMergeAnswer = 16 << 20
+	maxAccounts = 4 << 20 // size of a persisted /etc/passwd or /etc/group, which Podman reads
+	maxToolDirs = 16      // folders of an image's home that get layers of their own
+	maxNamed    = 5       // files or packages named in one notice
 
 	lowSpace = 1 << 20 // with fewer bytes free, the disk is reported as full
 )

@@ -72,7 +72,7 @@ func (y *layer) join(r Request, others users) (joined bool, err error) {
 
 // mount tries each driver in turn. Whatever a conversion has done, fuse-overlayfs can still read the layer.
 func (y *layer) mount(r Request) (err error) {
-	ground := layers.Ground{Wish: r.Driver, NothingBelow: y.lower.isEmpty()}
+	ground := layers.Ground{Wish: r.Driver, NothingBelow: y.lower.IsEmpty()}
 	if !ground.NothingBelow && r.Driver != layers.Fuse {
 		err = y.profile.kernelObstacle(y, y.lower, imageID(r.Image))
 		ground.KernelCan = err == nil
@@ -104,7 +104,7 @@ func (y *layer) mountWith(driver layers.Driver, imageID string) error {
 	if driver == layers.Plain {
 		return os.NewSyscallError("mount", unix.Mount(y.changes(), y.merged(), "", unix.MS_BIND, ""))
 	}
-	return mountOverlay(y.mountName(), y.lower.dirs, y.changes(), y.work(), y.merged())
+	return mountOverlay(y.mountName(), y.lower.Dirs, y.changes(), y.work(), y.merged())
 }
 
 // unmount leaves the layer at rest, whatever had it mounted.

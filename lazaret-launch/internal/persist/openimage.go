@@ -6,25 +6,26 @@ import (
 	"path/filepath"
 
 	"lazaret/lazaret-launch/internal/image"
+	"lazaret/lazaret-launch/internal/persist/layertree"
 	"lazaret/lazaret-launch/internal/podman"
 )
 
 // ImageFiles reads an image, and follows none of its symlinks.
-type ImageFiles struct{ root node }
+type ImageFiles struct{ root layertree.Node }
 
 // OpenImage is for a short read. release must follow.
 func OpenImage(
 	ctx context.Context, tools podman.Tools, img image.Image,
 ) (files ImageFiles, release func(), err error) {
 	if len(img.Layers) > 0 {
-		return ImageFiles{node{dirs: img.Layers}}, func() {}, nil
+		return ImageFiles{layertree.Node{Dirs: img.Layers}}, func() {}, nil
 	}
 	ctx = context.WithoutCancel(ctx) // Podman does not clean up after being killed
 	dir, err := mountImage(ctx, tools, img)
 	if err != nil {
 		return ImageFiles{}, nil, err
 	}
-	return ImageFiles{node{dirs: []string{dir}}}, func() { _, _ = tools.Output(ctx, "image", "unmount", img.ID) }, nil
+	return ImageFiles{layertree.Node{Dirs: []string{dir}}}, func() { _, _ = tools.Output(ctx, "image", "unmount", img.ID) }, nil
 }
 
 func mountImage(ctx context.Context, tools podman.Tools, img image.Image) (dir string, err error) {
@@ -39,8 +40,8 @@ func mountImage(ctx context.Context, tools podman.Tools, img image.Image) (dir s
 
 // HasDir says whether the image has a directory at the clean, absolute path.
 func (f ImageFiles) HasDir(path string) bool {
-	found := f.root.find(path)
-	return found.exists() && found.info.IsDir()
+	found := f.root.Find(path)
+	return found.Exists() && found.Info.IsDir()
 }
 
 // CopyDir fills the empty directory dir from the image's at path, if it has one.
@@ -48,8 +49,8 @@ func (f ImageFiles) CopyDir(path, dir string) error {
 	if !f.HasDir(path) {
 		return nil
 	}
-	return copyImage(f.root.find(path), dir)
+	return copyImage(f.root.Find(path), dir)
 }
 
 // Lacks says whether the image has nothing at the clean, absolute path, and no file or symlink on the way there.
-func (f ImageFiles) Lacks(path string) bool { return !f.root.find(path).exists() }
+func (f ImageFiles) Lacks(path string) bool { return !f.root.Find(path).Exists() }

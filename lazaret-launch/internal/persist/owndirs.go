@@ -13,6 +13,7 @@ import (
 
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
+	"lazaret/lazaret-launch/internal/persist/layertree"
 	"lazaret/policy/subpath"
 )
 
@@ -66,7 +67,7 @@ func (l *Lease) makeOwn(target string, isDir bool) (string, error) {
 		if subpath.Within(target, plan.Workspace) {
 			return nil
 		}
-		if original := l.image.find(target); original.exists() && original.info.IsDir() {
+		if original := l.image.Find(target); original.Exists() && original.Info.IsDir() {
 			return copyImage(original, dir)
 		}
 		return os.Chmod(dir, usualMode(target))
@@ -97,7 +98,7 @@ func (l *Lease) checkMountPoint(target string, isDir bool) error {
 		return err
 	}
 	defer root.Close()
-	name, _ := relative(target, above.Target)
+	name, _ := subpath.Relative(target, above.Target)
 	wrong := firstObstacle(root, name, isDir)
 	if wrong == "" {
 		return nil
@@ -116,7 +117,7 @@ func (l *Lease) checkMountPoint(target string, isDir bool) error {
 // CheckWorkspace is checkMountPoint for the sandbox's own directories in the workspace, whose files are in root.
 func (l *Lease) CheckWorkspace(root *os.Root) error {
 	for _, dir := range l.request.OwnDirs {
-		name, inWorkspace := relative(dir, plan.Workspace)
+		name, inWorkspace := subpath.Relative(dir, plan.Workspace)
 		if !inWorkspace {
 			continue
 		}
@@ -188,7 +189,7 @@ func holdsSomething(root *os.Root, name string) error {
 		if err != nil {
 			return errEmpty
 		}
-		if entries[0].Type()&fs.ModeCharDevice == 0 && !strings.HasPrefix(entries[0].Name(), whiteoutPrefix) {
+		if entries[0].Type()&fs.ModeCharDevice == 0 && !strings.HasPrefix(entries[0].Name(), layertree.WhiteoutPrefix) {
 			return nil
 		}
 	}

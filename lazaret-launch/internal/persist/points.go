@@ -11,7 +11,9 @@ import (
 	"strings"
 
 	"lazaret/internal/plan"
+	"lazaret/lazaret-launch/internal/persist/layertree"
 	"lazaret/policy/layers"
+	"lazaret/policy/subpath"
 )
 
 // A mountPoint is a file or directory that the runtime makes in a layer, only to mount something on it.
@@ -68,7 +70,7 @@ func (l *Lease) ExpectMounts(targets []string) error {
 }
 
 // lacks is also true of an empty file that is not the image's: the first release left those, and noted none.
-func (y *layer) lacks(file string, image node) bool {
+func (y *layer) lacks(file string, image layertree.Node) bool {
 	var info fs.FileInfo
 	err := y.through(file, func(root *os.Root, name string) (err error) {
 		info, err = root.Lstat(name)
@@ -77,7 +79,7 @@ func (y *layer) lacks(file string, image node) bool {
 	if err != nil {
 		return errors.Is(err, fs.ErrNotExist)
 	}
-	return info.Mode().IsRegular() && info.Size() == 0 && !image.find(file).exists()
+	return info.Mode().IsRegular() && info.Size() == 0 && !image.Find(file).Exists()
 }
 
 // removeMountPoints removes those that only ended sandboxes needed, unless something has been put into them.
@@ -126,7 +128,9 @@ func removePoint(root *os.Root, name string) error {
 // onlyOpaque is true of a directory that fuse-overlayfs has made, and that is empty to a sandbox.
 func onlyOpaque(root *os.Root, name string) bool {
 	entries, err := fs.ReadDir(root.FS(), name)
-	isOther := func(entry fs.DirEntry) bool { return entry.Name() != opaqueName && entry.Name() != opaqueWhiteout }
+	isOther := func(entry fs.DirEntry) bool {
+		return entry.Name() != layertree.OpaqueName && entry.Name() != layertree.OpaqueWhiteout
+	}
 	return err == nil && !slices.ContainsFunc(entries, isOther)
 }
 
@@ -137,7 +141,7 @@ func (l *Lease) expectOwnMounts(targets []string) {
 	}
 	var points []string
 	for _, target := range targets {
-		if !within(target, l.stack.dirs...) || slices.Contains(l.request.OwnDirs, target) && !l.request.Whole {
+		if !subpath.Within(target, l.stack.dirs...) || slices.Contains(l.request.OwnDirs, target) && !l.request.Whole {
 			continue
 		}
 		for file := target; !slices.Contains(l.stack.dirs, file); file = path.Dir(file) {

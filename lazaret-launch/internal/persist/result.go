@@ -10,6 +10,7 @@ import (
 
 	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/persist/clone"
+	"lazaret/lazaret-launch/internal/persist/layertree"
 	"lazaret/lazaret-launch/internal/persist/own"
 )
 
@@ -25,13 +26,13 @@ func (l *Lease) KeepNew(arrivals string) (written []string, err error) {
 	}
 	entries, _ := os.ReadDir(arrivals) // no directory, nothing new
 	for _, entry := range entries {
-		if name := entry.Name(); entry.IsDir() && l.mayKeep("/"+name) && !all.lower.child(name).exists() {
+		if name := entry.Name(); entry.IsDir() && l.mayKeep("/"+name) && !all.lower.Child(name).Exists() {
 			_ = os.Rename(filepath.Join(arrivals, name), filepath.Join(all.changes(), name)) // or the layer has it
 		}
 	}
 	entries, err = os.ReadDir(all.changes())
 	for _, entry := range entries {
-		if entry.IsDir() && !isEmptyDir(filepath.Join(all.changes(), entry.Name())) {
+		if entry.IsDir() && !layertree.IsEmptyDir(filepath.Join(all.changes(), entry.Name())) {
 			written = append(written, "/"+entry.Name())
 		}
 	}
@@ -62,18 +63,18 @@ func (l *Lease) pourResult(ctx context.Context) error {
 	if !r.Result.Exists() || len(l.layers) == 0 {
 		return nil
 	}
-	made := node{dirs: []string{filepath.Join(r.Result.Root(), homesName), filepath.Join(r.Result.Root(), "root")}}
+	made := layertree.Node{Dirs: []string{filepath.Join(r.Result.Root(), homesName), filepath.Join(r.Result.Root(), "root")}}
 	leave, err := l.profile.enter()
 	if err != nil {
 		return err
 	}
 	defer leave()
 	for _, y := range slices.Backward(l.layers) {
-		done, part := y.record("."+filepath.Base(r.Result.Root())+pouredSuffix), made.find(y.dir)
-		if _, err := os.Lstat(done); err == nil || len(part.dirs) == 0 || !r.ResultFits && !isHome(y.dir) {
+		done, part := y.record("."+filepath.Base(r.Result.Root())+pouredSuffix), made.Find(y.dir)
+		if _, err := os.Lstat(done); err == nil || len(part.Dirs) == 0 || !r.ResultFits && !isHome(y.dir) {
 			continue
 		}
-		if err := clone.Tree(ctx, part.dirs[0], y.merged(), clone.Copy); err != nil {
+		if err := clone.Tree(ctx, part.Dirs[0], y.merged(), clone.Copy); err != nil {
 			return fmt.Errorf("cannot copy what the set-up wrote in %s: %w", y.dir, err)
 		}
 		if err := os.WriteFile(done, nil, 0o600); err != nil {

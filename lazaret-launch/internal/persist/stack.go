@@ -13,9 +13,11 @@ import (
 
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
+	"lazaret/lazaret-launch/internal/persist/layertree"
 	"lazaret/lazaret-launch/internal/persist/own"
 	"lazaret/lazaret-launch/internal/runtime/stage"
 	"lazaret/policy/layers"
+	"lazaret/policy/subpath"
 )
 
 // A stack is one sandbox's own layer, and what lies beneath it.
@@ -28,7 +30,7 @@ type stack struct {
 }
 
 // wholeLayer is a layer that covers the whole root. Its tree and its records lie in dir.
-func wholeLayer(dir string, lower node, hiding, remedy string) *layer {
+func wholeLayer(dir string, lower layertree.Node, hiding, remedy string) *layer {
 	return &layer{
 		profile: Profile{Dir: dir, apart: true}, dir: "/", name: "root", lower: lower,
 		upper: filepath.Join(dir, "root"), scratch: filepath.Join(dir, "work"), hiding: hiding, remedy: remedy,
@@ -43,7 +45,7 @@ func (y *layer) makeDirs() error {
 func (y *layer) makePath(dir string) (string, error) {
 	made, below := y.changes(), y.lower
 	for name := range strings.SplitSeq(dir[1:], "/") {
-		made, below = filepath.Join(made, name), below.child(name)
+		made, below = filepath.Join(made, name), below.Child(name)
 		info, err := os.Lstat(made)
 		if errors.Is(err, fs.ErrNotExist) {
 			if err = os.Mkdir(made, 0o700); err == nil {
@@ -97,7 +99,7 @@ func (l *Lease) stackOwn(ctx context.Context) error {
 		if y.upper, err = s.all.makePath(dir); err != nil {
 			return err
 		}
-		if err := l.mountOwn(y, s.all, l.image.find(dir)); err != nil {
+		if err := l.mountOwn(y, s.all, l.image.Find(dir)); err != nil {
 			return err
 		}
 	}
@@ -105,24 +107,24 @@ func (l *Lease) stackOwn(ctx context.Context) error {
 }
 
 // beneathOwn returns all that lies beneath the own layer, and what identifies that.
-func (l *Lease) beneathOwn() (below node, id string) {
+func (l *Lease) beneathOwn() (below layertree.Node, id string) {
 	r := l.request
 	if r.Result.Exists() {
-		below.dirs = append(below.dirs, filepath.Join(r.Result.Root(), homesName))
+		below.Dirs = append(below.Dirs, filepath.Join(r.Result.Root(), homesName))
 	}
 	if r.Result.Exists() && r.ResultFits {
-		below.dirs = append(below.dirs, filepath.Join(r.Result.Root(), "root"))
+		below.Dirs = append(below.Dirs, filepath.Join(r.Result.Root(), "root"))
 	}
 	if l.frozen.key != "" {
-		below.dirs = append(below.dirs, l.frozen.root())
+		below.Dirs = append(below.Dirs, l.frozen.root())
 	}
 	id = imageID(r.Image)
-	for _, dir := range below.dirs {
+	for _, dir := range below.Dirs {
 		id += " " + filepath.Base(filepath.Dir(dir)) + filepath.Base(dir)
 	}
-	below.dirs = append(below.dirs, l.image.dirs...)
+	below.Dirs = append(below.Dirs, l.image.Dirs...)
 	if skeleton := l.profile.record(plan.HostImage); r.Image.ID == "" && makeHostSkeleton(skeleton) == nil {
-		below.dirs = append(below.dirs, skeleton)
+		below.Dirs = append(below.Dirs, skeleton)
 	}
 	return below, hashOf(nil, id)
 }
@@ -140,20 +142,20 @@ func makeHostSkeleton(dir string) error {
 }
 
 // ownLayerDirs says where the own layer is mounted.
-func (l *Lease) ownLayerDirs(below node) []string {
+func (l *Lease) ownLayerDirs(below layertree.Node) []string {
 	r := l.request
 	dirs := slices.Clone(r.Kept)
 	if r.Whole {
 		dirs = append(dirs, plan.Home)
-		tops, _ := below.children() // what cannot be read is not kept
+		tops, _ := below.Children() // what cannot be read is not kept
 		for _, top := range tops {
-			if top.info.IsDir() && l.mayKeep(top.name) {
-				dirs = append(dirs, top.name)
+			if top.Info.IsDir() && l.mayKeep(top.Name) {
+				dirs = append(dirs, top.Name)
 			}
 		}
 	}
 	dirs = slices.DeleteFunc(dirs, func(dir string) bool {
-		isTaken := l.leftToVolume(dir) || slices.Contains(r.OwnDirs, dir) || within(dir, r.Dirs...)
+		isTaken := l.leftToVolume(dir) || slices.Contains(r.OwnDirs, dir) || subpath.Within(dir, r.Dirs...)
 		return isTaken || !l.mayKeep(dir)
 	})
 	if r.Private {
@@ -162,7 +164,7 @@ func (l *Lease) ownLayerDirs(below node) []string {
 	slices.Sort(dirs)
 	var outermost []string
 	for _, dir := range dirs {
-		if !within(dir, outermost...) || l.liesInOtherMount(dir) && !slices.Contains(outermost, dir) {
+		if !subpath.Within(dir, outermost...) || l.liesInOtherMount(dir) && !slices.Contains(outermost, dir) {
 			outermost = append(outermost, dir)
 		}
 	}
@@ -171,8 +173,8 @@ func (l *Lease) ownLayerDirs(below node) []string {
 
 // liesInOtherMount is true of a persistent directory that a volume or an own directory would otherwise cover.
 func (l *Lease) liesInOtherMount(dir string) bool {
-	return within(dir, l.request.OwnDirs...) ||
-		slices.ContainsFunc(l.request.Volumes, func(volume plan.Mount) bool { return within(dir, volume.Target) })
+	return subpath.Within(dir, l.request.OwnDirs...) ||
+		slices.ContainsFunc(l.request.Volumes, func(volume plan.Mount) bool { return subpath.Within(dir, volume.Target) })
 }
 
 // mayKeep leaves out the top directories that belong to one run, and those that the host's image borrows.
@@ -185,13 +187,13 @@ func (l *Lease) mayKeep(dir string) bool {
 func (l *Lease) mountOwnDir(source, target string) error {
 	r := l.request
 	made := r.Result.Dir(target)
-	if info, err := os.Lstat(made); !r.Result.Exists() || err != nil || !info.IsDir() || isEmptyDir(made) {
+	if info, err := os.Lstat(made); !r.Result.Exists() || err != nil || !info.IsDir() || layertree.IsEmptyDir(made) {
 		l.Mounts = append(l.Mounts, plan.Mount{Source: source, Target: target, Alone: true})
 		return nil //nolint:nilerr // the set-up left nothing there
 	}
 	y := &layer{
 		profile: Profile{Dir: r.Own.Root(), apart: true}, dir: target, name: "dir-" + own.Encode(target),
-		upper: source, lower: node{name: target, dirs: []string{made}},
+		upper: source, lower: layertree.Node{Name: target, Dirs: []string{made}},
 	}
 	// An overlay empties its own scratch space, so the mark of a conversion lies in another.
 	marked := *y
@@ -199,14 +201,14 @@ func (l *Lease) mountOwnDir(source, target string) error {
 	if err := marked.makeDirs(); err != nil {
 		return err
 	}
-	return l.mountOwn(y, &marked, node{})
+	return l.mountOwn(y, &marked, layertree.Node{})
 }
 
 // mountOwn tries each driver in turn. converted holds y, and image is the image's part of what lies below it.
-func (l *Lease) mountOwn(y, converted *layer, image node) (err error) {
+func (l *Lease) mountOwn(y, converted *layer, image layertree.Node) (err error) {
 	r, id := l.request, l.stack.id
 	y.scratch = y.record("-work")
-	ground := layers.Ground{Wish: r.Driver, NothingBelow: y.lower.isEmpty()}
+	ground := layers.Ground{Wish: r.Driver, NothingBelow: y.lower.IsEmpty()}
 	if !ground.NothingBelow && r.Driver != layers.Fuse {
 		err = l.profile.kernelObstacle(y, image, imageID(r.Image))
 		ground.KernelCan = err == nil
@@ -228,7 +230,7 @@ func (l *Lease) mountOwn(y, converted *layer, image node) (err error) {
 			return nil
 		}
 		err = l.overlay(y, func() error {
-			return mountOverlay(y.mountName(), y.lower.dirs, y.changes(), y.work(), y.merged())
+			return mountOverlay(y.mountName(), y.lower.Dirs, y.changes(), y.work(), y.merged())
 		})
 		if err == nil {
 			return nil

@@ -1,23 +1,20 @@
 package persist
 
 import (
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"hash"
-	"io"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"lazaret/internal/atomicfile"
 	"lazaret/internal/escape"
-	"lazaret/policy/imagemerge"
+	"lazaret/lazaret-launch/internal/persist/clone"
+	"lazaret/lazaret-launch/internal/persist/layertree"
 )
 
 const hiddenSuffix = "_hidden.txt"
@@ -26,35 +23,17 @@ const hiddenSuffix = "_hidden.txt"
 // Every step can be repeated and the records change last, so after a crash or a full disk the next launch finishes it.
 type move struct {
 	layers        []*layer
-	root          node
-	before, after map[*layer]snapshot
-	ahead         map[string]bool // saved files of packages that are newer than the image's
-	merged
+	root          layertree.Node
+	before, after map[*layer]layertree.Snapshot
 }
 
-func newMove(root node) *move {
-	return &move{root: root, before: map[*layer]snapshot{}, after: map[*layer]snapshot{}, ahead: map[string]bool{}}
-}
-
-func (m *move) add(y *layer, before, after snapshot) {
+func (m *move) add(y *layer, before, after layertree.Snapshot) {
 	m.layers, m.before[y], m.after[y] = append(m.layers, y), before, after
 }
 
-// take takes each step for all the layers.
-func (m *move) take(steps ...func(*layer) error) error {
-	for _, step := range steps {
-		for _, y := range m.layers {
-			if err := step(y); err != nil {
-				return fmt.Errorf("cannot fit %s to the new image: %w", y.changes(), err)
-			}
-		}
-	}
-	return nil
-}
-
 // update fits the layers to the image, and returns what the user should know of it.
-func update(merger Merger, layers []*layer, root node, imageID string) (notes []string, err error) {
-	m := newMove(root)
+func update(merger Merger, layers []*layer, root layertree.Node, imageID string) (notes []string, err error) {
+	m := &move{root: root, before: map[*layer]layertree.Snapshot{}, after: map[*layer]layertree.Snapshot{}}
 	for _, y := range layers {
 		if y.imageID() == imageID {
 			continue
@@ -65,8 +44,10 @@ func update(merger Merger, layers []*layer, root node, imageID string) (notes []
 		}
 		m.add(y, y.lastSnapshot(), after)
 	}
-	if err := m.take(m.uncover); err != nil {
-		return nil, err
+	for _, y := range m.layers {
+		if err := m.uncover(y); err != nil {
+			return nil, fmt.Errorf("cannot fit %s to the new image: %w", y.changes(), err)
+		}
 	}
 	answer, err := m.merge(merger)
 	if err != nil {
@@ -92,7 +73,7 @@ func update(merger Merger, layers []*layer, root node, imageID string) (notes []
 	return notes, nil
 }
 
-func (y *layer) listHidden(files []string, after snapshot) error {
+func (y *layer) listHidden(files []string, after layertree.Snapshot) error {
 	if len(files) == 0 {
 		return os.RemoveAll(y.hiddenList())
 	}
@@ -104,38 +85,6 @@ func (y *layer) listHidden(files []string, after snapshot) error {
 	return atomicfile.Write(y.hiddenList(), []byte(list.String()), 0o600)
 }
 
-// overlap visits the saved files that the new image has too, and their whiteouts. It enters only the directories that
-// both have, so a sandbox cannot make it deep.
-func (m *move) overlap(y *layer, visit func(root *os.Root, name, file string, info fs.FileInfo) error) error {
-	return y.with(y.dir, func(root *os.Root, top string) error {
-		var descend func(dir string) error
-		descend = func(dir string) error {
-			entries, err := fs.ReadDir(root.FS(), dir)
-			for _, entry := range entries {
-				name := path.Join(dir, entry.Name())
-				file := path.Join(y.dir, dir, strings.TrimPrefix(entry.Name(), whiteoutPrefix))
-				theirs, both := m.after[y].Files[file]
-				if err != nil || !both {
-					continue
-				}
-				var info fs.FileInfo
-				if info, err = root.Lstat(name); err == nil {
-					err = visit(root, name, file, info)
-				}
-				if err == nil && info.IsDir() && theirs == directoryMark && !hidesBelow(name, info) {
-					err = descend(name)
-				}
-			}
-			return err
-		}
-		return descend(top)
-	})
-}
-
-func hidesBelow(name string, info fs.FileInfo) bool {
-	return isWhiteout(info) || strings.HasPrefix(path.Base(name), whiteoutPrefix)
-}
-
 // uncover lets through what is new in the image. An overlay makes new directories opaque, and fuse-overlayfs leaves
 // whiteouts after renames even where the image had nothing. Only what the user deleted from the earlier image stays
 // deleted.
@@ -144,14 +93,14 @@ func (m *move) uncover(y *layer) error {
 	for file := range m.before[y].Files {
 		earlier[path.Dir(file)] = append(earlier[path.Dir(file)], path.Base(file))
 	}
-	return m.overlap(y, func(root *os.Root, name, file string, info fs.FileInfo) error {
-		if hidesBelow(name, info) {
+	return y.saved().Overlap(m.after[y], func(root *os.Root, name, file string, info fs.FileInfo) error {
+		if layertree.HidesBelow(name, info) {
 			if _, deleted := m.before[y].Files[file]; deleted {
 				return nil
 			}
 			return root.RemoveAll(name)
 		}
-		if !info.IsDir() || !isOpaque(filepath.Join(y.changes(), name)) {
+		if !info.IsDir() || !layertree.IsOpaque(filepath.Join(y.changes(), name)) {
 			return nil
 		}
 		for _, child := range earlier[file] {
@@ -166,10 +115,10 @@ func (m *move) uncover(y *layer) error {
 			return err
 		}
 		defer dir.Close()
-		for _, attribute := range opaqueAttributes {
+		for _, attribute := range clone.OpaqueAttributes {
 			_ = unix.Fremovexattr(int(dir.Fd()), attribute) // it has one of them at most
 		}
-		return errors.Join(root.RemoveAll(path.Join(name, opaqueName)), root.RemoveAll(path.Join(name, opaqueWhiteout)))
+		return errors.Join(root.RemoveAll(path.Join(name, layertree.OpaqueName)), root.RemoveAll(path.Join(name, layertree.OpaqueWhiteout)))
 	})
 }
 
@@ -181,7 +130,7 @@ func (y *layer) keepDeleted(root *os.Root, name string) error {
 	if err := y.unmarkConverted(); err != nil {
 		return err
 	}
-	mark := path.Join(path.Dir(name), whiteoutPrefix+path.Base(name))
+	mark := path.Join(path.Dir(name), layertree.WhiteoutPrefix+path.Base(name))
 	f, err := root.OpenFile(mark, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if errors.Is(err, fs.ErrExist) {
 		return nil
@@ -189,63 +138,6 @@ func (y *layer) keepDeleted(root *os.Root, name string) error {
 		return err
 	}
 	return f.Close()
-}
-
-func (m *move) mergeTables(y *layer) error {
-	for file, theirs := range m.after[y].Tables {
-		if ours, err := y.read(file); err == nil && imagemerge.IsTable(file) {
-			if merged := imagemerge.Table(file, m.before[y].Tables[file], ours, theirs); merged != ours {
-				if err := y.replace(file, merged); err != nil {
-					return err
-				}
-			}
-		}
-	}
-	return nil
-}
-
-// findHidden reports the saved files that stand in front of one that the image has changed or added.
-func (m *move) findHidden(y *layer) error {
-	before, after := m.before[y], m.after[y]
-	var hidden []string
-	err := m.overlap(y, func(root *os.Root, name, file string, info fs.FileInfo) error {
-		switch {
-		case before.Files[file] == after.Files[file] && !before.Hidden[file]:
-		case hidesBelow(name, info), info.IsDir() && after.Files[file] == directoryMark:
-		case m.ahead[file], imagemerge.IsTable(file), imagemerge.Regenerated(file), slices.Contains(transient, file):
-		case !same(root, name, m.root.find(file)):
-			hidden = append(hidden, file)
-		}
-		return nil
-	})
-	slices.Sort(hidden)
-	m.Hidden = append(m.Hidden, hidden)
-	return err
-}
-
-// same reports whether a saved file and the image's are equal.
-func same(root *os.Root, name string, theirs node) bool {
-	if target, err := root.Readlink(name); err == nil {
-		return mark(theirs) == "-> "+target
-	}
-	info, err := root.Lstat(name)
-	if err != nil || !theirs.info.Mode().IsRegular() || info.Size() != theirs.info.Size() {
-		return false
-	}
-	f, err := os.Open(theirs.path)
-	if err != nil {
-		return false
-	}
-	want := digest(f, sha256.New())
-	f, err = open(root, name)
-	return err == nil && digest(f, sha256.New()) == want
-}
-
-// digest closes f.
-func digest(f *os.File, h hash.Hash) string {
-	defer f.Close()
-	_, _ = io.Copy(h, io.LimitReader(f, maxCompared)) // a failed read gives a digest that matches nothing
-	return fmt.Sprintf("%x", h.Sum(nil))
 }
 
 func some(items []string) string {

@@ -8,6 +8,7 @@ import (
 
 	"lazaret/internal/filelock"
 	"lazaret/internal/plan"
+	"lazaret/lazaret-launch/internal/persist/layertree"
 	"lazaret/lazaret-launch/internal/persist/own"
 	"lazaret/lazaret-launch/internal/runtime/stage"
 	"lazaret/policy/layers"
@@ -26,7 +27,7 @@ func MountView(s *stage.Stage, m plan.Mount) error {
 	}
 	y := &layer{
 		profile: Profile{Dir: m.View, apart: true}, dir: m.Target, name: "view",
-		upper: filepath.Join(m.View, own.ViewChanges), lower: node{name: m.Target, dirs: []string{s.Path(beneath)}},
+		upper: filepath.Join(m.View, own.ViewChanges), lower: layertree.Node{Name: m.Target, Dirs: []string{s.Path(beneath)}},
 	}
 	y.scratch = y.record("-work")
 	top, err := s.Root().Lstat(beneath)
@@ -40,7 +41,7 @@ func MountView(s *stage.Stage, m plan.Mount) error {
 	_, neverFuse := os.Lstat(y.record(daemonSuffix))
 	if wish != layers.Fuse && neverFuse != nil && checkDisk(y.changes()) == nil {
 		err = y.mountOnStage(s, plan.Mount{Target: m.Target}, func() error {
-			return mountOverlay(y.mountName(), y.lower.dirs, y.changes(), y.work(), y.merged())
+			return mountOverlay(y.mountName(), y.lower.Dirs, y.changes(), y.work(), y.merged())
 		})
 		if err == nil || wish == layers.Kernel {
 			return err

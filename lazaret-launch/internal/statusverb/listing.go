@@ -12,9 +12,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"lazaret/internal/plan"
+	"lazaret/internal/proto/clientkeeper"
 	"lazaret/internal/state/manifest"
 	"lazaret/internal/state/outcome"
-	"lazaret/lazaret-launch/internal/live"
 	"lazaret/lazaret-launch/internal/overview"
 	"lazaret/lazaret-launch/internal/proto/launchreview"
 	"lazaret/lazaret-launch/internal/stored"
@@ -69,7 +69,7 @@ func (v view) activeListings() []overview.Row {
 func (v view) join(records []outcome.Record) []overview.Row {
 	all := []overview.Row{}
 	isTrial := func(m manifest.Manifest) bool { return m.IsTrial } // its task has a row
-	running := slices.DeleteFunc(live.All(v.Dirs.Run), isTrial)
+	running := slices.DeleteFunc(clientkeeper.Live(v.Dirs.Run), isTrial)
 	v.noticeMove(records)
 	for _, m := range running {
 		all = append(all, liveListing(m))

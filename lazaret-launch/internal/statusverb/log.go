@@ -13,6 +13,7 @@ import (
 	"lazaret/internal/escape"
 	"lazaret/internal/fail"
 	"lazaret/internal/state/audit"
+	"lazaret/internal/state/audit/auditlog"
 	"lazaret/internal/state/event"
 	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/proto/launchstatus"
@@ -27,7 +28,7 @@ func (v view) log(ctx context.Context, heads []string, flags launchstatus.Flags)
 
 func printLog(ctx context.Context, path string, asJSON, follow bool) error {
 	out, records := bufio.NewWriter(os.Stdout), 0
-	show := func(entry audit.Entry[event.Event]) (err error) {
+	show := func(entry auditlog.Entry[event.Event]) (err error) {
 		records++
 		if asJSON {
 			// Escaping changes only a line that was tampered with.
@@ -37,14 +38,14 @@ func printLog(ctx context.Context, path string, asJSON, follow bool) error {
 		}
 		return err
 	}
-	offset, err := audit.Read(path, 0, show)
+	offset, err := auditlog.Read(path, 0, show)
 	if err = errors.Join(err, out.Flush()); err != nil || !follow {
 		if err == nil && records == 0 && !asJSON {
 			cli.Tell("the audit log is empty")
 		}
 		return err
 	}
-	return audit.Follow(ctx, path, offset, func(entry audit.Entry[event.Event]) error {
+	return auditlog.Follow(ctx, path, offset, func(entry auditlog.Entry[event.Event]) error {
 		return errors.Join(show(entry), out.Flush())
 	})
 }
@@ -75,13 +76,13 @@ func logLine(e event.Event) string {
 var hashForm = regexp.MustCompile(`^[0-9a-f]{64}$`)
 
 // checkHead finds an earlier head in a chain that has been verified. The log may have grown since.
-func checkHead(path, head string, now audit.Summary) error {
+func checkHead(path, head string, now auditlog.Summary) error {
 	if !hashForm.MatchString(head) {
 		return cli.UsageError{Err: fail.New(escape.Quote(head)+" is not a head",
 			"give all 64 digits that --verify printed")}
 	}
 	found := head == now.Head || head == audit.EmptyHead()
-	_, err := audit.Read(path, 0, func(entry audit.Entry[struct{}]) error {
+	_, err := auditlog.Read(path, 0, func(entry auditlog.Entry[struct{}]) error {
 		found = found || entry.Link.Hash == head
 		return nil
 	})
@@ -92,7 +93,7 @@ func checkHead(path, head string, now audit.Summary) error {
 		"the log was cut, rewritten or replaced since that head was printed; keep a copy of "+path)
 }
 
-func countRecords(chain audit.Summary) string {
+func countRecords(chain auditlog.Summary) string {
 	if chain.Records == 1 {
 		return "1 record"
 	}
@@ -100,7 +101,7 @@ func countRecords(chain audit.Summary) string {
 }
 
 func verifyLog(path string, earlierHeads []string, asJSON bool) error {
-	summary, err := audit.Verify(path)
+	summary, err := auditlog.Verify(path)
 	if err != nil {
 		if fail.HintOf(err) == "" {
 			err = fail.Hint(err,

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"lazaret/internal/proto/clientkeeper"
 	"lazaret/internal/state/manifest"
 	"lazaret/internal/state/outcome"
-	"lazaret/lazaret-launch/internal/live"
 	"lazaret/lazaret-launch/internal/proto/launchreview"
 	"lazaret/lazaret-launch/internal/queue"
 )
@@ -24,7 +24,7 @@ func (r *runner) awaitTurn(ctx context.Context) (err error) {
 		}
 	}
 	hasName := func(m manifest.Manifest) bool { return m.Name == r.Seed.Name }
-	for !r.launcher.isWaiting() && slices.ContainsFunc(live.All(r.Order.Dirs.Run), hasName) {
+	for !r.launcher.isWaiting() && slices.ContainsFunc(clientkeeper.Live(r.Order.Dirs.Run), hasName) {
 		r.setPhase(outcome.Queued, time.Time{})
 		if err := sleepUntil(ctx, time.Now().Add(lookEvery)); err != nil {
 			return err

@@ -11,6 +11,7 @@ import (
 
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
+	"lazaret/internal/proto/clientkeeper"
 	"lazaret/internal/state/manifest"
 	"lazaret/internal/state/outcome"
 	"lazaret/lazaret-launch/internal/cli"
@@ -128,7 +129,7 @@ func (s scene) discardOne(ctx context.Context, p stored.Project, name string, fl
 }
 
 func (s scene) liveIn(p stored.Project, name string) (manifest.Manifest, bool) {
-	for _, m := range live.All(s.Dirs.Run) {
+	for _, m := range clientkeeper.Live(s.Dirs.Run) {
 		if m.Name == name && live.IsOf(m, p.Project) {
 			return m, true
 		}

@@ -9,9 +9,9 @@ import (
 
 	"lazaret/internal/escape"
 	"lazaret/internal/fail"
+	"lazaret/internal/proto/clientkeeper"
 	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/errand"
-	"lazaret/lazaret-launch/internal/live"
 	"lazaret/lazaret-launch/internal/proto/launchreview"
 	"lazaret/lazaret-launch/internal/workspace/undo"
 	"lazaret/lazaret-launch/internal/workspace/userside"
@@ -77,7 +77,7 @@ func (s scene) undoProject(ctx context.Context, name string) (undo.Project, erro
 
 // workingInPlace returns a live sandbox that can write some of the files under top, or "".
 func (s scene) workingInPlace(top string) string {
-	for _, m := range live.All(s.Dirs.Run) {
+	for _, m := range clientkeeper.Live(s.Dirs.Run) {
 		if m.Private || !subpath.Within(m.Project, top) && !subpath.Within(top, m.Project) {
 			continue
 		}

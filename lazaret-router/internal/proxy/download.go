@@ -19,6 +19,7 @@ import (
 
 	"lazaret/internal/proto/routerkeeper"
 	"lazaret/internal/stream"
+	"lazaret/internal/stream/bulk"
 	"lazaret/policy/egress"
 )
 
@@ -60,7 +61,7 @@ func (f *flow) decrypt() error {
 		return err
 	}
 	_ = f.client.SetReadDeadline(time.Time{})
-	socket := &stream.Batched{Conn: f.client}
+	socket := &bulk.Batched{Conn: f.client}
 	client, err := f.Accept(socket, f.name, "http/1.1")
 	if err == nil {
 		f.sealed, f.client = socket, &opening{Conn: client}
@@ -74,7 +75,7 @@ func (f *flow) connectTLS() error {
 	if err != nil {
 		return err
 	}
-	socket := &stream.Batched{Conn: conn}
+	socket := &bulk.Batched{Conn: conn}
 	upstream := tls.Client(socket, &tls.Config{
 		ServerName: f.name, RootCAs: f.Dialer.Roots(), NextProtos: []string{"http/1.1"}, MinVersion: tls.VersionTLS12,
 	})

@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"lazaret/internal/proto/routerkeeper"
-	"lazaret/internal/stream"
+	"lazaret/internal/stream/bulk"
 )
 
 var largeOpenings = semaphore.NewWeighted(maxLargeOpenings)
@@ -87,7 +87,7 @@ func (o *opening) copyTo(dst io.Writer, n int64) error {
 		o.discard(first)
 		n -= int64(first)
 	}
-	readErr, writeErr := stream.Splice(dst, o.Conn, n)
+	readErr, writeErr := bulk.Splice(dst, o.Conn, n)
 	if readErr != nil {
 		o.broken = true
 		return readErr

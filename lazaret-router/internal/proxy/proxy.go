@@ -19,6 +19,7 @@ import (
 
 	"lazaret/internal/proto/routerkeeper"
 	"lazaret/internal/stream"
+	"lazaret/internal/stream/bulk"
 	"lazaret/policy/egress"
 )
 
@@ -120,8 +121,8 @@ type flow struct {
 	returned chan struct{} // closed when the server's side has ended
 
 	downloadOnly bool
-	sealed       *stream.Batched // what lies under client, if its TLS is ended here
-	answering    atomic.Bool     // the router has an answer of its own, so the server's end must not reach the client
+	sealed       *bulk.Batched // what lies under client, if its TLS is ended here
+	answering    atomic.Bool   // the router has an answer of its own, so the server's end must not reach the client
 }
 
 func (s *Server) serve(client net.Conn, name string, port uint16) {
@@ -204,7 +205,7 @@ func (f *flow) join(upstream net.Conn, flush func() error) {
 	f.upstream, f.returned = upstream, make(chan struct{})
 	go func() {
 		defer close(f.returned)
-		failure := errors.Join(stream.Splice(client, upstream, stream.Everything))
+		failure := errors.Join(bulk.Splice(client, upstream, stream.Everything))
 		if flush != nil {
 			failure = errors.Join(failure, flush())
 		}

@@ -19,6 +19,7 @@ import (
 	"lazaret/lazaret-launch/internal/helper"
 	"lazaret/lazaret-launch/internal/order"
 	"lazaret/lazaret-launch/internal/podman"
+	"lazaret/lazaret-launch/internal/workspace/identity"
 )
 
 // Process is a keeper as the launcher that started it sees it.
@@ -86,6 +87,13 @@ func start(cmd *exec.Cmd) (*Process, error) {
 
 // Order tells the keeper what to do.
 func (p *Process) Order(o order.Order) error {
+	if o.Task == order.Foreground || o.Task == order.Background {
+		project, err := identity.Of(o.Plan.DataRoot, o.Plan.Project)
+		if err != nil {
+			return err
+		}
+		o.ProjectKey, o.WorkDir = project.Key, project.Dir
+	}
 	return wire.New[clientkeeper.Reply, order.Order](p.UnixConn, 0).Send(o)
 }
 

@@ -1,4 +1,4 @@
-package audit
+package auditlog
 
 import (
 	"bytes"
@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"lazaret/internal/state/audit"
 )
 
 type note struct {
@@ -30,7 +32,7 @@ func logOf(t testing.TB, texts ...string) (path string, data []byte) {
 	t.Helper()
 	path = filepath.Join(t.TempDir(), "new", "audit.jsonl")
 	for _, text := range texts {
-		must(t, Append(path, note{text}))
+		must(t, audit.Append(path, note{text}))
 	}
 	data, err := os.ReadFile(path)
 	must(t, err)
@@ -64,7 +66,7 @@ func TestParallelWritersLeaveOneChain(t *testing.T) {
 	for range 16 {
 		writers.Go(func() {
 			for range 30 {
-				if err := Append(path, note{"x"}); err != nil {
+				if err := audit.Append(path, note{"x"}); err != nil {
 					t.Error(err)
 				}
 			}
@@ -85,7 +87,7 @@ func TestEveryChangedByteIsNoticedEvenAfterAnAppend(t *testing.T) {
 		if _, err := Verify(path); err == nil {
 			t.Errorf("byte %d changed unnoticed", i)
 		}
-		if Append(path, note{"three"}) != nil {
+		if audit.Append(path, note{"three"}) != nil {
 			continue
 		}
 		if summary, err := Verify(path); err == nil && summary.Torn == 0 {
@@ -113,7 +115,7 @@ func TestATornTailIsKeptAndBridged(t *testing.T) {
 		must(t, os.WriteFile(path, data[:cut], 0o600))
 		before, err := Verify(path)
 		must(t, err)
-		must(t, Append(path, note{"after"}))
+		must(t, audit.Append(path, note{"after"}))
 		after, err := Verify(path)
 		now, _ := os.ReadFile(path)
 		texts := textsOf(t, path)
@@ -130,12 +132,12 @@ func TestAShortWriteLeavesTheFileAsItWas(t *testing.T) {
 	must(t, unix.Getrlimit(unix.RLIMIT_FSIZE, &old))
 	signal.Ignore(unix.SIGXFSZ)
 	must(t, unix.Setrlimit(unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: 1 << 20, Max: old.Max}))
-	err := Append(path, note{strings.Repeat("x", 2<<20)})
+	err := audit.Append(path, note{strings.Repeat("x", 2<<20)})
 	must(t, unix.Setrlimit(unix.RLIMIT_FSIZE, &old))
 	if now, _ := os.ReadFile(path); err == nil || !bytes.Equal(now, data) {
 		t.Fatalf("%v, %d bytes", err, len(now))
 	}
-	must(t, Append(path, note{strings.Repeat("x", 2<<20)}))
+	must(t, audit.Append(path, note{strings.Repeat("x", 2<<20)}))
 }
 
 func TestOtherFilesAndNewerFormatsAreLeftAlone(t *testing.T) {
@@ -145,7 +147,7 @@ func TestOtherFilesAndNewerFormatsAreLeftAlone(t *testing.T) {
 		strings.Replace(string(data), `"version":1`, `"version":2`, 1): "format 2",
 	} {
 		must(t, os.WriteFile(path, []byte(content), 0o600))
-		err := Append(path, note{"x"})
+		err := audit.Append(path, note{"x"})
 		if now, _ := os.ReadFile(path); err == nil || !strings.Contains(err.Error(), want) || string(now) != content {
 			t.Errorf("%q: %v", content, err)
 		}
@@ -156,7 +158,7 @@ func TestFollowSeesNewRecordsAndANewFile(t *testing.T) {
 	path, data := logOf(t, "old")
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	must(t, Append(path, note{"new"}))
+	must(t, audit.Append(path, note{"new"}))
 	var seen []string
 	must(t, Follow(ctx, path, int64(len(data)), func(e Entry[note]) error {
 		if seen = append(seen, e.Record.Text); len(seen) == 2 {
@@ -164,7 +166,7 @@ func TestFollowSeesNewRecordsAndANewFile(t *testing.T) {
 			return nil
 		}
 		must(t, os.Rename(path, path+".1"))
-		return Append(path, note{strings.Repeat("long", 500)})
+		return audit.Append(path, note{strings.Repeat("long", 500)})
 	}))
 	if len(seen) != 2 || seen[0] != "new" || len(seen[1]) != 2000 {
 		t.Errorf("%.20q", seen)
@@ -181,7 +183,7 @@ func FuzzLog(f *testing.F) {
 		must(t, os.WriteFile(path, content, 0o600))
 		_, _ = Read(path, 0, func(Entry[note]) error { return nil })
 		before, broken := Verify(path)
-		if Append(path, note{"x"}) != nil || broken != nil {
+		if audit.Append(path, note{"x"}) != nil || broken != nil {
 			return
 		}
 		if after, err := Verify(path); err != nil || after.Records != before.Records+1 {

@@ -1,15 +1,17 @@
-package terminal
+package client
 
 import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"lazaret/lazaret-launch/internal/terminal"
 )
 
 func TestTerminfoIsFoundOnlyByAPlainName(t *testing.T) {
 	dir := t.TempDir()
 	t.Setenv("TERMINFO", dir)
-	path := filepath.Join(dir, TerminfoName("made-up"))
+	path := filepath.Join(dir, terminal.TerminfoName("made-up"))
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		t.Fatal(err)
 	}

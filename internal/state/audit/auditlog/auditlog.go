@@ -1,4 +1,5 @@
-package audit
+// Package auditlog reads and verifies what package audit writes.
+package auditlog
 
 import (
 	"bufio"
@@ -16,12 +17,15 @@ import (
 
 	"lazaret/internal/fail"
 	"lazaret/internal/filelock"
+	"lazaret/internal/state/audit"
 )
+
+const followInterval = 200 * time.Millisecond
 
 // Entry is one record as read back.
 type Entry[T any] struct {
 	Record T
-	Link   Link
+	Link   audit.Link
 	Line   []byte // as stored, without the newline; valid until the callback returns
 }
 
@@ -33,7 +37,7 @@ func Read[T any](path string, offset int64, each func(Entry[T]) error) (int64, e
 			return nil
 		}
 		offset += int64(len(line)) + 1
-		link, isRecord, err := linkOf(line)
+		link, isRecord, err := audit.LinkOf(line)
 		if err != nil {
 			return fmt.Errorf("cannot read %s: %w", path, err)
 		}
@@ -77,7 +81,7 @@ type Summary struct {
 
 // Verify checks the whole chain. The error names the first line that breaks it. A missing log is empty.
 func Verify(path string) (Summary, error) {
-	previous, number, torn := origin(), 0, 0
+	previous, number, torn := audit.Origin(), 0, 0
 	var gap []byte
 	broken := func(line int, why string) error {
 		return fail.New(fmt.Sprintf("%s:%d: the chain is broken: %s", path, line, why),
@@ -87,7 +91,7 @@ func Verify(path string) (Summary, error) {
 	err := scan(path, 0, func(line []byte, whole bool) error {
 		number++
 		terminated = whole
-		link, isRecord, err := linkOf(line)
+		link, isRecord, err := audit.LinkOf(line)
 		switch {
 		case err != nil:
 			return fmt.Errorf("cannot read %s: %w", path, err)
@@ -96,13 +100,13 @@ func Verify(path string) (Summary, error) {
 				gapLine = number
 				torn++
 			}
-			if gap = append(append(gap, line...), '\n'); len(gap) > maxGap {
+			if gap = append(append(gap, line...), '\n'); len(gap) > audit.MaxGap {
 				return broken(gapLine, "this line is not a record")
 			}
 			return nil
 		case len(gap) > 0 && link.Gap != len(gap):
 			return broken(gapLine, "this line is not a record")
-		case link.Hash != digest(gap, line[:len(line)-hashLength-len(lineEnd)]):
+		case !link.Seals(gap, line):
 			return broken(number, "this record does not match its hash")
 		case link.Prev != previous.Hash || link.Seq != previous.Seq+1:
 			return broken(number, fmt.Sprintf("record %d stands where record %d belongs, or follows a different one",
@@ -130,7 +134,7 @@ func scan(path string, offset int64, each func(line []byte, whole bool) error) e
 	}
 	defer func() { _ = file.Close() }()
 	var left int64
-	err = locked(file, filelock.Shared, func(size int64) error {
+	err = audit.Locked(file, filelock.Shared, func(size int64) error {
 		left = max(0, size-offset)
 		return nil
 	})
@@ -138,7 +142,7 @@ func scan(path string, offset int64, each func(line []byte, whole bool) error) e
 		return fmt.Errorf("cannot read %s: %w", path, err)
 	}
 	lines := bufio.NewScanner(io.NewSectionReader(file, offset, left))
-	lines.Buffer(nil, maxGap)
+	lines.Buffer(nil, audit.MaxGap)
 	lines.Split(splitAfterNewline)
 	for lines.Scan() {
 		line := lines.Bytes()

@@ -1,4 +1,5 @@
-package stream
+// Package bulk holds the router's faster ways to relay a stream.
+package bulk
 
 import (
 	"errors"
@@ -6,14 +7,22 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"lazaret/internal/stream"
 )
 
-// Splice is Copy, but between sockets the bytes stay in the kernel. Its pipes count against the user's quota, past
-// which the kernel shrinks all of that user's new pipes. So it is for the router, which has a user of its own.
+const (
+	pipeSize  = 1 << 20
+	idlePipes = 8
+)
+
+// Splice is stream.Copy, but between sockets the bytes stay in the kernel.
+// Its pipes count against the user's quota, past which the kernel shrinks all of that user's new pipes.
+// So it is for the router, which has a user of its own.
 func Splice(dst io.Writer, src io.Reader, limit int64) (readErr, writeErr error) {
-	from, to := rawConn(src), rawConn(dst)
+	from, to := stream.RawConn(src), stream.RawConn(dst)
 	if from == nil || to == nil {
-		return Copy(dst, src, limit)
+		return stream.Copy(dst, src, limit)
 	}
 	for limit > 0 {
 		p, err := fillPipe(from, int(min(limit, pipeSize)))

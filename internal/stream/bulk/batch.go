@@ -1,10 +1,12 @@
-package stream
+package bulk
 
 import (
 	"net"
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"lazaret/internal/stream"
 )
 
 // maxBatches bounds the memory that stalled readers can hold. Beyond it, connections go on without batches.
@@ -18,12 +20,12 @@ type Batched struct {
 
 	// These belong to the reader.
 	sink    *Batched
-	input   *[bufferSize]byte
+	input   *[stream.BufferSize]byte
 	unread  []byte
 	failure error // met while reading ahead; the kernel reports a reset only once
 
 	mu     sync.Mutex
-	output *[bufferSize]byte // nil: writes go out at once
+	output *[stream.BufferSize]byte // nil: writes go out at once
 	unsent int
 }
 
@@ -39,13 +41,13 @@ func (b *Batched) EndBatch() error {
 	if b.input == nil {
 		return nil
 	}
-	buffers.Put(b.input)
+	stream.Buffers.Put(b.input)
 	b.input, b.unread = nil, nil
 	defer func() { <-batchSlots }()
 	b.sink.mu.Lock()
 	defer b.sink.mu.Unlock()
 	err := b.sink.flush()
-	buffers.Put(b.sink.output)
+	stream.Buffers.Put(b.sink.output)
 	b.sink.output = nil
 	return err
 }
@@ -71,7 +73,7 @@ func (b *Batched) Read(p []byte) (int, error) {
 
 // readAhead starts a batch with what has arrived already. A failure is left for the next read to meet.
 func (b *Batched) readAhead() {
-	raw := rawConn(b.Conn)
+	raw := stream.RawConn(b.Conn)
 	if raw == nil {
 		return
 	}
@@ -80,7 +82,7 @@ func (b *Batched) readAhead() {
 	default:
 		return
 	}
-	b.input, _ = buffers.Get().(*[bufferSize]byte)
+	b.input, _ = stream.Buffers.Get().(*[stream.BufferSize]byte)
 	_ = raw.Control(func(fd uintptr) {
 		n, err := unix.Read(int(fd), b.input[:])
 		if n > 0 {
@@ -91,18 +93,18 @@ func (b *Batched) readAhead() {
 	})
 	b.sink.mu.Lock()
 	defer b.sink.mu.Unlock()
-	b.sink.output, _ = buffers.Get().(*[bufferSize]byte)
+	b.sink.output, _ = stream.Buffers.Get().(*[stream.BufferSize]byte)
 }
 
 func (b *Batched) Write(p []byte) (int, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.unsent+len(p) > bufferSize {
+	if b.unsent+len(p) > stream.BufferSize {
 		if err := b.flush(); err != nil {
 			return 0, err
 		}
 	}
-	if b.output == nil || len(p) > bufferSize {
+	if b.output == nil || len(p) > stream.BufferSize {
 		return b.Conn.Write(p)
 	}
 	b.unsent += copy(b.output[b.unsent:], p)

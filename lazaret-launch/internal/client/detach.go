@@ -1,5 +1,5 @@
 // Package terminal deals with the user's own terminal: its detach key, its line settings and its description.
-package terminal
+package client
 
 import (
 	"bytes"

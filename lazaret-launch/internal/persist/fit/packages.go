@@ -1,4 +1,4 @@
-package persist
+package fit
 
 import (
 	"crypto/md5"
@@ -9,24 +9,22 @@ import (
 	"path"
 	"strings"
 
+	"lazaret/lazaret-launch/internal/persist/layertree"
 	"lazaret/policy/imagemerge"
 )
 
-const (
-	dpkgDir = "/var/lib/dpkg"
-	infoDir = dpkgDir + "/info"
-)
+const infoDir = "/var/lib/dpkg/info"
 
 // mergePackages gives dpkg the new image's packages together with the user's.
 func (m *move) mergePackages(y *layer) error {
-	theirs := m.after[y].Tables[imagemerge.StatusPath]
+	theirs := y.after.Tables[imagemerge.StatusPath]
 	ours, err := y.read(imagemerge.StatusPath)
-	if errors.Is(err, fs.ErrNotExist) || theirs == "" || y != holder(m.layers, imagemerge.StatusPath) {
+	if errors.Is(err, fs.ErrNotExist) || theirs == "" || y != m.holder(imagemerge.StatusPath) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	outcome := imagemerge.Status(m.before[y].Tables[imagemerge.StatusPath], ours, theirs)
+	outcome := imagemerge.Status(y.before.Tables[imagemerge.StatusPath], ours, theirs)
 	info := savedInfo(y)
 	for _, p := range outcome.Ahead {
 		for _, stem := range stems(p) {
@@ -53,13 +51,13 @@ func stems(p imagemerge.Package) []string { return []string{p.Name, p.Name + ":"
 // savedInfo lists those files, and the whiteouts of such files, by stem.
 func savedInfo(y *layer) map[string][]string {
 	byStem := map[string][]string{}
-	_ = y.with(infoDir, func(root *os.Root, name string) error {
+	_ = y.With(infoDir, func(root *os.Root, name string) error {
 		if info, err := root.Lstat(name); err != nil || !info.IsDir() {
 			return err
 		}
 		entries, err := fs.ReadDir(root.FS(), name)
 		for _, entry := range entries {
-			stem := strings.TrimSuffix(strings.TrimPrefix(entry.Name(), whiteoutPrefix), path.Ext(entry.Name()))
+			stem := strings.TrimSuffix(strings.TrimPrefix(entry.Name(), layertree.WhiteoutPrefix), path.Ext(entry.Name()))
 			byStem[stem] = append(byStem[stem], entry.Name())
 		}
 		return err
@@ -81,7 +79,7 @@ func (m *move) real(file string) string {
 	file = path.Clean("/" + file)
 	top, rest, _ := strings.Cut(file[1:], "/")
 	if top != "usr" && rest != "" {
-		if target, err := os.Readlink(m.root.child(top).path); err == nil {
+		if target, err := os.Readlink(m.root.Child(top).Path); err == nil {
 			return path.Join("/", target, rest)
 		}
 	}
@@ -100,11 +98,15 @@ func (m *move) yield(y *layer, p imagemerge.Package, stem string, info []string)
 		}
 	}
 	for _, file := range m.filesOf(y, stem) {
-		_ = holder(m.layers, file).with(file, func(root *os.Root, name string) error {
+		holder := m.holder(file)
+		if holder == nil {
+			continue
+		}
+		_ = holder.With(file, func(root *os.Root, name string) error {
 			if _, err := root.Readlink(name); err == nil {
 				return root.Remove(name)
 			}
-			f, err := open(root, name)
+			f, err := layertree.Open(root, name)
 			if err == nil && digest(f, md5.New()) == shipped[file] {
 				err = root.Remove(name)
 			}
@@ -113,6 +115,6 @@ func (m *move) yield(y *layer, p imagemerge.Package, stem string, info []string)
 	}
 	// dpkg's own files go last, so that an interrupted run still has the lists.
 	for _, name := range info {
-		_ = y.with(infoDir+"/"+name, (*os.Root).Remove)
+		_ = y.With(infoDir+"/"+name, (*os.Root).Remove)
 	}
 }

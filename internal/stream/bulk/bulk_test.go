@@ -1,4 +1,4 @@
-package stream
+package bulk
 
 import (
 	"bytes"
@@ -11,6 +11,8 @@ import (
 	"testing"
 	"testing/iotest"
 	"time"
+
+	"lazaret/internal/stream"
 )
 
 func must(t *testing.T, err error) {
@@ -42,7 +44,7 @@ func joined(t *testing.T) (client, server net.Conn, ended chan struct{}) {
 	ended = make(chan struct{})
 	go func() {
 		defer close(ended)
-		Join(fromClient, toServer)
+		stream.Join(fromClient, toServer)
 	}()
 	return client, server, ended
 }
@@ -55,7 +57,7 @@ func random(size int) []byte {
 
 func sendAll(conn net.Conn, data []byte) {
 	_, _ = conn.Write(data)
-	CloseWrite(conn)
+	stream.CloseWrite(conn)
 }
 
 func TestAnEndOfFileClosesOneDirection(t *testing.T) {
@@ -79,7 +81,7 @@ func TestAResetNeverLooksLikeACleanEnd(t *testing.T) {
 		if who == "server" {
 			failing, other = other, failing
 		}
-		Reset(&Batched{Conn: failing})
+		stream.Reset(&Batched{Conn: failing})
 		if _, err := io.ReadAll(other); !errors.Is(err, syscall.ECONNRESET) {
 			t.Errorf("a reset by the %s arrived as %v", who, err)
 		}
@@ -87,7 +89,7 @@ func TestAResetNeverLooksLikeACleanEnd(t *testing.T) {
 	}
 }
 
-var copiers = map[string]func(io.Writer, io.Reader, int64) (error, error){"Copy": Copy, "Splice": Splice}
+var copiers = map[string]func(io.Writer, io.Reader, int64) (error, error){"Copy": stream.Copy, "Splice": Splice}
 
 func TestACopyStopsAtItsLimit(t *testing.T) {
 	const limit = pipeSize + 3
@@ -98,7 +100,7 @@ func TestACopyStopsAtItsLimit(t *testing.T) {
 		go sendAll(source, data)
 		go func() {
 			_, _ = copier(to, from, limit)
-			CloseWrite(to)
+			stream.CloseWrite(to)
 		}()
 		first, _ := io.ReadAll(sink)
 		rest, _ := io.ReadAll(from)
@@ -112,7 +114,7 @@ func TestACopySaysWhichSideFailed(t *testing.T) {
 	for name, copier := range copiers {
 		var got bytes.Buffer
 		broken := io.MultiReader(strings.NewReader("some"), iotest.ErrReader(io.ErrNoProgress))
-		readErr, writeErr := copier(&got, broken, Everything)
+		readErr, writeErr := copier(&got, broken, stream.Everything)
 		if got.String() != "some" || !errors.Is(readErr, io.ErrNoProgress) || writeErr != nil {
 			t.Errorf("%s from a broken source: %q, %v, %v", name, &got, readErr, writeErr)
 		}
@@ -121,7 +123,7 @@ func TestACopySaysWhichSideFailed(t *testing.T) {
 		must(t, closed.Close())
 		sendAll(source, []byte("some"))
 		for _, src := range []io.Reader{from, strings.NewReader("some")} {
-			if readErr, writeErr := copier(closed, src, Everything); readErr != nil || writeErr == nil {
+			if readErr, writeErr := copier(closed, src, stream.Everything); readErr != nil || writeErr == nil {
 				t.Errorf("%s to a closed socket: %v, %v", name, readErr, writeErr)
 			}
 		}
@@ -135,17 +137,17 @@ func TestABatchIsSentBeforeItsReaderWaits(t *testing.T) {
 	in.Batch(out)
 	ended := make(chan error)
 	go func() {
-		readErr, writeErr := Copy(out, in, Everything)
+		readErr, writeErr := stream.Copy(out, in, stream.Everything)
 		ended <- errors.Join(readErr, writeErr, in.EndBatch())
 	}()
-	for _, size := range []int{1, recordSize, recordSize + 1, 3*bufferSize + 7, 1} {
+	for _, size := range []int{1, stream.RecordSize, stream.RecordSize + 1, 3*stream.BufferSize + 7, 1} {
 		data, got := random(size), make([]byte, size)
 		go func() { _, _ = source.Write(data) }()
 		if _, err := io.ReadFull(sink, got); err != nil || !bytes.Equal(got, data) {
 			t.Fatalf("%d bytes did not arrive whole: %v", size, err)
 		}
 	}
-	Reset(source)
+	stream.Reset(source)
 	if err := <-ended; !errors.Is(err, syscall.ECONNRESET) || len(batchSlots) != 0 {
 		t.Errorf("it ended with %v, and %d batches held", err, len(batchSlots))
 	}
