@@ -11,30 +11,31 @@ import (
 	"lazaret/internal/pki"
 	"lazaret/internal/proto/agentbroker"
 	"lazaret/internal/proto/brokerapprover"
+	"lazaret/internal/proto/brokerkeeper"
 	"lazaret/internal/proto/wire"
 )
 
 // keeper is the channel to the process that started the broker, and the approver that it last introduced.
 type keeper struct {
-	channel  *brokerapprover.Keeper
+	channel  *brokerkeeper.Keeper
 	approver atomic.Pointer[approver]
 
 	recording sync.Mutex // one Refused at a time
 	recorded  chan struct{}
 }
 
-func newKeeper(channel *brokerapprover.Keeper) *keeper {
+func newKeeper(channel *brokerkeeper.Keeper) *keeper {
 	return &keeper{channel: channel, recorded: make(chan struct{}, 1)}
 }
 
 // supply sends the sandbox's credentials now, and again whenever half of their life has passed.
 func (k *keeper) supply(authority *pki.Authority, lifetime time.Duration) (err error) {
-	var c brokerapprover.Credentials
+	var c brokerkeeper.Credentials
 	if c.Authority, c.Certificate, c.Key, err = authority.Issue(lifetime); err != nil {
 		return err
 	}
 	time.AfterFunc(lifetime/2, func() { _ = k.supply(authority, lifetime) }) // obey notices a lost keeper
-	return k.channel.Send(brokerapprover.ToKeeper{Credentials: &c})
+	return k.channel.Send(brokerkeeper.ToKeeper{Credentials: &c})
 }
 
 // obey is the only reader of the channel.
@@ -67,15 +68,15 @@ func (k *keeper) attach(file *os.File) error {
 	if old := k.approver.Swap(newApprover(channel)); old != nil {
 		_ = old.channel.CloseRead() // what it has already sent is still delivered
 	}
-	return k.channel.Send(brokerapprover.ToKeeper{Attached: true})
+	return k.channel.Send(brokerkeeper.ToKeeper{Attached: true})
 }
 
 // record returns once the keeper has dealt with a refusal, so that it is in the log before the client learns of it.
 func (k *keeper) record(request agentbroker.Request, reason error) {
-	clip := func(text string) string { return text[:min(len(text), brokerapprover.MaxRefusedField)] }
+	clip := func(text string) string { return text[:min(len(text), brokerkeeper.MaxRefusedField)] }
 	k.recording.Lock()
 	defer k.recording.Unlock()
-	if k.channel.Send(brokerapprover.ToKeeper{Refused: &brokerapprover.Refused{
+	if k.channel.Send(brokerkeeper.ToKeeper{Refused: &brokerkeeper.Refused{
 		ID: clip(request.ID), Command: clip(request.RawCommand()), URL: clip(request.URL),
 		Justification: clip(request.Justification), Reason: clip(reason.Error()),
 	}}) == nil {

@@ -23,7 +23,7 @@ import (
 	"lazaret/internal/confine"
 	"lazaret/internal/fail"
 	"lazaret/internal/pki"
-	"lazaret/internal/proto/brokerapprover"
+	"lazaret/internal/proto/brokerkeeper"
 	"lazaret/internal/proto/wire"
 	"lazaret/internal/version"
 )
@@ -50,9 +50,9 @@ func main() {
 		}
 		return
 	}
-	channel, err := wire.FromFile[brokerapprover.FromKeeper, brokerapprover.ToKeeper](
-		os.NewFile(brokerapprover.KeeperFD, "keeper"),
-		brokerapprover.MaxKeeperFrame,
+	channel, err := wire.FromFile[brokerkeeper.FromKeeper, brokerkeeper.ToKeeper](
+		os.NewFile(brokerkeeper.KeeperFD, "keeper"),
+		brokerkeeper.MaxFrame,
 	)
 	if err != nil {
 		fail.Print(os.Stderr, program,
@@ -60,15 +60,15 @@ func main() {
 		os.Exit(fail.ExitUsage)
 	}
 	if err := run(channel); err != nil {
-		_ = channel.Send(brokerapprover.ToKeeper{
-			Failed: &brokerapprover.Failure{Cause: err.Error(), Hint: fail.HintOf(err)},
+		_ = channel.Send(brokerkeeper.ToKeeper{
+			Failed: &brokerkeeper.Failure{Cause: err.Error(), Hint: fail.HintOf(err)},
 		})
 		os.Exit(fail.ExitLazaret)
 	}
 }
 
 // run returns nil when the keeper closes its channel.
-func run(channel *brokerapprover.Keeper) error {
+func run(channel *brokerkeeper.Keeper) error {
 	first, err := channel.Recv()
 	if err != nil || first.Setup == nil {
 		return errors.Join(errors.New("the keeper sent no set-up"), err)
@@ -98,7 +98,7 @@ func run(channel *brokerapprover.Keeper) error {
 }
 
 func inheritedListener() (*net.UnixListener, error) {
-	file := os.NewFile(brokerapprover.ListenerFD, "listener")
+	file := os.NewFile(brokerkeeper.ListenerFD, "listener")
 	defer wire.CloseAll(file)
 	listener, err := net.FileListener(file)
 	if unixListener, ok := listener.(*net.UnixListener); ok {

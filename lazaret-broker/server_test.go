@@ -14,6 +14,7 @@ import (
 	"lazaret/internal/pki"
 	"lazaret/internal/proto/agentbroker"
 	"lazaret/internal/proto/brokerapprover"
+	"lazaret/internal/proto/brokerkeeper"
 	"lazaret/internal/proto/wire"
 )
 
@@ -28,9 +29,9 @@ func must(t *testing.T, err error) {
 type rig struct {
 	t        *testing.T
 	socket   string
-	keeper   *brokerapprover.BrokerProcess
+	keeper   *brokerkeeper.Broker
 	client   *tls.Config
-	refused  chan brokerapprover.Refused
+	refused  chan brokerkeeper.Refused
 	attached chan struct{}
 	obeyed   chan error
 }
@@ -38,14 +39,14 @@ type rig struct {
 func newRig(t *testing.T, uid int) *rig {
 	r := &rig{
 		t: t, socket: filepath.Join(t.TempDir(), "socket"),
-		refused: make(chan brokerapprover.Refused, 1), attached: make(chan struct{}), obeyed: make(chan error, 1),
+		refused: make(chan brokerkeeper.Refused, 1), attached: make(chan struct{}), obeyed: make(chan error, 1),
 	}
 	ours, theirs, err := wire.Pair()
 	must(t, err)
-	r.keeper, err = wire.FromFile[brokerapprover.ToKeeper, brokerapprover.FromKeeper](ours, brokerapprover.MaxKeeperFrame)
+	r.keeper, err = wire.FromFile[brokerkeeper.ToKeeper, brokerkeeper.FromKeeper](ours, brokerkeeper.MaxFrame)
 	must(t, err)
 	t.Cleanup(func() { r.keeper.Close() })
-	channel, err := wire.FromFile[brokerapprover.FromKeeper, brokerapprover.ToKeeper](theirs, brokerapprover.MaxKeeperFrame)
+	channel, err := wire.FromFile[brokerkeeper.FromKeeper, brokerkeeper.ToKeeper](theirs, brokerkeeper.MaxFrame)
 	must(t, err)
 	listener, err := wire.Listen(r.socket)
 	must(t, err)
@@ -72,7 +73,7 @@ func (r *rig) playKeeper() {
 		}
 		if message.Refused != nil {
 			r.refused <- *message.Refused
-			_ = r.keeper.Send(brokerapprover.FromKeeper{Recorded: true})
+			_ = r.keeper.Send(brokerkeeper.FromKeeper{Recorded: true})
 		}
 	}
 }
@@ -81,7 +82,7 @@ func (r *rig) introduceApprover() *brokerapprover.Requests {
 	ours, theirs, err := wire.Pair()
 	must(r.t, err)
 	defer theirs.Close()
-	must(r.t, r.keeper.Send(brokerapprover.FromKeeper{Approver: true}, theirs))
+	must(r.t, r.keeper.Send(brokerkeeper.FromKeeper{Approver: true}, theirs))
 	<-r.attached
 	approver, err := wire.FromFile[brokerapprover.ToApprover, brokerapprover.FromApprover](ours, brokerapprover.MaxToApprover)
 	must(r.t, err)
@@ -216,7 +217,7 @@ func TestTheBrokerEndsWithItsKeeper(t *testing.T) {
 	must(t, <-r.obeyed)
 
 	r = newRig(t, os.Getuid())
-	must(t, r.keeper.Send(brokerapprover.FromKeeper{Setup: &brokerapprover.Setup{}}))
+	must(t, r.keeper.Send(brokerkeeper.FromKeeper{Setup: &brokerkeeper.Setup{}}))
 	if <-r.obeyed == nil {
 		t.Error("it took a second set-up")
 	}

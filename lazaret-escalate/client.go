@@ -18,6 +18,7 @@ import (
 	"lazaret/internal/pki"
 	"lazaret/internal/plan"
 	"lazaret/internal/proto/agentbroker"
+	"lazaret/internal/proto/brokerkeeper"
 	"lazaret/internal/proto/wire"
 )
 
@@ -84,7 +85,7 @@ func connect() (broker *tls.Conn, profile string, err error) {
 
 func connectOnce() (broker *tls.Conn, profile string, err error) {
 	var files [3][]byte
-	for i, name := range [...]string{agentbroker.AuthorityFile, agentbroker.CertificateFile, agentbroker.KeyFile} {
+	for i, name := range [...]string{brokerkeeper.AuthorityFile, brokerkeeper.CertificateFile, brokerkeeper.KeyFile} {
 		if files[i], err = os.ReadFile(filepath.Join(plan.CertsDir, name)); err != nil {
 			return nil, "", explainMissing(err)
 		}

@@ -7,7 +7,6 @@ import (
 	"lazaret/internal/state/dirs"
 	"lazaret/lazaret-launch/internal/helper"
 	"lazaret/lazaret-launch/internal/proto/launchreview"
-	"lazaret/lazaret-launch/internal/stopping"
 )
 
 // runErrand does one thing for lazaret-review that needs Podman.
@@ -34,9 +33,6 @@ func runErrand() error {
 		return caller.Send(a.RunTrial(ctx, *errand.Trial))
 	}
 	if errand.Inspect == nil {
-		if errand.Stop != "" {
-			stopping.One(a.Dirs, errand.Stop)
-		}
 		return caller.Send(clientkeeper.Failure(a.CatchUp(ctx)))
 	}
 	id, stop, err := a.Inspect(ctx, *errand.Inspect)

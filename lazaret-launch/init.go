@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -14,7 +15,7 @@ import (
 	"lazaret/internal/state/trust"
 	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/config"
-	"lazaret/lazaret-launch/internal/config/survey"
+	"lazaret/lazaret-launch/internal/proto/launchsurvey"
 )
 
 func initCommand(a *app) *cobra.Command {
@@ -47,15 +48,14 @@ func (a *app) writeStarter(user bool) error {
 	if user {
 		path, mode, err = filepath.Join(a.Dirs.Config, config.UserFile), 0o600, os.MkdirAll(a.Dirs.Config, 0o700)
 	}
-	text := config.Starter
-	var found survey.Findings
+	var found launchsurvey.Answer
 	if err == nil && !user {
-		if found = survey.Project(root); len(found.Files) > 0 {
-			text = found.Settings(a.Dirs)
+		if found, err = a.propose(root); err != nil {
+			return err
 		}
 	}
 	if err == nil {
-		err = writeNew(path, text, mode)
+		err = writeNew(path, cmp.Or(found.Settings, config.Starter), mode)
 	}
 	switch {
 	case errors.Is(err, fs.ErrExist):
@@ -81,12 +81,17 @@ func (a *app) printStarter() error {
 	if err != nil {
 		return err
 	}
-	text := config.Starter
-	if found := survey.Project(root); len(found.Files) > 0 {
-		text = found.Settings(a.Dirs)
+	found, err := a.propose(root)
+	if err != nil {
+		return err
 	}
-	_, err = fmt.Print(text)
+	_, err = fmt.Print(cmp.Or(found.Settings, config.Starter))
 	return err
+}
+
+func (a *app) propose(root string) (launchsurvey.Answer, error) {
+	a.WithholdSecrets()
+	return launchsurvey.Ask(launchsurvey.Question{Dirs: a.Dirs, Root: []byte(root), Propose: true})
 }
 
 // writeNew follows no symlink, not even a dangling one that a sandbox left under that name.

@@ -8,11 +8,11 @@ import (
 	"lazaret/internal/escape"
 	"lazaret/internal/fail"
 	"lazaret/lazaret-launch/internal/cli"
-	"lazaret/lazaret-launch/internal/proto/launchstatus"
+	"lazaret/lazaret-launch/internal/proto/launchcontrol"
 )
 
 func logCommand(a *app) *cobra.Command {
-	var flags launchstatus.Flags
+	var flags launchcontrol.Flags
 	var head string
 	cmd := &cobra.Command{
 		Use:   "log [--verify [HEAD]]",
@@ -33,7 +33,7 @@ func logCommand(a *app) *cobra.Command {
 				return cli.UsageError{Err: fail.New("unexpected "+escape.Quote(args[0]),
 					"to check a head, add --verify; what a sandbox printed is shown by: "+program+" logs NAME")}
 			}
-			return a.report(cmd, args, flags)
+			return a.control(cmd, args, flags)
 		},
 	}
 	cmd.Flags().BoolVar(&flags.JSON, "json", false, "print the records as stored, one JSON object on each line")

@@ -8,7 +8,7 @@ import (
 	"lazaret/internal/escape"
 	"lazaret/internal/fail"
 	"lazaret/lazaret-launch/internal/cli"
-	"lazaret/lazaret-launch/internal/proto/launchstatus"
+	"lazaret/lazaret-launch/internal/proto/launchcontrol"
 )
 
 func logsCommand(a *app) *cobra.Command {
@@ -30,7 +30,7 @@ func logsCommand(a *app) *cobra.Command {
 				return cli.UsageError{Err: fail.New(escape.Quote(tail)+" is not a number of lines",
 					"for example: --tail 20")}
 			}
-			return a.report(cmd, args, launchstatus.Flags{Tail: lines, Follow: follow})
+			return a.control(cmd, args, launchcontrol.Flags{Tail: lines, Follow: follow})
 		},
 	}
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on printing until the sandbox ends")

@@ -5,11 +5,11 @@ import (
 
 	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/journal/keepers"
-	"lazaret/lazaret-launch/internal/proto/launchstatus"
+	"lazaret/lazaret-launch/internal/proto/launchcontrol"
 )
 
 func psCommand(a *app) *cobra.Command {
-	var flags launchstatus.Flags
+	var flags launchcontrol.Flags
 	cmd := &cobra.Command{
 		Use:   "ps",
 		Short: "List running sandboxes and queued tasks; with -a, ended ones too",
@@ -23,7 +23,7 @@ func psCommand(a *app) *cobra.Command {
 			} else if flags.All && keepers.AnyDead(a.Dirs) { // closing lines stay for a human
 				cli.Warn(a.Reap(cmd.Context()))
 			}
-			return a.report(cmd, nil, flags)
+			return a.control(cmd, nil, flags)
 		},
 	}
 	cmd.Flags().BoolVarP(&flags.All, "all", "a", false, "list ended sandboxes too")

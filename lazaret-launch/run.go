@@ -123,7 +123,7 @@ func oneNameThenCommand(kind, example string) cobra.PositionalArgs {
 // check also reads a task that is given on stdin.
 func (f *launchFlags) check() (ports []plan.Port, err error) {
 	if f.hasTask {
-		if f.Task, err = readText(f.Task, task.MaxText); err != nil {
+		if f.Task, err = cli.ReadText(f.Task, task.MaxText); err != nil {
 			return nil, err
 		}
 		if err := task.CheckText(f.Task); err != nil {

@@ -3,11 +3,11 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"lazaret/lazaret-launch/internal/proto/launchstatus"
+	"lazaret/lazaret-launch/internal/proto/launchcontrol"
 )
 
 func showCommand(a *app) *cobra.Command {
-	var flags launchstatus.Flags
+	var flags launchcontrol.Flags
 	cmd := &cobra.Command{
 		Use:   "show NAME",
 		Short: "Show what a task was asked, did, said and cost, and whether its tests pass",
@@ -16,7 +16,7 @@ func showCommand(a *app) *cobra.Command {
 		Args:              operands(1, 1),
 		ValidArgsFunction: a.completeRecord,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.report(cmd, args, flags)
+			return a.control(cmd, args, flags)
 		},
 	}
 	cmd.Flags().BoolVar(&flags.JSON, "json", false, "print a JSON object, with nothing shortened")

@@ -1,14 +1,12 @@
 package main
 
 import (
-	"errors"
-
 	"github.com/spf13/cobra"
 
 	"lazaret/internal/fail"
 	"lazaret/internal/proto/clientkeeper"
 	"lazaret/lazaret-launch/internal/cli"
-	"lazaret/lazaret-launch/internal/stopping"
+	"lazaret/lazaret-launch/internal/proto/launchcontrol"
 )
 
 func stopCommand(a *app) *cobra.Command {
@@ -29,12 +27,11 @@ func stopCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			err = stopping.Named(a.names(), names, patience)
-			return errors.Join(err, a.CatchUp(cmd.Context()))
+			return a.control(cmd, names, launchcontrol.Flags{Timeout: &patience})
 		},
 	}
 	cmd.Flags().BoolVar(&all, "all", false, "stop every sandbox")
-	cmd.Flags().StringVar(&timeout, "timeout", stopping.Patience.String(),
+	cmd.Flags().StringVar(&timeout, "timeout", launchcontrol.StopPatience.String(),
 		"kill a keeper that is not done after `DURATION`")
 	return cmd
 }

@@ -14,11 +14,11 @@ import (
 	"lazaret/internal/state/event"
 	"lazaret/internal/state/outcome"
 	"lazaret/lazaret-launch/internal/cli"
+	"lazaret/lazaret-launch/internal/controlverb"
 	"lazaret/lazaret-launch/internal/filter/recording"
 	"lazaret/lazaret-launch/internal/overview"
+	"lazaret/lazaret-launch/internal/proto/launchcontrol"
 	"lazaret/lazaret-launch/internal/proto/launchreview"
-	"lazaret/lazaret-launch/internal/proto/launchstatus"
-	"lazaret/lazaret-launch/internal/statusverb"
 	"lazaret/lazaret-launch/internal/workspace/identity"
 	"lazaret/lazaret-launch/internal/workverb"
 	"lazaret/policy/ending"
@@ -38,7 +38,7 @@ func newDesk(t *testing.T) desk {
 	t.Setenv("XDG_RUNTIME_DIR", t.TempDir())
 	t.Setenv("PATH", os.Getenv("PATH")) // verbs change it
 	t.Chdir(t.TempDir())
-	helpers := map[string]func([]string) error{launchreview.Program: workverb.Main, launchstatus.Program: statusverb.Main}
+	helpers := map[string]func([]string) error{launchreview.Program: workverb.Main, launchcontrol.Program: controlverb.Main}
 	become = func(_ dirs.Dirs, name string, args ...string) error { return helpers[name](args) }
 	found, err := dirs.Find()
 	d := desk{t, found}

@@ -10,12 +10,12 @@ import (
 	"lazaret/internal/escape"
 	"lazaret/internal/fail"
 	"lazaret/lazaret-launch/internal/cli"
-	"lazaret/lazaret-launch/internal/proto/launchstatus"
+	"lazaret/lazaret-launch/internal/proto/launchcontrol"
 )
 
 func waitCommand(a *app) *cobra.Command {
 	var timeout string
-	var flags launchstatus.Flags
+	var flags launchcontrol.Flags
 	cmd := &cobra.Command{
 		Use:   "wait NAME... | --all",
 		Short: "Wait until sandboxes have ended, and exit with their status",
@@ -37,7 +37,7 @@ func waitCommand(a *app) *cobra.Command {
 				}
 				flags.Timeout = &limit
 			}
-			return a.report(cmd, names, flags)
+			return a.control(cmd, names, flags)
 		},
 	}
 	cmd.Flags().StringVar(&timeout, "timeout", "", "give up after `DURATION`, such as 90s or 2h")

@@ -17,10 +17,10 @@ var Commit string
 
 // Programs lists those of a release, in order. They lie in one directory.
 var Programs = []string{
-	"lazaret-approve", "lazaret-broker", "lazaret-build", "lazaret-console", "lazaret-cp", "lazaret-doctor",
-	"lazaret-escalate", "lazaret-fit", "lazaret-jail", "lazaret-keeper", "lazaret-launch", "lazaret-project",
-	"lazaret-refresh", "lazaret-review", "lazaret-router", "lazaret-status", "lazaret-step", "lazaret-task",
-	"lazaret-unpack", "lazaret-work",
+	"lazaret-approve", "lazaret-broker", "lazaret-build", "lazaret-console", "lazaret-control", "lazaret-cp",
+	"lazaret-doctor", "lazaret-escalate", "lazaret-fit", "lazaret-jail", "lazaret-keeper", "lazaret-launch",
+	"lazaret-project", "lazaret-refresh", "lazaret-review", "lazaret-router", "lazaret-step", "lazaret-survey",
+	"lazaret-task", "lazaret-unpack", "lazaret-work",
 }
 
 // Long is what --version prints after the program's name.

@@ -29,6 +29,10 @@ func field(processes []lab.Proc, pattern, name string) (sum float64) {
 
 func megabytes(processes []lab.Proc) float64 { return field(processes, "smaps_rollup", "Pss") / 1024 }
 
+func wakeups(processes []lab.Proc) float64 {
+	return field(processes, "task/*/status", "voluntary_ctxt_switches")
+}
+
 func ownProcesses() (own []lab.Proc) {
 	for _, p := range lab.Processes() {
 		if strings.HasPrefix(filepath.Base(p.Args[0]), "lazaret-") {
@@ -50,11 +54,20 @@ func BenchmarkIdle(b *testing.B) {
 		b.Fatalf("want at least a keeper, a broker and a router: %v", own)
 	}
 	once(b, func() {
-		before := field(own, "task/*/status", "voluntary_ctxt_switches")
+		before := wakeups(own)
+		var earlier []float64
+		for i := range own {
+			earlier = append(earlier, wakeups(own[i:i+1]))
+		}
 		time.Sleep(window)
-		b.ReportMetric(field(own, "task/*/status", "voluntary_ctxt_switches")-before, "wakeups/20s")
+		b.ReportMetric(wakeups(own)-before, "wakeups/20s")
 		b.ReportMetric(megabytes(own), "PSS-MB")
 		b.ReportMetric(float64(len(own)), "processes")
+		for i, p := range own {
+			one := own[i : i+1]
+			b.Logf("%s: %.1f MB, of which %.1f are not its binary; %.0f wake-ups", filepath.Base(p.Args[0]),
+				megabytes(one), field(one, "smaps_rollup", "Pss_Anon")/1024, wakeups(one)-earlier[i])
+		}
 		b.ReportMetric(0, "ns/op")
 	})
 }

@@ -65,6 +65,7 @@ var binaries = []binary{
 		hostexec:                   "only the approver runs what a sandbox asked for",
 		hostgit:                    "it holds secrets, so it runs no git on a sandbox's work",
 		podman:                     "the keeper alone drives containers",
+		own + "config/survey":      "lazaret-survey reads a project's manifests",
 		own + "transcript":         "it holds secrets, so it reads no sandbox's log",
 		own + "image/buildcontext": "lazaret-build reads what a project's image is made of",
 	}},
@@ -78,7 +79,7 @@ var binaries = []binary{
 	{name: "lazaret-work", bans: workBans},
 	{name: "lazaret-review", overLines: 33_500, bans: workBans},
 	{name: "lazaret-cp", bans: workBans},
-	{name: "lazaret-status", bans: map[string]string{
+	{name: "lazaret-control", bans: map[string]string{
 		toml:                         "it reads no configuration",
 		hostgit:                      "lazaret-review counts the commits",
 		own + "order":                "it starts no sandbox",
@@ -90,6 +91,7 @@ var binaries = []binary{
 		hostgit: "it holds secrets",
 		podman:  "the keeper alone drives containers",
 	}},
+	{name: "lazaret-survey", bans: workBans},
 	{name: "lazaret-task", bans: map[string]string{toml: "it is handed a plan", hostgit: "it holds secrets"}},
 	{name: "lazaret-doctor", bans: map[string]string{toml: "it reads no configuration"}},
 	{name: "lazaret-refresh", bans: confinedBans},

@@ -21,6 +21,7 @@ import (
 	"lazaret/internal/bpf/brokerbpf"
 	"lazaret/internal/pki"
 	"lazaret/internal/proto/agentbroker"
+	"lazaret/internal/proto/brokerkeeper"
 	"lazaret/tests/lab"
 )
 
@@ -35,7 +36,7 @@ func (s sandbox) socket() string {
 
 func (s sandbox) credentials() *tls.Config {
 	read := func(name string) []byte { return []byte(s.sh("cat /run/lazaret/certs/" + name).Expect(0).Stdout) }
-	config, _, err := pki.ClientConfig(read(agentbroker.AuthorityFile), read(agentbroker.CertificateFile), read(agentbroker.KeyFile))
+	config, _, err := pki.ClientConfig(read(brokerkeeper.AuthorityFile), read(brokerkeeper.CertificateFile), read(brokerkeeper.KeyFile))
 	must(s.u.T, err)
 	return config
 }

@@ -15,13 +15,6 @@ import (
 // Version is the newest version of the protocol. A request that names none is version 1.
 const Version = 1
 
-// The files in a sandbox's certificate directory.
-const (
-	AuthorityFile   = "ca.crt"
-	CertificateFile = "client.crt"
-	KeyFile         = "client.key"
-)
-
 // Request holds exactly one of Command, CommandBase64 and URL.
 type Request struct {
 	Version       int    `json:"version,omitempty"`

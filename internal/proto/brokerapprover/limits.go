@@ -8,7 +8,4 @@ const (
 	MaxToApprover = 192 << 10
 	// MaxFromApprover holds output in base64, and a message.
 	MaxFromApprover = (agentbroker.MaxStdout+agentbroker.MaxStderr)*4/3 + (256 << 10)
-	MaxKeeperFrame  = 32 << 10
-
-	MaxRefusedField = 1000 // five of these fit in a frame with every byte escaped
 )

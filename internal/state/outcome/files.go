@@ -9,7 +9,8 @@ import (
 	"lazaret/internal/state/record"
 )
 
-func (f Folder) make() error {
+// Make makes the folder if need be.
+func (f Folder) Make() error {
 	if err := dirs.MakePrivate(filepath.Dir(f.dir)); err != nil {
 		return err
 	}

@@ -62,7 +62,7 @@ func (f Folder) readLaunch() (Record, error) {
 
 // Await returns the record once its sandbox has ended, or its task is over, however long that takes.
 func (f Folder) Await() (Record, error) {
-	if file, err := os.Open(filepath.Join(f.dir, runnerFile)); err == nil {
+	if file, err := os.Open(f.RunnerLock()); err == nil {
 		runner := filelock.Lock{File: file}
 		defer runner.Release()
 		if err := runner.Wait(filelock.Shared); err != nil {
@@ -173,7 +173,7 @@ func (f Folder) WhileEnded(do func() error) error {
 	if err := lock.Try(filelock.Shared); err != nil {
 		return fmt.Errorf("it is running: %w", err)
 	}
-	if f.hasRunner() {
+	if f.HasRunner() {
 		return errors.New("its task is still going on")
 	}
 	return do()
@@ -203,7 +203,7 @@ type Held struct {
 // Hold makes the folder if need be, and waits for its lock.
 func (f Folder) Hold(ctx context.Context) (*Held, error) {
 	for {
-		if err := f.make(); err != nil {
+		if err := f.Make(); err != nil {
 			return nil, err
 		}
 		lock, err := filelock.Take(ctx, f.dir, filelock.Exclusive)

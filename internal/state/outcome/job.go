@@ -4,22 +4,18 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"time"
 
 	"lazaret/internal/agentreport"
-	"lazaret/internal/fail"
 	"lazaret/internal/filelock"
 	"lazaret/policy/ending"
 )
 
 const (
 	jobFile    = "task.json"
-	runnerFile = "runner.lock" // held for as long as a lazaret-task is on duty
-	// maxPending bounds the follow-ups that wait for one task.
-	maxPending = 100
+	runnerFile = "runner.lock"
 )
 
 // Phase says what a task's runner is doing. It is "" when the task is over.
@@ -111,10 +107,20 @@ func (j *Job) HasRun(profile string) bool {
 	return j != nil && slices.ContainsFunc(j.Turns, func(t Turn) bool { return t.Profile == profile })
 }
 
-func (f Folder) hasRunner() bool { return filelock.Held(filepath.Join(f.dir, runnerFile)) }
+// RunnerLock is held for as long as a lazaret-task is on duty.
+func (f Folder) RunnerLock() string { return filepath.Join(f.dir, runnerFile) }
 
-// changeJob lets one process at a time change any job. change gets a zero Job if there is none.
-func (f Folder) changeJob(change func(*Job) error) error {
+// HasRunner reports whether one is.
+func (f Folder) HasRunner() bool { return filelock.Held(f.RunnerLock()) }
+
+// HasLaunched reports whether a keeper has written a record.
+func (f Folder) HasLaunched() bool {
+	_, err := f.load()
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// ChangeJob lets one process at a time change any job. change gets a zero Job if there is none.
+func (f Folder) ChangeJob(change func(*Job) error) error {
 	lock, err := filelock.Take(context.Background(), filepath.Dir(f.dir), filelock.Exclusive)
 	if err != nil {
 		return err
@@ -131,103 +137,9 @@ func (f Folder) changeJob(change func(*Job) error) error {
 	return writeFile(f, jobFile, job)
 }
 
-// ErrOver says that no runner is there to take a follow-up.
-var ErrOver = errors.New("the task is over")
-
-// FollowUp queues a turn behind those of a task that is still going on.
-func (f Folder) FollowUp(turn Turn) error {
-	if !f.hasRunner() {
-		return ErrOver
-	}
-	return f.changeJob(func(job *Job) error { return f.queueTurn(job, turn) })
-}
-
-func (f Folder) queueTurn(job *Job, turn Turn) error {
-	switch name := job.Seed.Name; {
-	case !job.IsActive() || !f.hasRunner():
-		return ErrOver
-	case turn.Profile != job.Seed.Profile:
-		return fail.New(name+" is still a task of the profile "+job.Seed.Profile,
-			"follow it up with that profile, or first: lazaret-launch wait "+name)
-	case len(job.Pending) >= maxPending:
-		return fail.New(name+" has too many follow-ups waiting", "first: lazaret-launch wait "+name)
-	}
-	job.Pending = append(job.Pending, turn)
-	return nil
-}
-
-// MarkSeen notes that the user has looked at a task that is over.
-func (f Folder) MarkSeen() {
-	_ = f.changeJob(func(job *Job) error { // else it counts as unseen, and is kept
-		if job.Seen || len(job.Turns) == 0 || f.hasRunner() {
-			return ErrOver
-		}
-		job.Seen = true
-		return nil
-	})
-}
-
-// Duty is a runner's hold on a task.
-type Duty struct {
-	Folder
-	lock filelock.Lock
-}
-
-// TakeDuty makes this process the runner of a task, with turn pending. If there is one already, that gets the turn,
-// and the result is nil.
-func (f Folder) TakeDuty(seed Record, turn Turn, isScript bool) (duty *Duty, err error) {
-	if err := f.make(); err != nil {
-		return nil, err
-	}
-	err = f.changeJob(func(job *Job) error {
-		if err := f.queueTurn(job, turn); !errors.Is(err, ErrOver) {
-			return err
-		}
-		lock, err := filelock.Take(context.Background(), filepath.Join(f.dir, runnerFile), filelock.Exclusive)
-		if err != nil {
-			return err
-		}
-		duty = &Duty{f, lock}
-		*job = Job{
-			Seed: seed, Phase: Queued, Runner: os.Getpid(), IsScript: isScript, Turns: job.Turns, Pending: []Turn{turn},
-		}
-		return nil
-	})
-	return duty, err
-}
-
-// Change replaces the job.
-func (d *Duty) Change(change func(*Job)) error {
-	return d.changeJob(func(job *Job) error {
-		change(job)
-		return nil
-	})
-}
-
-// Next returns the first pending turn. If there is none, the task is over, and takes no more follow-ups.
-func (d *Duty) Next() (turn Turn, found bool, err error) {
-	err = d.Change(func(job *Job) {
-		if found = len(job.Pending) > 0; found {
-			turn = job.Pending[0]
-		} else {
-			job.Phase = ""
-		}
-	})
-	return turn, found, err
-}
-
-// End tells those who wait that the task is over. A name that never got a record is given back.
-func (d *Duty) End() {
-	_ = d.Change(func(job *Job) { job.Phase = "" }) // without the lock, no phase counts
-	if _, err := d.load(); errors.Is(err, fs.ErrNotExist) {
-		_ = os.RemoveAll(d.dir)
-	}
-	d.lock.Release()
-}
-
 // withJob completes the result of reading a record. While its runner is on duty, a task has not ended.
 func (f Folder) withJob(r Record, readErr error) (Record, error) {
-	isRunning := f.hasRunner() // first, since a runner writes its last before it lets go
+	isRunning := f.HasRunner() // first, since a runner writes its last before it lets go
 	job, err := readFile[Job](f, jobFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		return r, readErr

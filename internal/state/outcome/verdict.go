@@ -73,7 +73,7 @@ func (f Folder) KeepVerdict(v Verdict) error {
 
 // BeginTesting waits for any other run of this name's tests.
 func (f Folder) BeginTesting(ctx context.Context) (end func(), err error) {
-	if err := f.make(); err != nil {
+	if err := f.Make(); err != nil {
 		return nil, err
 	}
 	lock, err := filelock.Take(ctx, filepath.Join(f.dir, testingFile), filelock.Exclusive)

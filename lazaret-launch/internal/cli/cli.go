@@ -4,6 +4,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 
@@ -97,4 +98,16 @@ func Warn(err error) {
 	if err != nil {
 		Tell("warning: " + err.Error())
 	}
+}
+
+// ReadText returns an argument as it is, or stdin for "-". It reads one byte more than limit, so that too much shows.
+func ReadText(argument string, limit int64) (string, error) {
+	if argument != "-" {
+		return argument, nil
+	}
+	text, err := io.ReadAll(io.LimitReader(os.Stdin, limit+1))
+	if err != nil {
+		return "", fmt.Errorf("cannot read the text: %w", err)
+	}
+	return string(text), nil
 }

@@ -20,6 +20,7 @@ import (
 	"lazaret/lazaret-launch/internal/persist/own"
 	"lazaret/lazaret-launch/internal/proto/launchreview"
 	"lazaret/lazaret-launch/internal/setup/prepared"
+	"lazaret/lazaret-launch/internal/setup/results"
 	"lazaret/lazaret-launch/internal/stored"
 	"lazaret/lazaret-launch/internal/stored/absent"
 	"lazaret/lazaret-launch/internal/transfer"
@@ -56,7 +57,7 @@ func (s scene) reach(side transfer.Side) (prefix []string, stop func(), err erro
 		if !subpath.Within(path.Clean(side.Path), target) {
 			continue
 		}
-		setup := prepared.Sandbox{Store: kept, Cache: prepared.CacheOf(dataRoot, owner.Key)}
+		setup := prepared.Sandbox{Store: kept, Cache: results.CacheOf(dataRoot, owner.Key)}
 		mount, isWhole := setup.Holder(target, path.Clean(side.Path))
 		if !isWhole {
 			release()

@@ -19,6 +19,7 @@ import (
 	"lazaret/lazaret-launch/internal/image/dockerfile"
 	"lazaret/lazaret-launch/internal/reader"
 	"lazaret/lazaret-launch/internal/services/roster"
+	"lazaret/lazaret-launch/internal/services/roster/admit"
 )
 
 // Reading is one reading of a project's files. Nothing may be built or started from its plan while one is not agreed.
@@ -57,7 +58,7 @@ func Read(ctx context.Context, d dirs.Dirs, p *plan.Plan, preview bool) (*Readin
 		p.Warnings = append(p.Warnings, "a private checkout gets "+strings.Join(r.edited, ", ")+
 			" from your last commit; commit your changes, or try them in place")
 	}
-	if err := roster.Check(p.Services, p.Egress.HostPorts); err != nil && !preview {
+	if err := admit.Check(p.Services, p.Egress.HostPorts); err != nil && !preview {
 		return nil, err
 	} else if err != nil {
 		r.note("no sandbox can start: " + err.Error() + "; " + fail.HintOf(err))

@@ -52,9 +52,6 @@ func CatchUp(d dirs.Dirs) error {
 	return nil
 }
 
-// Stop returns when nothing of the sandbox with this id is left.
-func Stop(d dirs.Dirs, id string) error { return run(d, launchreview.Errand{Stop: id}) }
-
 // Inspect starts such a sandbox. A command line that starts with argvPrefix runs in it.
 func Inspect(d dirs.Dirs, what launchreview.Inspection) (argvPrefix []string, stop func(), err error) {
 	reply, stop, err := Start(d, launchreview.Errand{Inspect: &what})

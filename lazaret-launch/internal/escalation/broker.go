@@ -18,8 +18,7 @@ import (
 
 	"lazaret/internal/escape"
 	"lazaret/internal/fail"
-	"lazaret/internal/proto/agentbroker"
-	"lazaret/internal/proto/brokerapprover"
+	"lazaret/internal/proto/brokerkeeper"
 	"lazaret/internal/proto/wire"
 	"lazaret/internal/state/event"
 	"lazaret/internal/version"
@@ -41,7 +40,7 @@ type Config struct {
 type broker struct {
 	config  Config
 	cmd     *exec.Cmd
-	channel *brokerapprover.BrokerProcess
+	channel *brokerkeeper.Broker
 
 	ready chan struct{}
 	ended chan struct{} // closed once the process is reaped and err is set
@@ -65,12 +64,12 @@ func start(config Config, listener *os.File) (*broker, error) {
 		config: config, cmd: exec.Command(config.Binary), refusals: rate.NewLimiter(refusalRate, refusalBurst),
 		ready: make(chan struct{}), ended: make(chan struct{}), attached: make(chan struct{}, 1),
 	}
-	b.channel = wire.New[brokerapprover.ToKeeper, brokerapprover.FromKeeper](ours, brokerapprover.MaxKeeperFrame)
+	b.channel = wire.New[brokerkeeper.ToKeeper, brokerkeeper.FromKeeper](ours, brokerkeeper.MaxFrame)
 	b.cmd.Dir, b.cmd.Env = "/", []string{"GOMAXPROCS=2"}
 	b.cmd.Stderr = &crash.Words{Program: "lazaret-broker"}
-	b.cmd.ExtraFiles = []*os.File{brokerapprover.KeeperFD - 3: theirs, brokerapprover.ListenerFD - 3: listener}
+	b.cmd.ExtraFiles = []*os.File{brokerkeeper.KeeperFD - 3: theirs, brokerkeeper.ListenerFD - 3: listener}
 	b.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
-	err = b.send(brokerapprover.FromKeeper{Setup: &brokerapprover.Setup{
+	err = b.send(brokerkeeper.FromKeeper{Setup: &brokerkeeper.Setup{
 		Version: version.Version, Profile: config.Profile, SandboxID: config.SandboxID, Lifetime: config.Lifetime,
 	}})
 	if err == nil {
@@ -120,7 +119,7 @@ func (b *broker) Introduce() (*os.File, error) {
 		return nil, err
 	}
 	defer theirs.Close()
-	if b.send(brokerapprover.FromKeeper{Approver: true}, theirs) == nil {
+	if b.send(brokerkeeper.FromKeeper{Approver: true}, theirs) == nil {
 		select {
 		case <-b.attached:
 			return approver, nil
@@ -138,7 +137,7 @@ func (b *broker) Stop() {
 	<-b.ended
 }
 
-func (b *broker) send(message brokerapprover.FromKeeper, files ...*os.File) error {
+func (b *broker) send(message brokerkeeper.FromKeeper, files ...*os.File) error {
 	_ = b.channel.SetWriteDeadline(time.Now().Add(answerTime))
 	return b.channel.Send(message, files...)
 }
@@ -162,7 +161,7 @@ func (b *broker) follow() (err error) {
 	pace := rate.NewLimiter(messageRate, messageRate)
 	for err == nil {
 		time.Sleep(pace.Reserve().Delay())
-		var untrusted brokerapprover.ToKeeper
+		var untrusted brokerkeeper.ToKeeper
 		switch untrusted, err = b.channel.Recv(); {
 		case err != nil:
 		case untrusted.Failed != nil && !wasReady:
@@ -179,7 +178,7 @@ func (b *broker) follow() (err error) {
 			}
 		case untrusted.Refused != nil:
 			b.record(*untrusted.Refused)
-			err = b.send(brokerapprover.FromKeeper{Recorded: true})
+			err = b.send(brokerkeeper.FromKeeper{Recorded: true})
 		default:
 			err = errors.New("it sent a message out of turn")
 		}
@@ -188,19 +187,19 @@ func (b *broker) follow() (err error) {
 }
 
 // share writes bytes that it never reads, under fixed names.
-func (b *broker) share(c brokerapprover.Credentials, renewal bool) error {
-	err := b.config.Share(agentbroker.CertificateFile, c.Certificate)
+func (b *broker) share(c brokerkeeper.Credentials, renewal bool) error {
+	err := b.config.Share(brokerkeeper.CertificateFile, c.Certificate)
 	if renewal {
 		return err
 	}
 	return errors.Join(
 		err,
-		b.config.Share(agentbroker.AuthorityFile, c.Authority),
-		b.config.Share(agentbroker.KeyFile, c.Key),
+		b.config.Share(brokerkeeper.AuthorityFile, c.Authority),
+		b.config.Share(brokerkeeper.KeyFile, c.Key),
 	)
 }
 
-func (b *broker) record(untrusted brokerapprover.Refused) {
+func (b *broker) record(untrusted brokerkeeper.Refused) {
 	if !b.refusals.Allow() {
 		b.skipped++
 		return

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"lazaret/internal/proto/brokerapprover"
+	"lazaret/internal/proto/brokerkeeper"
 	"lazaret/internal/proto/wire"
 	"lazaret/internal/state/event"
 )
@@ -24,7 +24,7 @@ func must(t *testing.T, err error) {
 
 // The test holds the broker's end of the channel, and sleep stands in for its process.
 func TestAHostileBrokerCannotFillTheLogOrOutliveItsFault(t *testing.T) {
-	var standIn *brokerapprover.Keeper
+	var standIn *brokerkeeper.Keeper
 	var records []event.Event
 	var process *exec.Cmd
 	socket := filepath.Join(t.TempDir(), "socket")
@@ -35,7 +35,7 @@ func TestAHostileBrokerCannotFillTheLogOrOutliveItsFault(t *testing.T) {
 		Start: func(cmd *exec.Cmd) error {
 			fd, err := unix.FcntlInt(cmd.ExtraFiles[0].Fd(), unix.F_DUPFD_CLOEXEC, 0)
 			must(t, err)
-			standIn, err = wire.FromFile[brokerapprover.FromKeeper, brokerapprover.ToKeeper](os.NewFile(uintptr(fd), "channel"), brokerapprover.MaxKeeperFrame)
+			standIn, err = wire.FromFile[brokerkeeper.FromKeeper, brokerkeeper.ToKeeper](os.NewFile(uintptr(fd), "channel"), brokerkeeper.MaxFrame)
 			must(t, err)
 			process, cmd.Args = cmd, append(cmd.Args, "600")
 			return cmd.Start()
@@ -47,12 +47,12 @@ func TestAHostileBrokerCannotFillTheLogOrOutliveItsFault(t *testing.T) {
 	must(t, listener.Close())
 	defer b.Stop()
 	must(t, standIn.SetDeadline(time.Now().Add(time.Minute)))
-	must(t, standIn.Send(brokerapprover.ToKeeper{Credentials: &brokerapprover.Credentials{}}))
+	must(t, standIn.Send(brokerkeeper.ToKeeper{Credentials: &brokerkeeper.Credentials{}}))
 	must(t, b.Ready(t.Context()))
 
 	const sent = 2 * refusalBurst
 	for range sent {
-		must(t, standIn.Send(brokerapprover.ToKeeper{Refused: &brokerapprover.Refused{Command: strings.Repeat("x", 20_000), Reason: "flood"}}))
+		must(t, standIn.Send(brokerkeeper.ToKeeper{Refused: &brokerkeeper.Refused{Command: strings.Repeat("x", 20_000), Reason: "flood"}}))
 		_, err := standIn.Recv()
 		must(t, err)
 	}

@@ -12,6 +12,7 @@ import (
 
 	"lazaret/internal/pki"
 	"lazaret/internal/proto/agentbroker"
+	"lazaret/internal/proto/brokerkeeper"
 	"lazaret/internal/proto/wire"
 	"lazaret/internal/state/event"
 	"lazaret/lazaret-launch/internal/restart"
@@ -32,7 +33,7 @@ func TestCertificatesExpireAndAreRenewed(t *testing.T) {
 		Binary: filepath.Join(dir, "lazaret-broker"), Socket: socket, Profile: "shell", SandboxID: "box", Lifetime: 2 * time.Second,
 		Start: (*exec.Cmd).Start, Record: func(event.Event) {},
 		Share: func(file string, data []byte) error {
-			if file == agentbroker.CertificateFile {
+			if file == brokerkeeper.CertificateFile {
 				renewals <- data
 			} else {
 				files[file] = data
@@ -45,7 +46,7 @@ func TestCertificatesExpireAndAreRenewed(t *testing.T) {
 	must(t, broker.Ready(t.Context()))
 
 	accepted := func(certificate []byte) bool {
-		config, _, err := pki.ClientConfig(files[agentbroker.AuthorityFile], certificate, files[agentbroker.KeyFile])
+		config, _, err := pki.ClientConfig(files[brokerkeeper.AuthorityFile], certificate, files[brokerkeeper.KeyFile])
 		must(t, err)
 		conn, err := wire.Dial(socket)
 		must(t, err)

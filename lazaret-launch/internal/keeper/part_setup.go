@@ -14,6 +14,7 @@ import (
 	"lazaret/lazaret-launch/internal/proto/keeperwork"
 	"lazaret/lazaret-launch/internal/runtime/stage"
 	"lazaret/lazaret-launch/internal/setup/prepared"
+	"lazaret/lazaret-launch/internal/setup/results"
 )
 
 // setupPart lets no command start on a stale set-up. In a set-up's own sandbox it keeps what the command wrote.
@@ -68,7 +69,7 @@ func (p *setupPart) prepare(context.Context) error {
 	if err := errors.Join(p.own.Open(), os.RemoveAll(p.arrivals()), os.Mkdir(p.arrivals(), 0o700)); err != nil {
 		return err
 	}
-	return p.stage.Add(plan.Mount{Source: p.arrivals(), Target: prepared.Arrivals})
+	return p.stage.Add(plan.Mount{Source: p.arrivals(), Target: results.Arrivals})
 }
 
 func (p *setupPart) places() prepared.Places {

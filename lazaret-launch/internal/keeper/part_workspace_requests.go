@@ -8,23 +8,14 @@ import (
 	"lazaret/lazaret-launch/internal/proto/keeperwork"
 )
 
-// concernsGit reports whether a request is for workspacePart.serve.
-func concernsGit(r clientkeeper.Request) bool { return r.Sync || r.Refresh || r.Hold || r.Push != nil }
+var errNoProject = errors.New("this sandbox has no project")
 
-func (w *workspacePart) serve(ctx context.Context, conn *clientkeeper.Server, request clientkeeper.Request) error {
+// relay answers a client with the worker's reply to one call.
+func (w *workspacePart) relay(conn *clientkeeper.Server, call keeperwork.Call) error {
 	if w.worker == nil {
-		return errors.New("this sandbox has no project")
+		return errNoProject
 	}
-	call := keeperwork.Call{Step: keeperwork.Collect}
-	switch {
-	case request.Hold:
-		return w.hold(conn)
-	case request.Push != nil:
-		call.Step, call.Push = keeperwork.PlanPush, *request.Push
-	case request.Refresh:
-		call.Step = keeperwork.Sync
-	}
-	answer, err := w.worker.call(ctx, call)
+	answer, err := w.worker.call(w.life.ctx, call)
 	reply := clientkeeper.Failure(err)
 	reply.Notes, reply.Push = answer.Lines, answer.Push
 	return conn.Send(reply)
@@ -32,6 +23,9 @@ func (w *workspacePart) serve(ctx context.Context, conn *clientkeeper.Server, re
 
 // hold lasts until the client hangs up, even past the sandbox's end: the last import waits for a host command to die.
 func (w *workspacePart) hold(conn *clientkeeper.Server) error {
+	if w.worker == nil {
+		return errNoProject
+	}
 	holding, err := w.worker.begin(context.Background(), keeperwork.Call{Step: keeperwork.Hold})
 	if err != nil {
 		return err

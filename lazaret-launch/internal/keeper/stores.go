@@ -15,6 +15,7 @@ import (
 	"lazaret/lazaret-launch/internal/persist/own"
 	"lazaret/lazaret-launch/internal/proto/keeperwork"
 	"lazaret/lazaret-launch/internal/setup/prepared"
+	"lazaret/lazaret-launch/internal/setup/results"
 	"lazaret/policy/subpath"
 )
 
@@ -38,7 +39,7 @@ func (l *launch) findStores(o order.Order) error {
 	}
 	l.addEarlierOwn()
 	l.setup = &prepared.Sandbox{
-		Plan: l.plan, Wish: o.Setup, Store: l.own, Cache: prepared.CacheOf(l.plan.DataRoot, l.projectKey),
+		Plan: l.plan, Wish: o.Setup, Store: l.own, Cache: results.CacheOf(l.plan.DataRoot, l.projectKey),
 	}
 	_, noCheckout := os.Lstat(filepath.Join(o.WorkDir, l.name, "branch", "tree"))
 	return l.admit(noCheckout == nil && l.scratch == "")

@@ -12,7 +12,7 @@ import (
 	"lazaret/lazaret-launch/internal/image"
 	"lazaret/lazaret-launch/internal/podman"
 	"lazaret/lazaret-launch/internal/proto/keeperwork"
-	"lazaret/lazaret-launch/internal/setup/prepared"
+	"lazaret/lazaret-launch/internal/setup/results"
 	"lazaret/lazaret-launch/internal/trace"
 )
 
@@ -32,8 +32,8 @@ type Order struct {
 	Commit string `json:"commit,omitempty"`
 
 	// Package setup sets these.
-	Began time.Time     `json:"began"`
-	Setup prepared.Wish `json:"setup"`
+	Began time.Time    `json:"began"`
+	Setup results.Wish `json:"setup"`
 	// if set, all that the sandbox stores goes here, and is thrown away
 	Scratch string `json:"scratch,omitempty"`
 

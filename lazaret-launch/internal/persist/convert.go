@@ -126,7 +126,8 @@ func (c *conversion) plan(dir *os.Root, name string, below layertree.Node) error
 		return err
 	}
 	entries, err := f.ReadDir(-1)
-	byKernel, byOther := layertree.HasAttribute(f, layertree.KernelOpaque), layertree.HasAttribute(f, clone.OpaqueAttributes[1:]...)
+	byKernel := layertree.HasAttribute(f, layertree.KernelOpaque)
+	byOther := layertree.HasAttribute(f, clone.OpaqueAttributes[1:]...)
 	if err := errors.Join(err, f.Close()); err != nil {
 		return err
 	}
@@ -149,7 +150,9 @@ func (c *conversion) plan(dir *os.Root, name string, below layertree.Node) error
 }
 
 // planEntry is given the names beside the entry, and what shows of the image in their directory.
-func (c *conversion) planEntry(dir *os.Root, name string, entry fs.DirEntry, names map[string]bool, below layertree.Node) error {
+func (c *conversion) planEntry(
+	dir *os.Root, name string, entry fs.DirEntry, names map[string]bool, below layertree.Node,
+) error {
 	deleted, isMark := strings.CutPrefix(entry.Name(), layertree.WhiteoutPrefix)
 	switch {
 	case entry.IsDir():

@@ -36,10 +36,7 @@ var templateScript string
 func (l *Lease) addsDatabase(dir string) bool {
 	r := l.request
 	y := holder(l.layers, dir)
-	inVolume := func(volume plan.Mount) bool {
-		_, subpath.Within := subpath.Relative(dir, volume.Target)
-		return subpath.Within
-	}
+	inVolume := func(volume plan.Mount) bool { return subpath.Within(dir, volume.Target) }
 	return !r.Shared && l.Turns.Programs != nil && y != nil && y == holder(l.layers, templatesDir) &&
 		!slices.Contains(r.Dirs, dir) && !slices.ContainsFunc(r.Volumes, inVolume) &&
 		l.checkMountPoint(dir, true) == nil

@@ -66,7 +66,8 @@ func kernelCanRead(dir layertree.Node) bool {
 			if err != nil || strings.HasPrefix(entry.Name(), layertree.WhiteoutPrefix) {
 				return foreign
 			}
-			if entry.IsDir() && path != top && layertree.IsOpaque(path) && !layertree.IsSet(path, layertree.KernelOpaque) {
+			if entry.IsDir() && path != top && layertree.IsOpaque(path) &&
+				!layertree.IsSet(path, layertree.KernelOpaque) {
 				return foreign
 			}
 			return nil

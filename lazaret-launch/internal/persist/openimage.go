@@ -25,7 +25,8 @@ func OpenImage(
 	if err != nil {
 		return ImageFiles{}, nil, err
 	}
-	return ImageFiles{layertree.Node{Dirs: []string{dir}}}, func() { _, _ = tools.Output(ctx, "image", "unmount", img.ID) }, nil
+	unmount := func() { _, _ = tools.Output(ctx, "image", "unmount", img.ID) }
+	return ImageFiles{layertree.Node{Dirs: []string{dir}}}, unmount, nil
 }
 
 func mountImage(ctx context.Context, tools podman.Tools, img image.Image) (dir string, err error) {

@@ -63,14 +63,15 @@ func (l *Lease) pourResult(ctx context.Context) error {
 	if !r.Result.Exists() || len(l.layers) == 0 {
 		return nil
 	}
-	made := layertree.Node{Dirs: []string{filepath.Join(r.Result.Root(), homesName), filepath.Join(r.Result.Root(), "root")}}
+	top := r.Result.Root()
+	made := layertree.Node{Dirs: []string{filepath.Join(top, homesName), filepath.Join(top, "root")}}
 	leave, err := l.profile.enter()
 	if err != nil {
 		return err
 	}
 	defer leave()
 	for _, y := range slices.Backward(l.layers) {
-		done, part := y.record("."+filepath.Base(r.Result.Root())+pouredSuffix), made.Find(y.dir)
+		done, part := y.record("."+filepath.Base(top)+pouredSuffix), made.Find(y.dir)
 		if _, err := os.Lstat(done); err == nil || len(part.Dirs) == 0 || !r.ResultFits && !isHome(y.dir) {
 			continue
 		}

@@ -174,7 +174,7 @@ func (l *Lease) ownLayerDirs(below layertree.Node) []string {
 // liesInOtherMount is true of a persistent directory that a volume or an own directory would otherwise cover.
 func (l *Lease) liesInOtherMount(dir string) bool {
 	return subpath.Within(dir, l.request.OwnDirs...) ||
-		slices.ContainsFunc(l.request.Volumes, func(volume plan.Mount) bool { return subpath.Within(dir, volume.Target) })
+		slices.ContainsFunc(l.request.Volumes, func(m plan.Mount) bool { return subpath.Within(dir, m.Target) })
 }
 
 // mayKeep leaves out the top directories that belong to one run, and those that the host's image borrows.

@@ -118,7 +118,8 @@ func (m *move) uncover(y *layer) error {
 		for _, attribute := range clone.OpaqueAttributes {
 			_ = unix.Fremovexattr(int(dir.Fd()), attribute) // it has one of them at most
 		}
-		return errors.Join(root.RemoveAll(path.Join(name, layertree.OpaqueName)), root.RemoveAll(path.Join(name, layertree.OpaqueWhiteout)))
+		return errors.Join(root.RemoveAll(path.Join(name, layertree.OpaqueName)),
+			root.RemoveAll(path.Join(name, layertree.OpaqueWhiteout)))
 	})
 }
 

@@ -27,7 +27,8 @@ func MountView(s *stage.Stage, m plan.Mount) error {
 	}
 	y := &layer{
 		profile: Profile{Dir: m.View, apart: true}, dir: m.Target, name: "view",
-		upper: filepath.Join(m.View, own.ViewChanges), lower: layertree.Node{Name: m.Target, Dirs: []string{s.Path(beneath)}},
+		upper: filepath.Join(m.View, own.ViewChanges),
+		lower: layertree.Node{Name: m.Target, Dirs: []string{s.Path(beneath)}},
 	}
 	y.scratch = y.record("-work")
 	top, err := s.Root().Lstat(beneath)

@@ -11,7 +11,7 @@ import (
 
 	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/image"
-	"lazaret/lazaret-launch/internal/services/roster"
+	"lazaret/lazaret-launch/internal/services/roster/admit"
 )
 
 func TestCheck(t *testing.T) {
@@ -27,9 +27,9 @@ func TestCheck(t *testing.T) {
 		`".." cannot be`:                              {{Name: ".."}},
 		"volume at /run/lazaret/escalate":             {{Name: "a", Kept: []string{plan.ClientPath}}},
 		"circle":                                      {{Name: "a", After: []string{"b"}}, {Name: "b", After: []string{"a"}}},
-		"the limit is":                                make([]plan.Service, roster.Most+1),
+		"the limit is":                                make([]plan.Service, admit.Most+1),
 	} {
-		if err := roster.Check(services, on(8080, 80)); (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
+		if err := admit.Check(services, on(8080, 80)); (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
 			t.Errorf("want %q, got %v", want, err)
 		}
 	}

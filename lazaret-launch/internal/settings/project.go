@@ -1,17 +1,13 @@
 package settings
 
 import (
-	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"lazaret/internal/fail"
 	"lazaret/internal/state/trust"
 	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/config"
 	"lazaret/lazaret-launch/internal/config/project"
-	"lazaret/lazaret-launch/internal/config/survey"
 	"lazaret/lazaret-launch/internal/workspace/origin"
 )
 
@@ -55,28 +51,6 @@ func (r *Reader) AdoptRepository() error {
 	}
 	cli.Tell(found.Made + " is now a project of its own; no lazaret.toml above it applies there")
 	return nil
-}
-
-// mentionEnvironment says, once for each project, that a launch could make use of its files.
-func (r *Reader) mentionEnvironment(l *Layers) {
-	root, mentioned := l.Host.Project.Root, trust.Mentioned(r.Dirs.State)
-	if _, known, err := mentioned.Get(root); known || err != nil || l.HasProject() || r.IgnoreProjectFile {
-		return
-	}
-	if _, err := os.Lstat(l.projectFile()); err == nil && !slices.Contains(l.Files, l.projectFile()) {
-		return // the user has set the file aside, and it may have the section
-	}
-	found := survey.Project(root)
-	if len(found.Files) == 0 || mentioned.Put(root, nil) != nil {
-		return
-	}
-	next := "run: lazaret-launch init"
-	if slices.Contains(l.Files, l.projectFile()) {
-		next = "add a [project] section to " + config.ProjectFile + "; lazaret-launch init --print shows one"
-	}
-	cli.Tell("note: this project has " + strings.Join(found.Files, ", ") +
-		"; to have its sandboxes set up from that, " +
-		next)
 }
 
 // Project returns the top of the current project.

@@ -11,7 +11,7 @@ import (
 	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/order"
 	"lazaret/lazaret-launch/internal/order/spawn"
-	"lazaret/lazaret-launch/internal/setup/prepared"
+	"lazaret/lazaret-launch/internal/setup/results"
 	"lazaret/policy/subpath"
 )
 
@@ -43,7 +43,7 @@ func factsOf(o order.Order) string {
 		Volumes          []plan.Mount    `json:",omitempty"`
 		Services         []order.Service `json:",omitempty"`
 	}{
-		prepared.Format, o.Setup.Base, shared.Setup, shared.Env,
+		results.Format, o.Setup.Base, shared.Setup, shared.Env,
 		slices.DeleteFunc(shared.SandboxDirs, inWorkspace), shared.Hide, shared.Path, shared.Volumes, o.Services,
 	})
 	sum := sha256.Sum256(facts)

@@ -18,7 +18,7 @@ import (
 	"lazaret/lazaret-launch/internal/order"
 	"lazaret/lazaret-launch/internal/order/spawn"
 	"lazaret/lazaret-launch/internal/proto/keeperwork"
-	"lazaret/lazaret-launch/internal/setup/prepared"
+	"lazaret/lazaret-launch/internal/setup/results"
 )
 
 // script runs the command. The root itself is no layer, so it then copies out the directories that are new there.
@@ -27,7 +27,7 @@ sh -c "$1" || exit
 for new in /* /.[!.]*; do
 	case " $before " in *" $new "*) continue ;; esac
 	if [ -d "$new" ] && [ ! -L "$new" ]; then
-		cp -a "$new" ` + prepared.Arrivals + ` || exit
+		cp -a "$new" ` + results.Arrivals + ` || exit
 	elif [ -e "$new" ]; then
 		echo "lazaret: $new is not kept; at the top of the root, only directories are" >&2
 	fi

@@ -20,7 +20,7 @@ import (
 	"lazaret/lazaret-launch/internal/helper/child"
 	"lazaret/lazaret-launch/internal/order"
 	"lazaret/lazaret-launch/internal/proto/keeperwork"
-	"lazaret/lazaret-launch/internal/setup/prepared"
+	"lazaret/lazaret-launch/internal/setup/results"
 	"lazaret/lazaret-launch/internal/workspace/identity"
 )
 
@@ -31,7 +31,7 @@ const maxAttempts = 5
 type launch struct {
 	order order.Order
 	note  func(line string)
-	cache prepared.Cache
+	cache results.Cache
 }
 
 // Launch is the way to every sandbox that runs a command. attend has a keeper carry out an order, and returns the Err
@@ -79,7 +79,7 @@ func (l *launch) wish() error {
 	if err != nil {
 		return err
 	}
-	l.cache = prepared.CacheOf(p.DataRoot, project.Key)
+	l.cache = results.CacheOf(p.DataRoot, project.Key)
 	if l.order.Setup.Base, err = baseOf(l.order, project.Key); err != nil {
 		return err
 	}
@@ -169,11 +169,11 @@ func (l *launch) inputsAreCommitted(ctx context.Context) bool {
 		return false
 	}
 	defer tree.Close()
-	theirs, err := prepared.Digest(tree, p.Setup.Inputs, nil)
+	theirs, err := results.Digest(tree, p.Setup.Inputs, nil)
 	if err != nil {
 		return false
 	}
-	ours, err := prepared.DigestFiles(p.Project, p.Setup.Inputs, prepared.InWorkspace(p.SandboxDirs))
+	ours, err := results.DigestFiles(p.Project, p.Setup.Inputs, results.InWorkspace(p.SandboxDirs))
 	return err == nil && ours == theirs
 }
 

@@ -15,8 +15,6 @@ import (
 )
 
 const (
-	// Patience is how long a keeper that still answers gets to end its sandbox, and again to clear it away.
-	Patience = 30 * time.Second
 	// answerPatience is how long a keeper may take to answer at all.
 	answerPatience = 8 * time.Second
 	// probeEvery is how often a keeper that is slow to end is asked whether it lives.

@@ -101,13 +101,6 @@ func (c *chosen) add(lookup *naming.Names, name string, all chosen) (refusal err
 	return refusal
 }
 
-// One stops the sandbox with this id, if it runs.
-func One(d dirs.Dirs, id string) {
-	if m, err := manifest.Read(d.Run, id); err == nil {
-		stopWithin(d, m, Patience)
-	}
-}
-
 func stopWithin(d dirs.Dirs, m manifest.Manifest, patience time.Duration) {
 	o, _ := oversee(d.Run, m.ID) // if it has ended, so will the request
 	defer o.close()
@@ -145,5 +138,12 @@ func recordForced(d dirs.Dirs, m manifest.Manifest) {
 		if held.Previous.ID == m.ID {
 			_ = held.Write(record) // else it goes on saying that its keeper was killed
 		}
+	}
+}
+
+// One stops the sandbox with this id, if it runs.
+func One(d dirs.Dirs, id string, patience time.Duration) {
+	if m, err := manifest.Read(d.Run, id); err == nil {
+		stopWithin(d, m, patience)
 	}
 }

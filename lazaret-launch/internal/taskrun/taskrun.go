@@ -16,6 +16,7 @@ import (
 	"lazaret/internal/proto/clientkeeper"
 	"lazaret/internal/secretenv"
 	"lazaret/internal/state/outcome"
+	"lazaret/internal/state/outcome/duty"
 	"lazaret/lazaret-launch/internal/helper"
 	"lazaret/lazaret-launch/internal/journal/unread"
 	"lazaret/lazaret-launch/internal/live"
@@ -33,7 +34,7 @@ var (
 type runner struct {
 	launchtask.Job
 	launcher *launcher
-	duty     *outcome.Duty
+	duty     *duty.Duty
 	place    *queue.Place // nil unless it is among those that run
 }
 
@@ -62,7 +63,7 @@ func Main() error {
 	}
 	go r.launcher.watch(func() { abort(errStopped) })
 
-	r.duty, err = r.Seed.Folder(r.Order.Dirs.State).TakeDuty(r.Seed, r.Turn, task.RunsAsScript(r.agent()))
+	r.duty, err = duty.Take(r.Seed.Folder(r.Order.Dirs.State), r.Seed, r.Turn, task.RunsAsScript(r.agent()))
 	if err == nil && r.duty == nil {
 		r.launcher.letGo(r.Seed.Name, task.FollowUpQueued(r.Seed.Name))
 		return nil

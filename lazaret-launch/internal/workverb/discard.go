@@ -141,7 +141,7 @@ func (s scene) liveIn(p stored.Project, name string) (manifest.Manifest, bool) {
 func (s scene) halt(p stored.Project, name string) error {
 	defer live.StopTask(outcome.Of(s.Dirs.State, p.Key, name))()
 	if m, isLive := s.liveIn(p, name); isLive {
-		return errand.Stop(s.Dirs, m.ID)
+		return s.stop(m.ID)
 	}
 	return errand.CatchUp(s.Dirs)
 }

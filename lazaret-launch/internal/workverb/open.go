@@ -2,12 +2,16 @@ package workverb
 
 import (
 	"context"
+	"encoding/json"
+	"fmt"
 
 	"lazaret/internal/plan"
 	"lazaret/internal/proto/clientkeeper"
 	"lazaret/internal/state/manifest"
 	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/errand"
+	"lazaret/lazaret-launch/internal/helper/child"
+	"lazaret/lazaret-launch/internal/proto/launchcontrol"
 	"lazaret/lazaret-launch/internal/proto/launchreview"
 	"lazaret/lazaret-launch/internal/stored/absent"
 	"lazaret/lazaret-launch/internal/workspace/review"
@@ -61,4 +65,20 @@ func (s scene) withWork(ctx context.Context, name string, use func(*shadow.Shado
 
 func (s scene) inspect(mounts []plan.Mount, files []plan.File) (argvPrefix []string, stop func(), err error) {
 	return errand.Inspect(s.Dirs, launchreview.Inspection{DataRoot: s.DataRoot, Mounts: mounts, Files: files})
+}
+
+// stop returns when nothing of the sandbox with this id is left.
+func (s scene) stop(id string) error {
+	verb, err := json.Marshal(launchcontrol.Verb{Name: launchcontrol.Halt, Scene: s.Scene})
+	if err != nil {
+		return err
+	}
+	cmd, err := child.Command(s.Dirs, launchcontrol.Program, string(verb), id)
+	if err != nil {
+		return err
+	}
+	if err := cmd.Run(); err != nil {
+		return fmt.Errorf("cannot stop sandbox %s: %w", id, err)
+	}
+	return nil
 }

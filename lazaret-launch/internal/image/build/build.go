@@ -126,7 +126,7 @@ func (job Job) write(dir string) error {
 // Base is an image to build on. Its ONBUILD instructions have been taken out of it.
 type Base struct {
 	image.Image
-	imagestore.Inherited
+	Inherited
 }
 
 // Base returns an image to build on, which it pulls if need be.
@@ -137,6 +137,6 @@ func (b Builder) Base(ctx context.Context, name string) (base Base, err error) {
 	if base.Image, err = imagestore.Resolve(ctx, b.Tools, b.Dirs, name, b.Progress); err != nil {
 		return base, err
 	}
-	base.Image, base.Inherited, err = imagestore.AsBase(ctx, b.Tools, b.Dirs, base.Image)
+	base.Image, base.Inherited, err = AsBase(ctx, b.Tools, b.Dirs, base.Image)
 	return base, err
 }

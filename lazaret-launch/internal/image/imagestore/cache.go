@@ -42,7 +42,8 @@ func cacheFor(tools podman.Tools, d dirs.Dirs, name string) cache {
 	}
 }
 
-func imageList(img image.Image) string {
+// ListFile is Podman's list of images, in the storage that holds the layers of img.
+func ListFile(img image.Image) string {
 	return filepath.Join(img.Layers[0], "../../../overlay-images/images.json")
 }
 
@@ -52,7 +53,7 @@ func (c cache) load() (image.Image, bool) {
 	if err != nil || json.Unmarshal(data, &e) != nil || len(e.Image.Layers) == 0 {
 		return image.Image{}, false
 	}
-	return e.Image, e.Storage == c.storage && e.List == stamp.Of(imageList(e.Image))
+	return e.Image, e.Storage == c.storage && e.List == stamp.Of(ListFile(e.Image))
 }
 
 // store keeps img unless the list may have changed since Podman was asked. A failure only costs the next launch a call.
@@ -60,8 +61,8 @@ func (c cache) store(img image.Image, asked time.Time) {
 	if len(img.Layers) == 0 {
 		return
 	}
-	e := entry{Storage: c.storage, List: stamp.Of(imageList(img)), Image: img}
-	if info, err := os.Stat(imageList(img)); err != nil || info.ModTime().After(asked.Add(-clockSlack)) {
+	e := entry{Storage: c.storage, List: stamp.Of(ListFile(img)), Image: img}
+	if info, err := os.Stat(ListFile(img)); err != nil || info.ModTime().After(asked.Add(-clockSlack)) {
 		return
 	}
 	if data, err := json.Marshal(e); err == nil && os.MkdirAll(filepath.Dir(c.path), 0o700) == nil {

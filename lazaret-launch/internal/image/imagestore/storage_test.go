@@ -46,7 +46,7 @@ func TestHasPrograms(t *testing.T) {
 func TestTheCacheHoldsUntilPodmansListChanges(t *testing.T) {
 	storage, d, tools := t.TempDir(), dirs.Dirs{Cache: t.TempDir()}, podman.Tools{Podman: "/absent"}
 	img := image.Image{Name: "a", ID: "id", User: "dev", Layers: []string{storage + "/overlay/1/diff"}}
-	touch(t, imageList(img))
+	touch(t, ListFile(img))
 	cacheFor(tools, d, "a").store(img, time.Now().Add(-time.Minute))
 	if Known(tools, d, "a") {
 		t.Error("an answer from before the list's last change was kept")
@@ -56,7 +56,7 @@ func TestTheCacheHoldsUntilPodmansListChanges(t *testing.T) {
 	if err != nil || got.User != "dev" || Known(tools, d, "b") {
 		t.Errorf("%+v, %v", got, err)
 	}
-	if err := os.WriteFile(imageList(img), nil, 0o644); err != nil {
+	if err := os.WriteFile(ListFile(img), nil, 0o644); err != nil {
 		t.Fatal(err)
 	}
 	if _, err := Resolve(t.Context(), tools, d, "a", os.Stderr); err == nil {

@@ -47,7 +47,8 @@ func (y *layer) replace(file, text string) error {
 			return err
 		}
 		_, err = f.WriteString(text)
-		if err = errors.Join(err, f.Chown(layertree.Owner(info)), f.Chmod(info.Mode().Perm()), f.Sync(), f.Close()); err == nil {
+		err = errors.Join(err, f.Chown(layertree.Owner(info)), f.Chmod(info.Mode().Perm()), f.Sync(), f.Close())
+		if err == nil {
 			err = root.Rename(draft, name)
 		}
 		if err != nil {

@@ -57,7 +57,8 @@ func savedInfo(y *layer) map[string][]string {
 		}
 		entries, err := fs.ReadDir(root.FS(), name)
 		for _, entry := range entries {
-			stem := strings.TrimSuffix(strings.TrimPrefix(entry.Name(), layertree.WhiteoutPrefix), path.Ext(entry.Name()))
+			file := strings.TrimPrefix(entry.Name(), layertree.WhiteoutPrefix)
+			stem := strings.TrimSuffix(file, path.Ext(entry.Name()))
 			byStem[stem] = append(byStem[stem], entry.Name())
 		}
 		return err

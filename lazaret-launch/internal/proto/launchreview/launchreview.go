@@ -109,9 +109,8 @@ type Standing struct {
 	Tip         string `json:"tip"`         // its own
 }
 
-// Errand holds one of these. Each also clears away what dead keepers left, except Trial and Inspect.
+// Errand holds one of these. With neither, it is to clear away what dead keepers left.
 type Errand struct {
-	Stop    string      `json:"stop,omitempty"` // a sandbox's id
 	Trial   *Trial      `json:"trial,omitempty"`
 	Inspect *Inspection `json:"inspect,omitempty"`
 }

@@ -20,7 +20,7 @@ func Stored(store own.Store) []string {
 	var names []string
 	entries, _ := os.ReadDir(Dir(store)) // no directory, no services
 	for _, entry := range entries {
-		if hostName.MatchString(entry.Name()) { // the others hold what they share
+		if HostName.MatchString(entry.Name()) { // the others hold what they share
 			names = append(names, entry.Name())
 		}
 	}

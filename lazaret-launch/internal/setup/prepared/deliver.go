@@ -14,6 +14,7 @@ import (
 
 	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/persist/clone"
+	"lazaret/lazaret-launch/internal/setup/results"
 	"lazaret/lazaret-launch/internal/workspace/hostiledir"
 )
 
@@ -57,7 +58,7 @@ func copyInto(source, top, name string, mode clone.Mode) error {
 }
 
 func (s *Sandbox) part(name string) string {
-	return filepath.Join(s.Cache.store(s.result.Name).Root(), name)
+	return filepath.Join(s.Cache.Store(s.result.Name).Root(), name)
 }
 
 // copyServices gives the sandbox's services the data that they had when the set-up ended, whole or not at all.
@@ -105,7 +106,7 @@ func (s *Sandbox) deliver(checkout string) error {
 		copyInto(s.part(changedName), checkout, ".", clone.Replace),
 		copyInto(s.part(addedName), checkout, ".", clone.Copy))
 	for _, name := range s.result.Small {
-		source := s.Cache.store(s.result.Name).Dir(path.Join(plan.Workspace, name))
+		source := s.Cache.Store(s.result.Name).Dir(path.Join(plan.Workspace, name))
 		errs = append(errs, copyInto(source, checkout, name, clone.Copy))
 	}
 	return errors.Join(errs...)
@@ -154,7 +155,7 @@ func hostsOwn(project string) []string {
 	var found []string
 	dirs := []string{"."}
 	for i := 0; i < len(dirs) && len(found) < maxMounts; i++ {
-		entries, _ := tree.List(dirs[i], maxListed) // what cannot be listed is not covered
+		entries, _ := tree.List(dirs[i], results.MaxListed) // what cannot be listed is not covered
 		for _, entry := range entries {
 			name := path.Join(dirs[i], entry.Name())
 			switch installed := installedBeside[entry.Name()]; {

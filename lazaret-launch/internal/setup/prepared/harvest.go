@@ -18,6 +18,7 @@ import (
 
 	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/persist/own"
+	"lazaret/lazaret-launch/internal/setup/results"
 )
 
 // before is a new checkout as it was when the command started.
@@ -145,8 +146,8 @@ func sortDirs(names []string, weights map[string]weight) (mounted, small []strin
 // leaves there what is to be deleted. moveLayer moves the sandbox's own layer into the result.
 func (s *Sandbox) Harvest(places Places, scratch, commit string, kept []string, moveLayer func(own.Store) error) error {
 	draft := own.At(filepath.Join(scratch, "result"))
-	r := Result{
-		Format: Format, Name: s.Wish.Facts + "-" + strings.ToLower(rand.Text()[:8]), Facts: s.Wish.Facts,
+	r := results.Result{
+		Format: results.Format, Name: s.Wish.Facts + "-" + strings.ToLower(rand.Text()[:8]), Facts: s.Wish.Facts,
 		Base: s.Wish.Base, Commit: commit, Inputs: s.before.inputs, Kept: kept,
 	}
 	if err := errors.Join(draft.Open(), moveLayer(draft)); err != nil {
@@ -162,16 +163,16 @@ func (s *Sandbox) Harvest(places Places, scratch, commit string, kept []string, 
 	}
 	text, err := json.Marshal(r)
 	if err == nil {
-		err = os.WriteFile(filepath.Join(draft.Root(), recordName), text, 0o600)
+		err = os.WriteFile(filepath.Join(draft.Root(), results.RecordName), text, 0o600)
 	}
 	// After a loss of power, a result with empty files would be handed to every later task.
 	if err = errors.Join(err, flush(scratch)); err != nil {
 		return err
 	}
-	return s.Cache.add(draft, r.Name, scratch)
+	return s.Cache.Add(draft, r.Name, scratch)
 }
 
-func (s *Sandbox) takeFiles(places Places, draft own.Store, r *Result) error {
+func (s *Sandbox) takeFiles(places Places, draft own.Store, r *results.Result) error {
 	d, err := compare(s.before.files, places.Workspace, ".")
 	errs := []error{err}
 	weights := map[string]weight{}
@@ -192,7 +193,7 @@ func (s *Sandbox) takeFiles(places Places, draft own.Store, r *Result) error {
 		}
 	}
 	r.Mounted, r.Small = sortDirs(slices.Sorted(maps.Keys(weights)), weights)
-	r.Mounted = append(InWorkspace(s.Plan.SandboxDirs), r.Mounted...)
+	r.Mounted = append(results.InWorkspace(s.Plan.SandboxDirs), r.Mounted...)
 	r.Added, r.Changed, r.Removed = d.added, d.changed, d.removed
 	return errors.Join(errs...)
 }
@@ -200,7 +201,7 @@ func (s *Sandbox) takeFiles(places Places, draft own.Store, r *Result) error {
 // maxEncodedName leaves room in a file's name for what an overlay's records add.
 const maxEncodedName = 220
 
-func (s *Sandbox) takeModules(places Places, draft own.Store, r *Result) error {
+func (s *Sandbox) takeModules(places Places, draft own.Store, r *results.Result) error {
 	d, err := compare(s.before.modules, places.Git, "modules")
 	for _, name := range d.dirs {
 		isRepositorysPart := s.before.modules[path.Join(path.Dir(name), "HEAD")] != nil && path.Base(name) != "modules"

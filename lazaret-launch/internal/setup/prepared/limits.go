@@ -1,15 +1,6 @@
 package prepared
 
 const (
-	// keptResults is how many results a project's cache holds, besides those that a sandbox has. The one used longest
-	// ago goes first.
-	keptResults = 3
-	// maxInputs and maxInputBytes bound what setup_inputs may cover, since each launch reads it.
-	maxInputs     = 10_000
-	maxInputBytes = 1 << 30
-	// maxListed bounds one directory of the workspace.
-	maxListed = 200_000
-
 	// A private checkout gets a copy of the set-up's smallest directories, up to these sums, since a mount point
 	// cannot be deleted and many builds begin with that.
 	maxCopiedEntries = 2000

@@ -11,6 +11,7 @@ import (
 
 	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/persist/own"
+	"lazaret/lazaret-launch/internal/setup/results"
 )
 
 func must(t *testing.T, err error) {
@@ -36,16 +37,16 @@ func sandboxIn(t *testing.T, data, name string) (*Sandbox, Places) {
 	places := Places{Workspace: t.TempDir(), Git: t.TempDir()}
 	sh(t, places.Workspace, "mkdir src gone .git sub; echo 1 | tee lock src/a gone/b swapped")
 	s := &Sandbox{
-		Plan: plan.Plan{Branch: true, Setup: &plan.Setup{Inputs: []string{"lock"}}}, Wish: Wish{Facts: "facts"},
-		Store: own.Of(data, "p", name), Cache: CacheOf(data, "p"),
+		Plan: plan.Plan{Branch: true, Setup: &plan.Setup{Inputs: []string{"lock"}}}, Wish: results.Wish{Facts: "facts"},
+		Store: own.Of(data, "p", name), Cache: results.CacheOf(data, "p"),
 	}
 	s.Load()
 	return s, places
 }
 
-func harvest(t *testing.T, data, command string) Result {
+func harvest(t *testing.T, data, command string) results.Result {
 	s, places := sandboxIn(t, t.TempDir(), "setup")
-	s.Cache = CacheOf(data, "p")
+	s.Cache = results.CacheOf(data, "p")
 	must(t, s.Survey(places))
 	sh(t, places.Workspace, command)
 	must(t, s.Harvest(places, t.TempDir(), "commit", nil, func(own.Store) error { return nil }))
@@ -74,7 +75,7 @@ func TestANewCheckoutBecomesWhatTheSetupLeft(t *testing.T) {
 
 func TestWhenTheCommandIsDue(t *testing.T) {
 	data := t.TempDir()
-	launch := func(change string, wish Wish) error {
+	launch := func(change string, wish results.Wish) error {
 		s, places := sandboxIn(t, data, "task")
 		s.Wish = wish
 		sh(t, places.Workspace, change)
@@ -86,19 +87,19 @@ func TestWhenTheCommandIsDue(t *testing.T) {
 		}
 		return s.Complete(places)
 	}
-	if err := launch("true", Wish{Facts: "facts"}); !errors.Is(err, ErrNew) {
+	if err := launch("true", results.Wish{Facts: "facts"}); !errors.Is(err, ErrNew) {
 		t.Errorf("with no result: %v", err)
 	}
-	wish := Wish{Facts: "facts", Result: harvest(t, data, command).Name}
+	wish := results.Wish{Facts: "facts", Result: harvest(t, data, command).Name}
 	givenUp, _ := sandboxIn(t, data, "task")
 	givenUp.Wish = wish
 	must(t, givenUp.Admit(false))
 	must(t, launch("true", wish))
-	must(t, launch("echo 2 >src/a", Wish{Facts: "facts"}))
+	must(t, launch("echo 2 >src/a", results.Wish{Facts: "facts"}))
 	for name, err := range map[string]error{
 		"other inputs": launch("echo 2 >lock", wish),
 		"a symlink":    launch("mv lock real; ln -s real lock", wish),
-		"other facts":  launch("true", Wish{Facts: "other"}),
+		"other facts":  launch("true", results.Wish{Facts: "other"}),
 		"no result":    errors.Join(os.RemoveAll(filepath.Join(data, ".setup")), launch("true", wish)),
 	} {
 		if !errors.Is(err, ErrStale) {
@@ -108,7 +109,7 @@ func TestWhenTheCommandIsDue(t *testing.T) {
 }
 
 func TestAResultOutlastsOnlyChangesThatItHasNoPartIn(t *testing.T) {
-	r := Result{Mounted: []string{"web/node_modules"}, Changed: []string{"README"}}
+	r := results.Result{Mounted: []string{"web/node_modules"}, Changed: []string{"README"}}
 	for changed, survives := range map[string]bool{
 		"src/main.go": true, "web/app.js": true,
 		"web/package.json": false, "patches/a/b": false, "README": false, "web": false, "web/node_modules/x": false,

@@ -1,3 +1,4 @@
+// Package prepared knows for what each sandbox has been set up, gives it a result, and takes a new one from a set-up.
 package prepared
 
 import (
@@ -7,22 +8,12 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"lazaret/internal/atomicfile"
 	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/persist/own"
+	"lazaret/lazaret-launch/internal/setup/results"
 )
-
-// Wish is what a launcher has worked out about its set-up.
-type Wish struct {
-	Base   string `json:"base"`   // identifies the image and the profile's layer
-	Facts  string `json:"facts"`  // identifies those, and all else that the result depends on but the inputs
-	Result string `json:"result"` // the one that a new sandbox starts from, if there is one
-}
-
-// Arrivals is where a set-up's sandbox puts the directories that it has made at the top of its root.
-const Arrivals = "/run/lazaret-new"
 
 // These say that the command must run before the sandbox can.
 var (
@@ -46,19 +37,19 @@ type stamp struct {
 // Sandbox is the set-up's side of one sandbox.
 type Sandbox struct {
 	Plan  plan.Plan
-	Wish  Wish
+	Wish  results.Wish
 	Store own.Store
-	Cache Cache
+	Cache results.Cache
 
 	stamp  stamp
-	result Result // the zero value if none lies beneath it
+	result results.Result // the zero value if none lies beneath it
 	before before
 }
 
 func (s *Sandbox) stampFile() string { return filepath.Join(s.Store.Root(), "setup.json") }
 
 func (s *Sandbox) save() error {
-	s.stamp.Format = Format
+	s.stamp.Format = results.Format
 	text, err := json.Marshal(s.stamp)
 	if err = errors.Join(err, s.Store.Open()); err != nil {
 		return err
@@ -69,14 +60,14 @@ func (s *Sandbox) save() error {
 // Load reads what the sandbox has been set up for. With a stamp that cannot be read, the command runs again.
 func (s *Sandbox) Load() {
 	text, _ := os.ReadFile(s.stampFile())
-	if json.Unmarshal(text, &s.stamp) != nil || s.stamp.Format != Format {
+	if json.Unmarshal(text, &s.stamp) != nil || s.stamp.Format != results.Format {
 		s.stamp = stamp{}
 	}
 	if s.stamp.Result == "" {
 		return
 	}
 	var err error
-	if s.result, err = s.Cache.read(s.stamp.Result); err != nil { // the user has deleted it
+	if s.result, err = s.Cache.Read(s.stamp.Result); err != nil { // the user has deleted it
 		s.stamp.Result, s.stamp.Inputs, s.stamp.Adopted = "", "", false
 	}
 }
@@ -114,7 +105,7 @@ func (s *Sandbox) Admit(hasCheckout bool) error {
 // isEmpty reports whether a result would replace nothing of the sandbox's.
 func (s *Sandbox) isEmpty() bool {
 	dirs := []string{filepath.Join(s.Store.Root(), servicesName)}
-	for _, name := range InWorkspace(s.Plan.SandboxDirs) {
+	for _, name := range results.InWorkspace(s.Plan.SandboxDirs) {
 		dirs = append(dirs, s.Store.Dir(path.Join(plan.Workspace, name)))
 	}
 	return !slices.ContainsFunc(dirs, func(dir string) bool {
@@ -124,14 +115,14 @@ func (s *Sandbox) isEmpty() bool {
 }
 
 func (s *Sandbox) adopt() error {
-	result, err := s.Cache.read(s.Wish.Result)
+	result, err := s.Cache.Read(s.Wish.Result)
 	if err != nil {
 		return ErrNew
 	}
 	if err := s.Store.Open(); err != nil {
 		return err
 	}
-	if err := s.Cache.pin(result.Name, filepath.Join(s.Store.Root(), "setup.pin")); os.IsNotExist(err) {
+	if err := s.Cache.Pin(result.Name, filepath.Join(s.Store.Root(), "setup.pin")); os.IsNotExist(err) {
 		return ErrNew
 	} else if err != nil {
 		return err
@@ -170,7 +161,7 @@ func (s *Sandbox) judge(workspace string) error {
 }
 
 func (s *Sandbox) digest(workspace string) (string, error) {
-	return DigestFiles(workspace, s.Plan.Setup.Inputs, InWorkspace(s.Dirs()))
+	return results.DigestFiles(workspace, s.Plan.Setup.Inputs, results.InWorkspace(s.Dirs()))
 }
 
 // Deliver gives a new private checkout its part of the result. It comes before gVisor boots, which then caches the
@@ -250,16 +241,5 @@ func (s *Sandbox) Beneath() (result own.Store, fits bool) {
 	if s.result.Name == "" {
 		return own.Store{}, false
 	}
-	return s.Cache.store(s.result.Name), s.result.Base == s.Wish.Base
-}
-
-// InWorkspace returns those of some paths inside a sandbox that lie in the workspace, relative to it.
-func InWorkspace(targets []string) []string {
-	var names []string
-	for _, target := range targets {
-		if name, ok := strings.CutPrefix(target, plan.Workspace+"/"); ok {
-			names = append(names, name)
-		}
-	}
-	return names
+	return s.Cache.Store(s.result.Name), s.result.Base == s.Wish.Base
 }

@@ -1,4 +1,4 @@
-package statusverb
+package controlverb
 
 import (
 	"cmp"
@@ -10,9 +10,10 @@ import (
 	"time"
 
 	"lazaret/internal/state/outcome"
+	"lazaret/internal/state/outcome/duty"
 	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/journal/unread"
-	"lazaret/lazaret-launch/internal/proto/launchstatus"
+	"lazaret/lazaret-launch/internal/proto/launchcontrol"
 )
 
 // exitTimedOut is what timeout(1) exits with.
@@ -21,7 +22,7 @@ const exitTimedOut = 124
 // leastTimeout lets a time-out of 0 still find the sandboxes that have ended.
 const leastTimeout = 200 * time.Millisecond
 
-func (v view) wait(_ context.Context, names []string, flags launchstatus.Flags) error {
+func (v view) wait(_ context.Context, names []string, flags launchcontrol.Flags) error {
 	var deadline <-chan time.Time
 	if flags.Timeout != nil {
 		deadline = time.After(max(*flags.Timeout, leastTimeout))
@@ -106,5 +107,5 @@ func (v view) tellBadEnd(r outcome.Record) {
 // markSeen is for a verb that has shown what an ended sandbox said.
 func (v view) markSeen(r outcome.Record) {
 	unread.DropFailure(v.Dirs, r.ID)
-	r.Folder(v.Dirs.State).MarkSeen()
+	duty.MarkSeen(r.Folder(v.Dirs.State))
 }

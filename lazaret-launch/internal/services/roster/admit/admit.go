@@ -1,27 +1,19 @@
-// Package roster says which services can run together, and where their output is kept. It starts none.
-package roster
+// Package admit refuses a set of services that could not run together.
+package admit
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
-	"strings"
 
 	"lazaret/internal/escape"
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
+	"lazaret/lazaret-launch/internal/services/roster"
 	"lazaret/policy/subpath"
 )
 
 // Most is how many services a sandbox may have. Each is a gVisor of its own.
 const Most = 16
-
-// hostName is what may go in /etc/hosts, in a container's name and in a file's.
-var hostName = regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9_.-]{0,62}$`)
-
-// OnePort is the fix for two programs that want one port.
-const OnePort = "a sandbox and its services share one loopback, so give one of them another port, " +
-	"or leave one out with project.skip"
 
 // Check refuses a set of services that cannot run together beside a sandbox with these host_ports.
 func Check(services []plan.Service, hostPorts []plan.Port) error {
@@ -41,7 +33,7 @@ func checkNames(services []plan.Service) error {
 	seen := map[string]bool{}
 	for _, s := range services {
 		for _, name := range s.Names() {
-			if !hostName.MatchString(name) {
+			if !roster.HostName.MatchString(name) {
 				return fail.New(escape.Quote(name)+" cannot be the name of a service",
 					"use letters, digits, _, . and -")
 			}
@@ -96,17 +88,11 @@ func checkPorts(services []plan.Service, hostPorts []plan.Port) error {
 		for _, port := range s.Ports {
 			for _, number := range []uint16{port.Inner, port.Host} {
 				if taker, taken := takers[number]; taken && taker != me {
-					return fail.New(fmt.Sprintf("%s and %s both want port %d", taker, me, number), OnePort)
+					return fail.New(fmt.Sprintf("%s and %s both want port %d", taker, me, number), roster.OnePort)
 				}
 				takers[number] = me
 			}
 		}
 	}
 	return nil
-}
-
-// WithSkipAdvice adds to a hint how to go on without a service of a compose file.
-func WithSkipAdvice(hint, service string) string {
-	advice := fmt.Sprintf("to leave it out, add under [project] in lazaret.toml: skip = [%q]", service)
-	return strings.TrimSpace(hint + "\n" + advice)
 }

@@ -1,4 +1,4 @@
-package statusverb
+package controlverb
 
 import (
 	"context"
@@ -15,13 +15,13 @@ import (
 	"lazaret/internal/state/outcome"
 	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/persist/own"
-	"lazaret/lazaret-launch/internal/proto/launchstatus"
+	"lazaret/lazaret-launch/internal/proto/launchcontrol"
 	"lazaret/lazaret-launch/internal/services/roster"
 	"lazaret/lazaret-launch/internal/transcript"
 	"lazaret/lazaret-launch/internal/workspace/identity"
 )
 
-func (v view) logs(ctx context.Context, operands []string, flags launchstatus.Flags) error {
+func (v view) logs(ctx context.Context, operands []string, flags launchcontrol.Flags) error {
 	if len(operands) == 2 {
 		return v.serviceLogs(ctx, operands[0], operands[1], flags.Tail, flags.Follow)
 	}

@@ -1,4 +1,4 @@
-// Package prepared holds the results of set-ups, and knows for what each sandbox has been set up. It runs no git.
+// Package results holds the results of set-ups. It runs no git.
 //
 // A result is all that one run of the command wrote, on a commit of the user's. It is laid out as a sandbox's store
 // (package own), lies beneath the sandboxes that start from it, and never changes:
@@ -12,7 +12,7 @@
 //	    services/         their data
 //
 // All but result.json is hostile. Only a keeper can move or delete it, since some files belong to subordinate ids.
-package prepared
+package results
 
 import (
 	"context"
@@ -27,6 +27,7 @@ import (
 	"time"
 
 	"lazaret/internal/filelock"
+	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/persist/own"
 	"lazaret/policy/subpath"
 )
@@ -35,7 +36,8 @@ import (
 const Format = 2
 
 const (
-	recordName = "result.json"
+	// RecordName is the file that holds a Result.
+	RecordName = "result.json"
 	lockSuffix = ".lock"
 )
 
@@ -74,11 +76,13 @@ func CacheOf(dataRoot, projectKey string) Cache {
 	return Cache{filepath.Join(dataRoot, ".setup", projectKey)}
 }
 
-func (c Cache) store(name string) own.Store { return own.At(filepath.Join(c.dir, name)) }
+// Store returns the files of a result.
+func (c Cache) Store(name string) own.Store { return own.At(filepath.Join(c.dir, name)) }
 
-func (c Cache) record(name string) string { return filepath.Join(c.dir, name, recordName) }
+func (c Cache) record(name string) string { return filepath.Join(c.dir, name, RecordName) }
 
-func (c Cache) read(name string) (r Result, err error) {
+// Read fails with fs.ErrNotExist for a result that cannot be used.
+func (c Cache) Read(name string) (r Result, err error) {
 	text, err := os.ReadFile(c.record(name))
 	if err == nil {
 		err = json.Unmarshal(text, &r)
@@ -109,7 +113,7 @@ func (c Cache) With(facts string) []Result {
 		if !strings.HasPrefix(info.Name(), facts) {
 			continue
 		}
-		if r, err := c.read(info.Name()); err == nil {
+		if r, err := c.Read(info.Name()); err == nil {
 			results = append(results, r)
 		}
 	}
@@ -130,20 +134,20 @@ func (c Cache) Turn(ctx context.Context, facts string, waiting func()) (filelock
 	return filelock.Take(ctx, file, filelock.Exclusive)
 }
 
-// pin keeps a result for as long as the file link exists, wherever that is moved.
-func (c Cache) pin(name, link string) error {
+// Pin keeps a result for as long as the file link exists, wherever that is moved.
+func (c Cache) Pin(name, link string) error {
 	lock, err := filelock.Take(context.Background(), c.dir, filelock.Shared)
 	if err != nil {
 		return err
 	}
 	defer lock.Release()
-	_ = os.Chtimes(c.store(name).Root(), time.Now(), time.Now()) // at worst it is dropped too soon
+	_ = os.Chtimes(c.Store(name).Root(), time.Now(), time.Now()) // at worst it is dropped too soon
 	_ = os.Remove(link)
 	return os.Link(c.record(name), link)
 }
 
-// add takes in a finished result, and moves those that it makes surplus into the directory bin.
-func (c Cache) add(draft own.Store, name, bin string) error {
+// Add takes in a finished result, and moves those that it makes surplus into the directory bin.
+func (c Cache) Add(draft own.Store, name, bin string) error {
 	if err := os.MkdirAll(c.dir, 0o700); err != nil {
 		return err
 	}
@@ -161,8 +165,29 @@ func (c Cache) add(draft own.Store, name, bin string) error {
 		case isResult && spare > 0:
 			spare--
 		default:
-			_ = os.Rename(c.store(info.Name()).Root(), filepath.Join(bin, info.Name())) // the next result tries again
+			_ = os.Rename(c.Store(info.Name()).Root(), filepath.Join(bin, info.Name())) // the next result tries again
 		}
 	}
-	return os.Rename(draft.Root(), c.store(name).Root())
+	return os.Rename(draft.Root(), c.Store(name).Root())
+}
+
+// Wish is what a launcher has worked out about its set-up.
+type Wish struct {
+	Base   string `json:"base"`   // identifies the image and the profile's layer
+	Facts  string `json:"facts"`  // identifies those, and all else that the result depends on but the inputs
+	Result string `json:"result"` // the one that a new sandbox starts from, if there is one
+}
+
+// Arrivals is where a set-up's sandbox puts the directories that it has made at the top of its root.
+const Arrivals = "/run/lazaret-new"
+
+// InWorkspace returns those of some paths inside a sandbox that lie in the workspace, relative to it.
+func InWorkspace(targets []string) []string {
+	var names []string
+	for _, target := range targets {
+		if name, ok := strings.CutPrefix(target, plan.Workspace+"/"); ok {
+			names = append(names, name)
+		}
+	}
+	return names
 }

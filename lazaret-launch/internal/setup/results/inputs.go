@@ -1,4 +1,4 @@
-package prepared
+package results
 
 import (
 	"crypto/sha256"
@@ -120,4 +120,4 @@ func (h hostileFS) Open(name string) (fs.File, error) {
 
 func (h hostileFS) ReadLink(name string) (string, error) { return h.Readlink(name) }
 
-func (h hostileFS) ReadDir(name string) ([]fs.DirEntry, error) { return h.List(name, maxListed) }
+func (h hostileFS) ReadDir(name string) ([]fs.DirEntry, error) { return h.List(name, MaxListed) }

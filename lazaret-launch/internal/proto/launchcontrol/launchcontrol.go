@@ -1,5 +1,5 @@
-// Package launchstatus is what lazaret-launch tells the lazaret-status that it becomes.
-package launchstatus
+// Package launchcontrol is what lazaret-launch tells the lazaret-control that it becomes.
+package launchcontrol
 
 import (
 	"time"
@@ -8,8 +8,14 @@ import (
 	"lazaret/lazaret-launch/internal/proto/launchreview"
 )
 
-// Program is the helper's name.
-const Program = "lazaret-status"
+const (
+	// Program is the helper's name.
+	Program = "lazaret-control"
+	// Halt is the verb with which lazaret-review stops one sandbox, whose id is the operand.
+	Halt = "halt"
+	// StopPatience is how long a keeper that still answers gets to end its sandbox, and again to clear it away.
+	StopPatience = 30 * time.Second
+)
 
 // Verb is one argument, in JSON. The verb's operands follow it.
 type Verb struct {

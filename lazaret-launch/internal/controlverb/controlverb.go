@@ -1,5 +1,5 @@
-// Package statusverb holds the verbs that lazaret-status runs, a file each. They show what is recorded of sandboxes.
-package statusverb
+// Package controlverb holds the verbs that lazaret-control runs, a file each.
+package controlverb
 
 import (
 	"context"
@@ -7,8 +7,8 @@ import (
 	"errors"
 
 	"lazaret/lazaret-launch/internal/naming"
+	"lazaret/lazaret-launch/internal/proto/launchcontrol"
 	"lazaret/lazaret-launch/internal/proto/launchreview"
-	"lazaret/lazaret-launch/internal/proto/launchstatus"
 )
 
 // view is where a verb looks from.
@@ -18,7 +18,7 @@ type view struct {
 }
 
 // A verb's operands have been counted by the launcher.
-type verb func(v view, ctx context.Context, operands []string, flags launchstatus.Flags) error
+type verb func(v view, ctx context.Context, operands []string, flags launchcontrol.Flags) error
 
 var verbs = map[string]verb{
 	"ps":   view.ps,
@@ -26,17 +26,21 @@ var verbs = map[string]verb{
 	"logs": view.logs,
 	"wait": view.wait,
 	"log":  view.log,
+	"send": view.send,
+	"stop": view.stop,
+
+	launchcontrol.Halt: view.halt,
 }
 
-// Main runs the launchstatus.Verb in args.
+// Main runs the launchcontrol.Verb in args.
 func Main(args []string) error {
-	var order launchstatus.Verb
+	var order launchcontrol.Verb
 	if err := json.Unmarshal([]byte(args[0]), &order); err != nil {
 		return err
 	}
 	run, known := verbs[order.Name]
 	if !known {
-		return errors.New(launchstatus.Program + " has no verb " + order.Name)
+		return errors.New(launchcontrol.Program + " has no verb " + order.Name)
 	}
 	names := &naming.Names{
 		Dirs: order.Scene.Dirs, IsApart: order.IsApart,

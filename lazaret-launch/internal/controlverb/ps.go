@@ -1,4 +1,4 @@
-package statusverb
+package controlverb
 
 import (
 	"context"
@@ -12,10 +12,10 @@ import (
 	"lazaret/internal/state/outcome"
 	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/overview"
-	"lazaret/lazaret-launch/internal/proto/launchstatus"
+	"lazaret/lazaret-launch/internal/proto/launchcontrol"
 )
 
-func (v view) ps(ctx context.Context, _ []string, flags launchstatus.Flags) (err error) {
+func (v view) ps(ctx context.Context, _ []string, flags launchcontrol.Flags) (err error) {
 	var rows []overview.Row
 	if flags.All {
 		rows, err = v.allListings()

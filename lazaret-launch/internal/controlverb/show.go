@@ -1,4 +1,4 @@
-package statusverb
+package controlverb
 
 import (
 	"context"
@@ -11,15 +11,15 @@ import (
 	"lazaret/internal/fail"
 	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/overview"
+	"lazaret/lazaret-launch/internal/proto/launchcontrol"
 	"lazaret/lazaret-launch/internal/proto/launchreview"
-	"lazaret/lazaret-launch/internal/proto/launchstatus"
 	"lazaret/lazaret-launch/internal/transcript"
 )
 
 // lastLines is how much of a log stands for the last word of a program that is no agent.
 const lastLines = 10
 
-func (v view) show(ctx context.Context, names []string, flags launchstatus.Flags) error {
+func (v view) show(ctx context.Context, names []string, flags launchcontrol.Flags) error {
 	name := names[0]
 	record, err := v.FindRecord(name)
 	if err != nil {

@@ -1,4 +1,4 @@
-package imagestore
+package build
 
 import (
 	"context"
@@ -17,6 +17,7 @@ import (
 	"lazaret/internal/fail"
 	"lazaret/internal/state/dirs"
 	"lazaret/lazaret-launch/internal/image"
+	"lazaret/lazaret-launch/internal/image/imagestore"
 	"lazaret/lazaret-launch/internal/podman"
 )
 
@@ -34,13 +35,13 @@ func AsBase(ctx context.Context, tools podman.Tools, d dirs.Dirs, img image.Imag
 		return img, stored.Config, err
 	}
 	name := "localhost/lazaret-base:" + img.ID
-	if plain, err := Resolve(ctx, tools, d, name, io.Discard); err == nil {
+	if plain, err := imagestore.Resolve(ctx, tools, d, name, io.Discard); err == nil {
 		return plain, stored.Config, nil
 	}
 	if err := copyWithoutTriggers(ctx, tools, data, name); err != nil {
 		return img, stored.Config, fmt.Errorf("cannot take the ONBUILD instructions out of %s: %w", img.Name, err)
 	}
-	plain, err := Resolve(ctx, tools, d, name, io.Discard)
+	plain, err := imagestore.Resolve(ctx, tools, d, name, io.Discard)
 	return plain, stored.Config, err
 }
 
@@ -48,7 +49,7 @@ func AsBase(ctx context.Context, tools podman.Tools, d dirs.Dirs, img image.Imag
 func storedConfig(ctx context.Context, tools podman.Tools, img image.Image) ([]byte, error) {
 	var images string
 	if len(img.Layers) > 0 {
-		images = filepath.Dir(imageList(img))
+		images = filepath.Dir(imagestore.ListFile(img))
 	} else {
 		images, _ = tools.Output(ctx, "info", "--format={{.Store.GraphRoot}}/{{.Store.GraphDriverName}}-images")
 	}

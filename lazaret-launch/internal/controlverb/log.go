@@ -1,4 +1,4 @@
-package statusverb
+package controlverb
 
 import (
 	"bufio"
@@ -16,10 +16,10 @@ import (
 	"lazaret/internal/state/audit/auditlog"
 	"lazaret/internal/state/event"
 	"lazaret/lazaret-launch/internal/cli"
-	"lazaret/lazaret-launch/internal/proto/launchstatus"
+	"lazaret/lazaret-launch/internal/proto/launchcontrol"
 )
 
-func (v view) log(ctx context.Context, heads []string, flags launchstatus.Flags) error {
+func (v view) log(ctx context.Context, heads []string, flags launchcontrol.Flags) error {
 	if flags.Verify {
 		return verifyLog(v.Dirs.AuditLog(), heads, flags.JSON)
 	}

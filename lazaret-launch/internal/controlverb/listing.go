@@ -1,4 +1,4 @@
-package statusverb
+package controlverb
 
 import (
 	"cmp"
