@@ -61,11 +61,7 @@ func launchCommand(a *app, use string) *cobra.Command {
 			if err := p.SetCommand(args[1:], flags.appendArgs); err != nil {
 				return cli.UsageError{Err: err}
 			}
-			if len(args) == 1 || flags.appendArgs || strings.HasPrefix(args[1], "-") { // it is the agent that starts
-				if err := a.OfferLogin(cmd.Context(), p); err != nil {
-					return err
-				}
-			}
+			flags.IsAgent = len(args) == 1 || flags.appendArgs || strings.HasPrefix(args[1], "-")
 			if flags.hasTask {
 				return a.StartTask(cmd.Context(), p, flags.Options, len(args) > 1 || hasSettings(cmd))
 			}

@@ -2,9 +2,7 @@
 package atomicfile
 
 import (
-	"bytes"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -13,17 +11,12 @@ import (
 
 // Write replaces path with data. The directory must be one that no sandbox can write.
 func Write(path string, data []byte, mode fs.FileMode) error {
-	return write(path, bytes.NewReader(data), mode, false)
-}
-
-// WriteFrom is Write for data that is too large to hold in memory.
-func WriteFrom(path string, data io.Reader, mode fs.FileMode) error {
 	return write(path, data, mode, false)
 }
 
 // WriteDurable is Write for data that must survive a loss of power. It costs a disk flush.
 func WriteDurable(path string, data []byte, mode fs.FileMode) error {
-	if err := write(path, bytes.NewReader(data), mode, true); err != nil {
+	if err := write(path, data, mode, true); err != nil {
 		return err
 	}
 	return Flush(filepath.Dir(path))
@@ -41,12 +34,12 @@ func Flush(path string) error {
 	return errors.Join(err, f.Close())
 }
 
-func write(path string, data io.Reader, mode fs.FileMode, flush bool) error {
+func write(path string, data []byte, mode fs.FileMode, flush bool) error {
 	f, err := os.CreateTemp(filepath.Dir(path), ".new-*")
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(f, data)
+	_, err = f.Write(data)
 	if err == nil && flush {
 		err = f.Sync()
 	}

@@ -33,6 +33,7 @@ type Options struct {
 	Name    string // "": the first free one after the profile's
 	Detach  bool
 	NoSetup bool
+	IsAgent bool // it is the profile's own command that starts
 	IsLook  bool // see RespectTask
 
 	Task    string
@@ -40,8 +41,8 @@ type Options struct {
 }
 
 // resolve finds or makes the images that p needs, and says what the user should know before a launch.
-func (l *Launcher) resolve(ctx context.Context, p plan.Plan) (order.Order, error) {
-	if err := l.attachLogin(ctx, &p); err != nil {
+func (l *Launcher) resolve(ctx context.Context, p plan.Plan, isAgent bool) (order.Order, error) {
+	if err := l.attachLogin(ctx, &p, isAgent); err != nil {
 		return order.Order{}, err
 	}
 	config.CoverHostVenv(&p)
@@ -77,7 +78,7 @@ func (l *Launcher) Launch(ctx context.Context, p plan.Plan, flags Options) error
 	if err != nil {
 		return err
 	}
-	o, err := l.resolve(ctx, p)
+	o, err := l.resolve(ctx, p, flags.IsAgent)
 	if err != nil {
 		return err
 	}
@@ -121,9 +122,9 @@ func (l *Launcher) Attend(ctx context.Context, o order.Order, detachKey *client.
 }
 
 // resolveOpen returns the order for p without a command, for order.Order.Running.
-func (l *Launcher) resolveOpen(ctx context.Context, p plan.Plan) (order.Order, error) {
+func (l *Launcher) resolveOpen(ctx context.Context, p plan.Plan, isAgent bool) (order.Order, error) {
 	p.Command = []string{plan.TaskToken} // the image may put a wrapper in front of it
-	o, err := l.resolve(ctx, p)
+	o, err := l.resolve(ctx, p, isAgent)
 	if err == nil {
 		o.Command, o.Plan.Command = NewCommand(o.Plan.Command[:len(o.Plan.Command)-1], nil), nil
 	}

@@ -68,15 +68,8 @@ func (l *Launcher) storedLogin(ctx context.Context, p plan.Plan) (login.Agent, s
 	return agent, r, err
 }
 
-// OfferLogin is for a launch of the agent itself, which cannot log in from inside.
-func (l *Launcher) OfferLogin(ctx context.Context, p plan.Plan) error {
-	if p.Login == "" {
-		return nil
-	}
-	agent, r, err := l.storedLogin(ctx, p)
-	if err != nil || len(r.Credentials) > 0 || r.Declined || agent.HasKey(p) {
-		return err
-	}
+// offerLogin is for a launch of the agent itself, which cannot log in from inside.
+func (l *Launcher) offerLogin(ctx context.Context, p plan.Plan) error {
 	if !cli.CanAsk() {
 		cli.Tell(p.Profile + " has no key and no login; to log in: lazaret-launch login " + p.Profile)
 		return nil
@@ -94,13 +87,21 @@ func (l *Launcher) OfferLogin(ctx context.Context, p plan.Plan) error {
 }
 
 // attachLogin gives a launch the stand-ins of its profile's login.
-func (l *Launcher) attachLogin(ctx context.Context, p *plan.Plan) error {
+func (l *Launcher) attachLogin(ctx context.Context, p *plan.Plan, isAgent bool) error {
 	if p.Login == "" {
 		return nil
 	}
 	agent, r, err := l.storedLogin(ctx, *p)
 	if err != nil {
 		return err
+	}
+	if isAgent && len(r.Credentials) == 0 && !r.Declined && !agent.HasKey(*p) {
+		if err := l.offerLogin(ctx, *p); err != nil {
+			return err
+		}
+		if r, err = store.Of(l.Dirs, p.Profile).Read(); err != nil {
+			return err
+		}
 	}
 	seed, err := placeholder.Seed(l.Dirs.State)
 	if err == nil {

@@ -66,7 +66,7 @@ func (l *Launcher) StartTask(ctx context.Context, p plan.Plan, flags Options, ha
 	}
 	p.Branch = true
 	p.Files = append(p.Files, task.Briefing(p, true)...)
-	if job.Order, err = l.resolveOpen(ctx, p); err != nil {
+	if job.Order, err = l.resolveOpen(ctx, p, flags.IsAgent); err != nil {
 		return err
 	}
 	if flags.NoSetup { // an image can bring commands of its own

@@ -19,7 +19,7 @@ func (l *Launcher) TrialOrder(ctx context.Context, profile string) (order.Order,
 		return order.Order{}, err
 	}
 	p.Warnings = nil // its launches have said them
-	return l.resolveOpen(ctx, p)
+	return l.resolveOpen(ctx, p, false)
 }
 
 // RunTrial is the errand of that name.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -55,12 +54,6 @@ func entryDir(stateDir, id string) string   { return filepath.Join(dirs.Shelf(st
 func recordFile(stateDir, id string) string { return filepath.Join(entryDir(stateDir, id), "record") }
 func dataShelf(dataRoot string) string      { return filepath.Join(dataRoot, ".discarded") }
 func (d Discarded) dataDir() string         { return filepath.Join(dataShelf(d.DataRoot), d.ID) }
-
-// HasWork is Project.HasWork.
-func (d Discarded) HasWork() bool {
-	_, err := os.Lstat(d.places("")[0].aside)
-	return err == nil
-}
 
 // List returns all that can be restored, oldest first, and an error for the records that it cannot read.
 func List(stateDir string) ([]Discarded, error) {
