@@ -4,7 +4,6 @@ package deps
 
 import (
 	"bytes"
-	"cmp"
 	"debug/elf"
 	"flag"
 	"maps"
@@ -39,8 +38,6 @@ type binary struct {
 	bans     map[string]string // a package, with all under it, and why it must stay out
 	noExec   bool              // the code that starts a program must not even be linked
 	maxBytes int64
-	// overLines is set for a program that is not under mostLines yet, and keeps it from growing.
-	overLines int
 }
 
 // confinedBans is for the helpers that read hostile bytes.
@@ -60,7 +57,7 @@ var workBans = map[string]string{
 }
 
 var binaries = []binary{
-	{name: "lazaret-launch", overLines: 32_000, bans: map[string]string{
+	{name: "lazaret-launch", bans: map[string]string{
 		tcell:                      "a prompt belongs in the approver's terminal, where no agent can draw",
 		hostexec:                   "only the approver runs what a sandbox asked for",
 		hostgit:                    "it holds secrets, so it runs no git on a sandbox's work",
@@ -69,7 +66,7 @@ var binaries = []binary{
 		own + "transcript":         "it holds secrets, so it reads no sandbox's log",
 		own + "image/buildcontext": "lazaret-build reads what a project's image is made of",
 	}},
-	{name: "lazaret-keeper", overLines: 29_000, bans: map[string]string{
+	{name: "lazaret-keeper", bans: map[string]string{
 		hostexec: "only the approver runs what a sandbox asked for",
 		hostgit:  "it holds secrets, so it runs no git on a sandbox's work",
 		toml:     "it is handed a plan",
@@ -77,7 +74,7 @@ var binaries = []binary{
 		cobra:    "it has no command line",
 	}},
 	{name: "lazaret-work", bans: workBans},
-	{name: "lazaret-review", overLines: 33_500, bans: workBans},
+	{name: "lazaret-review", bans: workBans},
 	{name: "lazaret-cp", bans: workBans},
 	{name: "lazaret-control", bans: map[string]string{
 		toml:                         "it reads no configuration",
@@ -91,7 +88,11 @@ var binaries = []binary{
 		hostgit: "it holds secrets",
 		podman:  "the keeper alone drives containers",
 	}},
-	{name: "lazaret-survey", bans: workBans},
+	{name: "lazaret-survey", bans: map[string]string{
+		podman:                       "the keeper alone drives containers",
+		own + "login":                "it holds no secret",
+		"lazaret/internal/secretenv": "it holds no secret",
+	}},
 	{name: "lazaret-task", bans: map[string]string{toml: "it is handed a plan", hostgit: "it holds secrets"}},
 	{name: "lazaret-doctor", bans: map[string]string{toml: "it reads no configuration"}},
 	{name: "lazaret-refresh", bans: confinedBans},
@@ -274,8 +275,8 @@ func TestLinesOfOurOwn(t *testing.T) {
 			lines += bytes.Count(source, []byte("\n"))
 		}
 		t.Logf("%s: %d lines", b.name, lines)
-		if most := cmp.Or(b.overLines, mostLines); lines > most {
-			t.Errorf("%s links %d lines of ours, and may link %d", b.name, lines, most)
+		if lines > mostLines {
+			t.Errorf("%s links %d lines of ours, and may link %d", b.name, lines, mostLines)
 		}
 	}
 }

@@ -58,7 +58,7 @@ func (l launch) due(err error) error {
 func (p *setupPart) arrivals() string { return filepath.Join(p.own.Root(), "arrivals") }
 
 func (p *setupPart) prepare(context.Context) error {
-	if mounts := prepared.InWorkspace(p.plan.SandboxDirs); len(mounts) > 0 {
+	if mounts := results.InWorkspace(p.plan.SandboxDirs); len(mounts) > 0 {
 		if err := p.stage.ShareProgram("bin/rm", prepared.Remover(plan.Workspace, mounts)); err != nil {
 			return err
 		}

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"lazaret/lazaret-launch/internal/persist/fit"
 	"lazaret/lazaret-launch/internal/persist/layertree"
 )
 
@@ -193,7 +194,7 @@ func TestTheKernelIsNotGivenAnImageThatItWouldMisread(t *testing.T) {
 
 func newProfile(t *testing.T) Profile {
 	data := t.TempDir()
-	p := Profile{DataRoot: data, Name: "box", Dir: data + "/box", Merger: mergeHere}
+	p := Profile{DataRoot: data, Name: "box", Dir: data + "/box", Merger: fit.Merge}
 	must(t, os.MkdirAll(p.record(""), 0o700))
 	return p
 }

@@ -26,7 +26,7 @@ func tree(t *testing.T, dir string, files map[string]string) string {
 
 func TestAnImagesLayersAreReadAsOneTree(t *testing.T) {
 	root := layertree.Node{Dirs: []string{
-		tree(t, t.TempDir(), map[string]string{"a/.wh.gone": "", "a/both": "top", "fresh/" + opaqueName: "", "fresh/new": "", "was-dir": "", "was-file/x": ""}),
+		tree(t, t.TempDir(), map[string]string{"a/.wh.gone": "", "a/both": "top", "fresh/" + layertree.OpaqueName: "", "fresh/new": "", "was-dir": "", "was-file/x": ""}),
 		tree(t, t.TempDir(), map[string]string{"a/gone/x": "", "a/both": "low", "a/low": "", "fresh/old": "", "was-dir/x": "", "was-file": ""}),
 	}}
 	var seen []string
@@ -82,7 +82,7 @@ func TestAnUpdateKeepsDeletionsAndYieldsOvertakenPackages(t *testing.T) {
 	}
 	refit("one", map[string]string{"var/lib/dpkg/status": status("1"), "usr/deleted": "1", "usr/remade/old": "1"})
 	tree(t, usr.changes(), map[string]string{
-		".wh.deleted": "", ".wh.coming": "", "remade/" + opaqueName: "", "tool": "2", "edited": "mine", "same": "same",
+		".wh.deleted": "", ".wh.coming": "", "remade/" + layertree.OpaqueName: "", "tool": "2", "edited": "mine", "same": "same",
 	})
 	sum := fmt.Sprintf("%x", md5.Sum([]byte("2")))
 	tree(t, state.changes(), map[string]string{

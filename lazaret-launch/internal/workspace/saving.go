@@ -10,6 +10,7 @@ import (
 
 	"lazaret/lazaret-launch/internal/hidden"
 	"lazaret/lazaret-launch/internal/workspace/guard"
+	"lazaret/lazaret-launch/internal/workspace/guard/ledger"
 	"lazaret/lazaret-launch/internal/workspace/hostgit"
 	"lazaret/lazaret-launch/internal/workspace/undo"
 	"lazaret/lazaret-launch/internal/workspace/userside"
@@ -48,7 +49,7 @@ func (w *Workspace) shield() (shields undo.Shields, err error) {
 	case w.draft != nil:
 		picked, likely := w.hidden.Names()
 		names := slices.Concat(picked, likely)
-		w.draft.Leave(hidden.SettingsOf(w.Plan), names, guard.MountPoints(w.Dirs.State, w.Plan.Project))
+		w.draft.Leave(hidden.SettingsOf(w.Plan), names, ledger.MountPoints(w.Dirs.State, w.Plan.Project))
 		shields, err = w.draft.Shields()
 	}
 	if w.Purpose == ForAgent {
@@ -99,7 +100,7 @@ func (w *Workspace) filesChanged(scan guard.Report) bool {
 	}
 	var paths []string
 	if !scan.Untouched || w.bySetup || !w.project.StillAsSaved(w.save, w.protection.Fixed) { // else no walk is needed
-		w.project.MountPoints = guard.MountPoints(w.Dirs.State, w.Plan.Project)
+		w.project.MountPoints = ledger.MountPoints(w.Dirs.State, w.Plan.Project)
 		comparison, err := w.project.Compare(context.Background(), w.save)
 		if err != nil {
 			return true

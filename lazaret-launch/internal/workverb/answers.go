@@ -12,7 +12,7 @@ import (
 	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/helper"
 	"lazaret/lazaret-launch/internal/proto/launchreview"
-	"lazaret/lazaret-launch/internal/workspace/guard"
+	"lazaret/lazaret-launch/internal/workspace/guard/ledger"
 	"lazaret/lazaret-launch/internal/workspace/push"
 	"lazaret/lazaret-launch/internal/workspace/shadow"
 	"lazaret/lazaret-launch/internal/workspace/standing"
@@ -68,7 +68,7 @@ func (s scene) recover(ctx context.Context, _ question) (answer, error) {
 	if err := s.shelf().Settle(ctx, time.Now()); err != nil {
 		cli.Tell("warning: " + err.Error())
 	}
-	return answer{ScanUnfinished: guard.Unfinished(s.Dirs.State, here)}, nil
+	return answer{ScanUnfinished: ledger.Unfinished(s.Dirs.State, here)}, nil
 }
 
 func (s scene) standings(ctx context.Context, q question) (answer, error) {

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"lazaret/internal/escape"
-	"lazaret/lazaret-launch/internal/workspace/guard"
+	"lazaret/lazaret-launch/internal/workspace/guard/hooked"
 	"lazaret/lazaret-launch/internal/workspace/hostgit"
 	"lazaret/lazaret-launch/internal/workspace/hostiledir"
 	"lazaret/policy/ignore"
@@ -69,7 +69,7 @@ func NewJudge(ctx context.Context, host *hostgit.Repo, home string, before Tree)
 	committed, err := before.Links(ctx, host.Online())
 	links := LocalLinks(host.Top)
 	maps.Copy(links, committed)
-	project := risk.Project{Named: guard.NamedPaths(host.Top, host.Named(home)), Links: links}
+	project := risk.Project{Named: hooked.Paths(host.Top, host.Named(home)), Links: links}
 	return Judge{Project: project, Rules: rules}, err
 }
 

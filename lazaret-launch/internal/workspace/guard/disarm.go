@@ -16,6 +16,7 @@ import (
 
 	"lazaret/internal/symlinks"
 	"lazaret/lazaret-launch/internal/workspace/filetree"
+	"lazaret/lazaret-launch/internal/workspace/guard/ledger"
 	"lazaret/lazaret-launch/internal/workspace/hostiledir"
 	"lazaret/policy/gitconfig"
 	"lazaret/policy/protect"
@@ -136,7 +137,7 @@ func deepestFirst(names []string) []string {
 
 func (s *scan) disarmGitDir(dir string, isNew bool) {
 	isUsers := func(name string) bool {
-		return !isNew && (s.Known[name] == fingerprint(s.dir, name) || s.isStillProtected(name))
+		return !isNew && (s.Known[name] == ledger.Fingerprint(s.dir, name) || s.isStillProtected(name))
 	}
 	if hooks := path.Join(dir, "hooks"); !isUsers(hooks) && !s.isUsersLink(hooks) && hasHooks(s.dir, hooks) {
 		s.moveAside(hooks, "hooks")
@@ -185,7 +186,7 @@ func (s *scan) isHarmless(pointer string) bool {
 func (s *scan) straightTarget(pointer string) (string, bool) {
 	target, _ := pointerTarget(s.dir, s.top, pointer)
 	route := symlinks.Follow(target)
-	name, isInside := relative(s.top, route.End)
+	name, isInside := subpath.Relative(route.End, s.top)
 	isDetour := func(link string) bool { return link != filepath.Join(s.top, pointer) }
 	leavesTree := func(place string) bool { return !subpath.Within(place, s.top) && !subpath.Within(s.top, place) }
 	return name, route.Err == nil && isInside &&

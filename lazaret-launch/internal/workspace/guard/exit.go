@@ -7,10 +7,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"lazaret/internal/filelock"
+	"lazaret/lazaret-launch/internal/workspace/guard/ledger"
 	"lazaret/lazaret-launch/internal/workspace/hostiledir"
 )
 
@@ -20,14 +20,14 @@ import (
 // What it cannot finish it reports, and leaves to Resume. After an error, the record is as it was.
 func (g *Guard) Scan() (Report, error) {
 	defer g.release()
-	r, err := readRecord(g.StateDir, g.ID)
+	r, err := ledger.Read(g.StateDir, g.ID)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) || err == nil && r.Attempts > 0:
 		return Report{}, nil
-	case errors.Is(err, errDamaged):
+	case errors.Is(err, ledger.ErrDamaged):
 		line := "WARNING: the record of sandbox " + g.ID + " is damaged, so its project was NOT checked for new " +
 			"hooks and repositories"
-		return Report{Lines: []string{line}}, os.Remove(recordFile(g.StateDir, g.ID))
+		return Report{Lines: []string{line}}, os.Remove(ledger.File(g.StateDir, g.ID))
 	case err != nil:
 		return Report{}, err
 	}
@@ -41,9 +41,9 @@ func (g *Guard) release() {
 	g.held = nil
 }
 
-func (g *Guard) scanTrees(r record, limit time.Duration) (Report, error) {
+func (g *Guard) scanTrees(r ledger.Record, limit time.Duration) (Report, error) {
 	var report Report
-	var remaining []tree
+	var remaining []ledger.Tree
 	deadline := time.Now().Add(limit)
 	if g.held == nil {
 		g.held = map[string]hostiledir.Dir{}
@@ -53,36 +53,36 @@ func (g *Guard) scanTrees(r record, limit time.Duration) (Report, error) {
 			remaining = append(remaining, t)
 		}
 	}
-	lock, err := lockRecords(g.StateDir)
+	lock, err := ledger.Lock(g.StateDir)
 	if err != nil {
 		return report, err
 	}
 	defer lock.Release()
-	others, err := otherRecords(g.StateDir, g.ID)
+	others, err := ledger.Others(g.StateDir, g.ID)
 	if err != nil {
 		return report, err
 	}
 	for _, t := range r.Trees {
 		if dir, isOpen := g.held[t.Top]; isOpen {
-			t.removeMountPoints(dir, others)
+			removeMountPoints(&t, dir, others)
 		}
 	}
 	if len(remaining) == 0 {
-		return report, os.Remove(recordFile(g.StateDir, g.ID))
+		return report, os.Remove(ledger.File(g.StateDir, g.ID))
 	}
 	r.Trees = remaining
 	r.Attempts++
-	return report, r.write(g.StateDir, g.ID)
+	return report, r.Write(g.StateDir, g.ID)
 }
 
 // scanTree reports whether nothing is left to do for a tree.
-func (g *Guard) scanTree(t *tree, since, deadline time.Time, report *Report) bool {
+func (g *Guard) scanTree(t *ledger.Tree, since, deadline time.Time, report *Report) bool {
 	dir, isHeld := g.held[t.Top]
 	var top string
 	var err error
 	if isHeld {
 		top, err = dir.Location()
-	} else if top = t.find(); top != "" {
+	} else if top = t.Find(); top != "" {
 		if dir, err = hostiledir.Open(top); err == nil {
 			g.held[t.Top] = dir
 		}
@@ -101,59 +101,18 @@ func (g *Guard) scanTree(t *tree, since, deadline time.Time, report *Report) boo
 				"repositories; if you moved it, run `lazaret-launch ps` there before you run git")
 		}
 		t.IsLost = true
-		return time.Since(since) > keepLost
+		return time.Since(since) > ledger.KeepLost
 	}
 	t.Moved, t.IsLost = top, false
-	s := &scan{Guard: g, tree: t, dir: dir, top: top, since: since, deadline: deadline}
+	s := &scan{Guard: g, Tree: t, dir: dir, top: top, since: since, deadline: deadline}
 	s.run()
 	s.describe(report)
 	return len(s.unchecked) == 0
 }
 
-// find looks for a tree that nobody holds: where it was, then wherever one renamed part of that path would put it.
-func (t *tree) find() string {
-	candidates := []string{t.Moved, t.Top}
-	if i := slices.IndexFunc(candidates, t.isAt); i >= 0 {
-		return candidates[i]
-	}
-	if t.IsLost {
-		return ""
-	}
-	for renamed := t.Top; renamed != "/"; renamed = filepath.Dir(renamed) {
-		siblings, _ := os.ReadDir(filepath.Dir(renamed)) // it may be gone too
-		for _, sibling := range siblings {
-			candidate := filepath.Join(filepath.Dir(renamed), sibling.Name(), t.Top[len(renamed):])
-			if sibling.IsDir() && hostiledir.Identity(candidate) == t.Identity {
-				return candidate
-			}
-		}
-	}
-	return ""
-}
-
-// Unfinished reports whether Resume has work. If dir lies in a tree that was lost, it first notes where that is now.
-func Unfinished(stateDir, dir string) bool {
-	records, _ := otherRecords(stateDir, "") // the next verb looks again
-	found := false
-	for id, r := range records {
-		for i := range r.Trees {
-			t := &r.Trees[i]
-			if r.Attempts == 0 {
-				break
-			}
-			if top := t.topAbove(dir); top != "" && top != t.Moved {
-				t.Moved = top
-				_ = r.write(stateDir, id)
-			}
-			found = found || !t.IsLost || t.find() != "" || time.Since(r.Since) > keepLost
-		}
-	}
-	return found
-}
-
 // Resume tries every scan again that could not finish, and returns the lines of their reports.
 func Resume(stateDir string, newGuard func(id, top string) *Guard) ([]string, error) {
-	records, err := otherRecords(stateDir, "")
+	records, err := ledger.Others(stateDir, "")
 	var lines []string
 	for id, r := range records {
 		if r.Attempts == 0 || len(r.Trees) == 0 {
@@ -168,21 +127,21 @@ func Resume(stateDir string, newGuard func(id, top string) *Guard) ([]string, er
 
 func (g *Guard) resume() (Report, error) {
 	defer g.release()
-	turn, err := filelock.Try(filepath.Join(recordDir(g.StateDir), ".resume"), filelock.Exclusive)
+	turn, err := filelock.Try(filepath.Join(ledger.Dir(g.StateDir), ".resume"), filelock.Exclusive)
 	if errors.Is(err, filelock.ErrHeld) {
 		return Report{}, nil
 	} else if err != nil {
 		return Report{}, err
 	}
 	defer turn.Release()
-	r, err := readRecord(g.StateDir, g.ID)
+	r, err := ledger.Read(g.StateDir, g.ID)
 	if errors.Is(err, fs.ErrNotExist) {
 		return Report{}, nil
 	} else if err != nil {
 		return Report{}, err
 	}
 	report, err := g.scanTrees(r, scanTime<<min(r.Attempts, maxDoublings))
-	if _, gone := os.Lstat(recordFile(g.StateDir, g.ID)); gone != nil && !r.Trees[0].IsLost {
+	if _, gone := os.Lstat(ledger.File(g.StateDir, g.ID)); gone != nil && !r.Trees[0].IsLost {
 		report.Lines = append(report.Lines, fmt.Sprintf("the check after sandbox %s is now complete", g.ID))
 	}
 	return report, err

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"lazaret/internal/plan"
+	"lazaret/lazaret-launch/internal/workspace/guard/ledger"
 	"lazaret/lazaret-launch/internal/workspace/hostiledir"
 	"lazaret/policy/gitconfig"
 	"lazaret/policy/protect"
@@ -30,7 +31,7 @@ type Guard struct {
 	Personal     func() []gitconfig.Entry // the user's and the system's git config
 
 	held    map[string]hostiledir.Dir // by their path at launch, so that a rename does not lose them
-	project *tree                     // nil with a private checkout
+	project *ledger.Tree              // nil with a private checkout
 	repos   []Repo
 }
 
@@ -128,13 +129,13 @@ func (g *Guard) Protect(request Request) (Protection, error) {
 		return Protection{}, err
 	}
 	// From here on another sandbox must not take away a mount point that this one has seen.
-	lock, err := lockRecords(g.StateDir)
+	lock, err := ledger.Lock(g.StateDir)
 	if err != nil {
 		return Protection{}, err
 	}
 	defer lock.Release()
 	if request.InPlace {
-		g.project, g.repos = &p.views[0].tree, request.Repos
+		g.project, g.repos = &p.views[0].Tree, request.Repos
 		p.protectProject()
 	}
 	for _, v := range p.views {

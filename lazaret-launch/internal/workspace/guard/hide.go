@@ -69,7 +69,7 @@ func HideInCheckout(stateDir, checkout string, names, covered []string) (Protect
 	v := &view{dir: dir, mounts: map[string]treatment{}}
 	for _, name := range names {
 		route := symlinks.Follow(filepath.Join(checkout, name))
-		if end, ok := relative(checkout, route.End); ok && route.Err == nil && end != "." {
+		if end, ok := subpath.Relative(route.End, checkout); ok && route.Err == nil && end != "." {
 			v.mounts[end] = hidden
 		}
 	}

@@ -8,7 +8,7 @@ const (
 	maxMounts = 400
 	// maxLinked bounds the mounts that make the hard links of one volume read-only.
 	maxLinked = 100
-	// maxRead bounds a file that is hashed, and a config that is parsed.
+	// maxRead bounds a config that is parsed.
 	maxRead = 1 << 20
 	// maxListed bounds each list of the exit report.
 	maxListed = 12
@@ -30,6 +30,4 @@ const (
 	maxDoublings = 6
 	// readOnlySurveyTime bounds the search of one read-only volume for git configs.
 	readOnlySurveyTime = 2 * time.Second
-	// keepLost is how long the record of a directory that cannot be found waits for it to turn up.
-	keepLost = 30 * 24 * time.Hour
 )

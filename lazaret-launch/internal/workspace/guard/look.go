@@ -151,10 +151,10 @@ func (l *look) disarm(name string, do func(s *scan)) {
 	if err != nil {
 		return
 	}
-	s := &scan{Guard: l.guard, tree: l.scan.tree, dir: hostiledir.Dir{Root: root}, movedTo: map[string]bool{}}
+	s := &scan{Guard: l.guard, Tree: l.scan.Tree, dir: hostiledir.Dir{Root: root}, movedTo: map[string]bool{}}
 	defer s.dir.Release()
 	location, _ := s.dir.Location()
-	parent, isInside := relative(l.scan.top, location)
+	parent, isInside := subpath.Relative(location, l.scan.top)
 	if name = path.Join(parent, path.Base(name)); !isInside || l.isProtected(name) || l.holdsProtected(name) {
 		return
 	}

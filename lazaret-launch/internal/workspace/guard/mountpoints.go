@@ -11,6 +11,7 @@ import (
 	"slices"
 	"syscall"
 
+	"lazaret/lazaret-launch/internal/workspace/guard/ledger"
 	"lazaret/lazaret-launch/internal/workspace/hostiledir"
 	"lazaret/policy/subpath"
 )
@@ -22,7 +23,7 @@ func (p *planner) makeMountPoints() error {
 	if len(views) == 0 {
 		return nil
 	}
-	others, err := otherRecords(p.StateDir, p.ID)
+	others, err := ledger.Others(p.StateDir, p.ID)
 	if err != nil {
 		return err
 	}
@@ -47,11 +48,11 @@ func (p *planner) makeMountPoints() error {
 }
 
 func (p *planner) writeRecord(views []*view) error {
-	var r record
+	var r ledger.Record
 	for _, v := range views {
-		r.Trees = append(r.Trees, v.tree)
+		r.Trees = append(r.Trees, v.Tree)
 	}
-	return r.write(p.StateDir, p.ID)
+	return r.Write(p.StateDir, p.ID)
 }
 
 // missingIn returns the mount points that a view lacks, with true for a directory.
@@ -66,8 +67,8 @@ func (p *planner) missingIn(v *view) map[string]bool {
 	return missing
 }
 
-func (p *planner) listPlaceholders(v *view, others map[string]record) {
-	names := v.placeholdersOf(others)
+func (p *planner) listPlaceholders(v *view, others map[string]ledger.Record) {
+	names := v.PlaceholdersOf(others)
 	for name := range p.missingIn(v) {
 		for ; name != "."; name = path.Dir(name) {
 			if _, err := v.dir.Lstat(name); err != nil {
@@ -79,25 +80,6 @@ func (p *planner) listPlaceholders(v *view, others map[string]record) {
 	for _, name := range slices.Compact(names) {
 		v.Placeholders = append(v.Placeholders, v.hostPath(name))
 	}
-}
-
-// placeholdersOf returns the names in this tree that the sandboxes of these records use as mount points.
-func (t *tree) placeholdersOf(records map[string]record) []string {
-	var names []string
-	for _, r := range records {
-		for _, other := range r.Trees {
-			top := t.Top
-			if hostiledir.IsLasting(t.Identity) && other.Identity == t.Identity {
-				top = other.Top // it may have been moved between the two launches
-			}
-			for _, placeholder := range other.Placeholders {
-				if name, ok := relative(top, placeholder); ok && name != "." && r.Attempts == 0 {
-					names = append(names, name)
-				}
-			}
-		}
-	}
-	return names
 }
 
 func (p *planner) makeMissing(v *view) error {
@@ -131,8 +113,8 @@ func makeMountPoint(dir hostiledir.Dir, name string, isDir bool) error {
 
 // removeMountPoints removes each one that is still empty and that no other sandbox has.
 // Removing one takes the mount away from a sandbox that uses it.
-func (t *tree) removeMountPoints(dir hostiledir.Dir, others map[string]record) {
-	inUse := t.placeholdersOf(others)
+func removeMountPoints(t *ledger.Tree, dir hostiledir.Dir, others map[string]ledger.Record) {
+	inUse := t.PlaceholdersOf(others)
 	for _, placeholder := range slices.Backward(t.Placeholders) {
 		name, _ := filepath.Rel(t.Top, placeholder)
 		info, err := dir.Lstat(name)
@@ -142,13 +124,4 @@ func (t *tree) removeMountPoints(dir hostiledir.Dir, others map[string]record) {
 		}
 	}
 	t.Placeholders = nil
-}
-
-// MountPoints returns the names in a project that exist only because sandboxes mount something there.
-func MountPoints(stateDir, project string) []string {
-	records, _ := otherRecords(stateDir, "") // the caller then takes them for the user's
-	t := newTree(project)
-	names := t.placeholdersOf(records)
-	slices.Sort(names)
-	return slices.Compact(names)
 }

@@ -1,13 +1,13 @@
 package guard
 
 import (
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"lazaret/internal/symlinks"
+	"lazaret/lazaret-launch/internal/workspace/guard/hooked"
+	"lazaret/lazaret-launch/internal/workspace/guard/ledger"
 	"lazaret/lazaret-launch/internal/workspace/hostiledir"
 	"lazaret/policy/gitconfig"
 	"lazaret/policy/protect"
@@ -16,7 +16,7 @@ import (
 // protectNamed protects what one work tree's config names.
 func (p *planner) protectNamed(named gitconfig.Named) {
 	for _, dir := range named.Hooks {
-		for _, link := range hookLinks(p.protectFully(dir, true).End) {
+		for _, link := range hooked.Links(p.protectFully(dir, true).End) {
 			p.protectFully(link, false)
 		}
 	}
@@ -47,7 +47,7 @@ func (p *planner) protectExisting(path string) {
 		p.treat(route.End, readOnly)
 	}
 	for _, link := range route.Links {
-		p.writableViews(link, func(v *view, name string) { v.Watched[name] = fingerprint(v.dir, name) })
+		p.writableViews(link, func(v *view, name string) { v.Watched[name] = ledger.Fingerprint(v.dir, name) })
 	}
 }
 
@@ -84,47 +84,4 @@ func (p *planner) holdRoute(route symlinks.Route) {
 			}
 		})
 	}
-}
-
-// NamedPaths returns the paths under top that named leads to or passes by as symlinks, relative to top.
-func NamedPaths(top string, named gitconfig.Named) []string {
-	var names []string
-	add := func(path string) string {
-		route := symlinks.Follow(path)
-		for _, place := range append(route.Links, route.End) {
-			if name, ok := strings.CutPrefix(place, top+"/"); ok {
-				names = append(names, name)
-			}
-		}
-		return route.End
-	}
-	for _, dir := range named.Hooks {
-		for _, link := range hookLinks(add(dir)) {
-			add(link)
-		}
-	}
-	for _, file := range named.Configs {
-		add(file)
-	}
-	for _, word := range slices.Concat(named.Programs, named.Phrases) {
-		info, err := os.Stat(word)
-		if err == nil && info.Mode().IsRegular() || err != nil && slices.Contains(named.Scripts, word) {
-			add(word)
-		}
-	}
-	return names
-}
-
-// hookLinks lists the hooks that are symlinks, as to a script in the project.
-func hookLinks(dir string) []string {
-	var links []string
-	for _, dir := range slices.Compact([]string{dir, protect.HookRoot(dir)}) {
-		hooks, _ := os.ReadDir(dir) // it need not exist
-		for _, hook := range hooks {
-			if hook.Type() == fs.ModeSymlink {
-				links = append(links, filepath.Join(dir, hook.Name()))
-			}
-		}
-	}
-	return links
 }

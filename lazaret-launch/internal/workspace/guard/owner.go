@@ -6,28 +6,24 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"lazaret/lazaret-launch/internal/workspace/guard/ledger"
 	"lazaret/lazaret-launch/internal/workspace/hostiledir"
 )
 
 // overflowID is how the kernel shows an owner that has no number in this user namespace. No sandbox can produce one.
 const overflowID = 65534
 
-// owner is who a tree's files should belong to: whoever its top belongs to.
-type owner struct{ UID, GID uint32 }
-
-func ownerOf(top string) (owner, error) {
+func ownerOf(top string) (ledger.Owner, error) {
 	var stat unix.Stat_t
 	if err := unix.Lstat(top, &stat); err != nil {
-		return owner{}, &os.PathError{Op: "stat", Path: top, Err: err}
+		return ledger.Owner{}, &os.PathError{Op: "stat", Path: top, Err: err}
 	}
-	return owner{stat.Uid, stat.Gid}, nil
+	return ledger.Owner{UID: stat.Uid, GID: stat.Gid}, nil
 }
 
-func (o owner) owns(stat *unix.Stat_t) bool { return stat.Uid == o.UID }
-
 // reclaim gives a file to its rightful owner, and says whether it had another.
-func (o owner) reclaim(d directory, name string, stat *unix.Stat_t) bool {
-	if o.owns(stat) && (stat.Gid == o.GID || int(stat.Gid) == os.Getegid()) {
+func reclaim(o ledger.Owner, d directory, name string, stat *unix.Stat_t) bool {
+	if o.Owns(stat) && (stat.Gid == o.GID || int(stat.Gid) == os.Getegid()) {
 		return false
 	}
 	gid := int(o.GID)
@@ -56,7 +52,7 @@ func Reclaim(top string) {
 		}
 		for _, entry := range d.Entries {
 			if unix.Fstatat(d.FD, entry.Name(), &stat, unix.AT_SYMLINK_NOFOLLOW) == nil {
-				user.reclaim(d, entry.Name(), &stat)
+				reclaim(user, d, entry.Name(), &stat)
 			}
 			if entry.IsDir() {
 				below = append(below, entry.Name())

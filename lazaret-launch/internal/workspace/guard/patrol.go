@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"lazaret/internal/escape"
+	"lazaret/lazaret-launch/internal/workspace/guard/ledger"
 	"lazaret/lazaret-launch/internal/workspace/hostiledir"
 	"lazaret/policy/gitconfig"
 )
@@ -83,7 +84,7 @@ func (p *Patrol) round(suspend func(why string)) int {
 	if top == "" {
 		return 0
 	}
-	l := &look{Patrol: p, scan: &scan{Guard: p.guard, tree: p.guard.project, dir: p.dir, top: top}}
+	l := &look{Patrol: p, scan: &scan{Guard: p.guard, Tree: p.guard.project, dir: p.dir, top: top}}
 	places := p.current(l)
 	if len(places) > maxPatrolled {
 		suspend("it has made too many repositories in the project to keep them all disarmed; use --branch for that")
@@ -121,7 +122,7 @@ func (p *Patrol) record(disarmed []finding) {
 	if len(disarmed) == 0 {
 		return
 	}
-	r, err := readRecord(p.guard.StateDir, p.guard.ID)
+	r, err := ledger.Read(p.guard.StateDir, p.guard.ID)
 	if err != nil || len(r.Trees[0].Disarmed) > maxPatrolled {
 		return // the files' new names still tell
 	}
@@ -131,5 +132,5 @@ func (p *Patrol) record(disarmed []finding) {
 	for _, f := range disarmed {
 		r.Trees[0].Disarmed[f.path] = f.what
 	}
-	_ = r.write(p.guard.StateDir, p.guard.ID)
+	_ = r.Write(p.guard.StateDir, p.guard.ID)
 }

@@ -84,7 +84,7 @@ func TestThePatrolIsNotLedToTheUsersFiles(t *testing.T) {
 	expectText(t, strings.Join(w.patrol(g), "\n"), "keeps giving the repository in tools")
 
 	// As if the symlink had come between the look and the move.
-	l := &look{Patrol: g.Patrol(), scan: &scan{Guard: g, tree: g.project, top: w.project}, isLast: true}
+	l := &look{Patrol: g.Patrol(), scan: &scan{Guard: g, Tree: g.project, top: w.project}, isLast: true}
 	l.moveAside("swapped/.git/hooks", "hooks")
 	l.moveAside("swapped/own/hooks", "the control")
 	if got := w.sh("find . -name '*disarmed'"); got != "./own/hooks.lazaret-disarmed" {

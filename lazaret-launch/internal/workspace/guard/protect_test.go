@@ -10,6 +10,7 @@ import (
 
 	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/workspace/filetree"
+	"lazaret/lazaret-launch/internal/workspace/guard/ledger"
 	"lazaret/policy/gitconfig"
 )
 
@@ -169,7 +170,7 @@ func TestHide(t *testing.T) {
 			t.Fatalf("%+v", p)
 		}
 	}
-	expectText(t, strings.Join(MountPoints(w.state, w.project), " "), ".idea .vscode new new/dir")
+	expectText(t, strings.Join(ledger.MountPoints(w.state, w.project), " "), ".idea .vscode new new/dir")
 	w.sh("git init -q own/r; arm own/r; cp .env x; mv x .env")
 	expectText(t, w.scan(g), ".env  (replaced on the host", "!own")
 	w.sh("test ! -e new")

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"lazaret/internal/symlinks"
+	"lazaret/lazaret-launch/internal/workspace/guard/ledger"
 	"lazaret/lazaret-launch/internal/workspace/hostiledir"
 	"lazaret/lazaret-launch/internal/workspace/origin"
 	"lazaret/policy/gitconfig"
@@ -112,7 +113,7 @@ func (p *planner) share(v *view, name string) {
 	v.Shared[name] = hostiledir.Identity(v.hostPath(name))
 	p.treat(v.hostPath(name), pinned)
 	for _, file := range controlFiles() {
-		v.Known[path.Join(name, file)] = fingerprint(v.dir, path.Join(name, file))
+		v.Known[path.Join(name, file)] = ledger.Fingerprint(v.dir, path.Join(name, file))
 	}
 	for _, file := range configFiles() {
 		for _, e := range p.configs.read(v.hostPath(path.Join(name, file))) {
@@ -148,7 +149,8 @@ func (p *planner) protectPointer(v *view, name string) {
 	if isFile && v.isProject && isOfProject {
 		v.mounts[name] = foreign
 		p.result.Worktrees = append(p.result.Worktrees, path.Dir(name))
-	} else if gitDir, ok := relative(v.Source, route.End); ok && isFile && filepath.IsAbs(readPointer(v.dir, name)) {
+	} else if gitDir, ok := subpath.Relative(route.End, v.Source); ok && isFile &&
+		filepath.IsAbs(readPointer(v.dir, name)) {
 		p.files[pointer] = "gitdir: " + v.insidePath(gitDir) + "\n"
 	}
 }
@@ -217,7 +219,7 @@ func (p *planner) protectConfig(entries []gitconfig.Entry, top, commonDir string
 func (p *planner) filterCredentials(file string) {
 	file = symlinks.Follow(file).End
 	isVisible := slices.ContainsFunc(p.views, func(v *view) bool {
-		name, ok := relative(v.Source, file)
+		name, ok := subpath.Relative(file, v.Source)
 		return ok && !v.isCovered(name, masked)
 	})
 	if _, isDone := p.files[file]; isDone || !isVisible {

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"lazaret/lazaret-launch/internal/workspace/guard/ledger"
 	"lazaret/lazaret-launch/internal/workspace/hostiledir"
 	"lazaret/policy/protect"
 	"lazaret/policy/risk"
@@ -75,7 +76,7 @@ func (s *scan) reportIfRisky(d directory, name string, isLink bool) {
 	switch was {
 	case "":
 		s.report(name, "new: "+why)
-	case fingerprint(s.dir, name):
+	case ledger.Fingerprint(s.dir, name):
 	default:
 		s.report(name, "changed: "+why)
 	}

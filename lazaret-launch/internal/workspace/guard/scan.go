@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"lazaret/lazaret-launch/internal/workspace/guard/ledger"
 	"lazaret/lazaret-launch/internal/workspace/hostiledir"
 	"lazaret/lazaret-launch/internal/workspace/origin"
 	"lazaret/policy/protect"
@@ -16,7 +17,7 @@ import (
 // scan is the exit scan of one tree.
 type scan struct {
 	*Guard
-	*tree
+	*ledger.Tree
 	dir             hostiledir.Dir
 	top             string // where the tree is now
 	since, deadline time.Time
@@ -146,7 +147,7 @@ func (s *scan) checkOwnerAndMode(d directory, base string) {
 	name := d.Join(base)
 	// Owners in a volume may be meant: a database there runs under an account of its own.
 	isUsers := !s.IsVolume && !subpath.Within(name, s.Others...)
-	reclaimed := isUsers && s.Owner.reclaim(d, base, &stat)
+	reclaimed := isUsers && reclaim(s.Owner, d, base, &stat)
 	s.locked(func() {
 		s.changed = true
 		if reclaimed {

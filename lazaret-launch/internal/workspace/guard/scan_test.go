@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"lazaret/lazaret-launch/internal/workspace/filetree"
+	"lazaret/lazaret-launch/internal/workspace/guard/ledger"
 	"lazaret/lazaret-launch/internal/workspace/hostiledir"
 	"lazaret/lazaret-launch/internal/workspace/origin"
 )
@@ -95,10 +96,10 @@ func TestARenamedProjectIsScanned(t *testing.T) {
 			w := newWorld(t, t.TempDir())
 			g, _ := w.launch()
 			w.sh("git init -q r; arm r; " + c.move)
-			if w.project = w.dir + "/" + c.now; CheckRepository(w.state, w.project+"/r") == nil {
+			if w.project = w.dir + "/" + c.now; ledger.CheckRepository(w.state, w.project+"/r") == nil {
 				t.Fatal("the new repository is accepted before the scan")
 			}
-			if err := CheckRepository(w.state, w.project); err != nil {
+			if err := ledger.CheckRepository(w.state, w.project); err != nil {
 				t.Fatal(err)
 			}
 			if c.killed {
@@ -107,7 +108,7 @@ func TestARenamedProjectIsScanned(t *testing.T) {
 			report := w.scan(g)
 			if c.lost {
 				expectText(t, report, "is gone", "NOT checked")
-				if Unfinished(w.state, w.dir) || !Unfinished(w.state, w.project+"/r") {
+				if ledger.Unfinished(w.state, w.dir) || !ledger.Unfinished(w.state, w.project+"/r") {
 					t.Fatal("only a verb in the moved project should resume the scan")
 				}
 				report = w.resume()
@@ -122,7 +123,7 @@ func TestADeletedProjectIsSaidToBeUnchecked(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, t.TempDir())
 	expectText(t, w.session("rm -rf ../p"), "was deleted")
-	if Unfinished(w.state, w.dir) {
+	if ledger.Unfinished(w.state, w.dir) {
 		t.Fatal("its record was kept")
 	}
 }
@@ -134,11 +135,11 @@ func TestAScanThatCannotFinishIsTriedAgain(t *testing.T) {
 	expectText(t, report, "NOT FINISHED", filetree.ErrTooDeep.Error())
 	expectText(t, w.resume(), "NOT FINISHED")
 	w.sh("test ! -e r/.git/hooks.lazaret-disarmed; test -e r/.git/config.lazaret-disarmed; rm -r d")
-	if !Unfinished(w.state, "/") {
+	if !ledger.Unfinished(w.state, "/") {
 		t.Fatal("the record is gone")
 	}
 	expectText(t, w.resume(), "now complete")
-	if Unfinished(w.state, "/") {
+	if ledger.Unfinished(w.state, "/") {
 		t.Fatal("the record stays")
 	}
 }
@@ -148,7 +149,7 @@ func TestTheScanStopsAtItsBound(t *testing.T) {
 	w := newWorld(t, t.TempDir())
 	g, _ := w.launch()
 	w.sh("git init -q r; arm r")
-	r, err := readRecord(w.state, "a")
+	r, err := ledger.Read(w.state, "a")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -168,7 +169,7 @@ func TestARecordOutlastsAFailureToReadIt(t *testing.T) {
 	}
 	_ = syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Max: limit.Max})
 	_, scanErr := g.Scan()
-	checkErr := CheckRepository(w.state, w.project+"/r")
+	checkErr := ledger.CheckRepository(w.state, w.project+"/r")
 	_ = syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit)
 	expectText(t, fmt.Sprint(scanErr), "too many open files")
 	expectText(t, fmt.Sprint(checkErr), "too many open files")
@@ -185,11 +186,11 @@ func TestStoredRecords(t *testing.T) {
 		Protected    map[string]string
 		Placeholders []string
 	}
-	for id, format := range map[string]int{"first": 1, "newer": recordFormat + 1} {
+	for id, format := range map[string]int{"first": 1, "newer": ledger.Format + 1} {
 		var data bytes.Buffer
 		protected := map[string]string{".git": hostiledir.Identity(w.project + "/.git")}
 		_ = gob.NewEncoder(&data).Encode(first{format, w.project, protected, []string{w.project + "/.vscode"}})
-		if err := os.WriteFile(recordFile(w.state, id), data.Bytes(), 0o600); err != nil {
+		if err := os.WriteFile(ledger.File(w.state, id), data.Bytes(), 0o600); err != nil {
 			t.Fatal(err)
 		}
 	}

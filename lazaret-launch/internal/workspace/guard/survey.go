@@ -1,7 +1,6 @@
 package guard
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"io/fs"
 	"slices"
@@ -13,7 +12,8 @@ import (
 	"lazaret/internal/escape"
 	"lazaret/internal/fail"
 	"lazaret/lazaret-launch/internal/workspace/filetree"
-	"lazaret/lazaret-launch/internal/workspace/hostiledir"
+	"lazaret/lazaret-launch/internal/workspace/guard/inuse"
+	"lazaret/lazaret-launch/internal/workspace/guard/ledger"
 	"lazaret/policy/protect"
 )
 
@@ -76,7 +76,7 @@ func (s *survey) visit(d directory) (below []string) {
 		s.locked(func() { s.gitDirs = append(s.gitDirs, d.Path) })
 	}
 	var stat unix.Stat_t
-	if !s.ReadOnly && unix.Fstat(d.FD, &stat) == nil && !s.Owner.owns(&stat) {
+	if !s.ReadOnly && unix.Fstat(d.FD, &stat) == nil && !s.Owner.Owns(&stat) {
 		s.locked(func() { s.Others = append(s.Others, d.Path) })
 	}
 	for _, entry := range d.Entries {
@@ -111,28 +111,12 @@ func (s *survey) noteFile(d directory, name string, entry fs.DirEntry, inGitDir 
 		s.noteLinks(d, entry.Name())
 	}
 	if (s.isProject || s.IsUsers) && (escapes || !inGitDir && needsFingerprint(name, isLink)) {
-		sum := fingerprint(s.dir, name)
+		sum := ledger.Fingerprint(s.dir, name)
 		s.locked(func() { s.Watched[name] = sum })
 	}
-	if database := openDatabase(s.dir, name); database != "" {
+	if database := inuse.Database(s.dir, name); database != "" {
 		s.locked(func() { s.databases[database] = true })
 	}
 }
 
 func linkFingerprint(target string) string { return "link to " + target }
-
-// fingerprint stands for what is at name. A file that git only wrote again, as on a stash and its pop, keeps it.
-func fingerprint(dir hostiledir.Dir, name string) string {
-	if target, err := dir.Readlink(name); err == nil {
-		content, _ := dir.Read(name, maxRead) // nothing, if it leads out of the project
-		return fmt.Sprintf("link %x", sha256.Sum256([]byte(target+"\x00"+content)))
-	}
-	info, err := dir.Lstat(name)
-	if err != nil {
-		return hostiledir.Absent
-	}
-	if content, err := dir.Read(name, maxRead); err == nil {
-		return fmt.Sprintf("%t %x", info.Mode()&0o111 != 0, sha256.Sum256([]byte(content)))
-	}
-	return fmt.Sprint(info.Size(), hostiledir.Changed(info).UnixNano())
-}

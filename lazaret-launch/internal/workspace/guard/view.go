@@ -12,6 +12,7 @@ import (
 	"lazaret/internal/escape"
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
+	"lazaret/lazaret-launch/internal/workspace/guard/ledger"
 	"lazaret/lazaret-launch/internal/workspace/hostiledir"
 	"lazaret/policy/protect"
 	"lazaret/policy/subpath"
@@ -20,9 +21,9 @@ import (
 // view is one host directory as the sandbox sees it: the project, or a volume. Names are relative to its top.
 type view struct {
 	plan.Mount
-	tree      // what the exit scan compares with
-	dir       hostiledir.Dir
-	isProject bool
+	ledger.Tree // what the exit scan compares with
+	dir         hostiledir.Dir
+	isProject   bool
 
 	mounts   map[string]treatment
 	gitDirs  []string // that exist at launch
@@ -31,14 +32,6 @@ type view struct {
 
 func (v *view) hostPath(name string) string   { return filepath.Join(v.Source, name) }
 func (v *view) insidePath(name string) string { return path.Join(v.Target, name) }
-
-// relative returns the name that an absolute path has under top.
-func relative(top, path string) (string, bool) {
-	if path == top {
-		return ".", true
-	}
-	return strings.CutPrefix(path, strings.TrimSuffix(top, "/")+"/")
-}
 
 func (p *planner) openViews() error {
 	mounts := p.Volumes
@@ -60,7 +53,7 @@ func (p *planner) openViews() error {
 		if !mount.ReadOnly {
 			p.held[mount.Source] = dir
 		}
-		v := &view{Mount: mount, dir: dir, tree: newTree(mount.Source), mounts: map[string]treatment{}}
+		v := &view{Mount: mount, dir: dir, Tree: ledger.NewTree(mount.Source), mounts: map[string]treatment{}}
 		v.isProject = mount.Target == plan.Workspace
 		v.IsVolume = !v.isProject
 		p.markForeign(v)
@@ -93,11 +86,11 @@ func (p *planner) markForeign(v *view) {
 	}
 	for _, repo := range p.Repos {
 		for _, dir := range []string{repo.GitDir, repo.CommonDir} {
-			if name, ok := relative(v.Source, dir); ok {
+			if name, ok := subpath.Relative(dir, v.Source); ok {
 				v.mounts[name] = max(v.mounts[name], hidden)
 			}
 		}
-		if name, ok := relative(v.Source, filepath.Join(repo.Top, ".git")); ok {
+		if name, ok := subpath.Relative(filepath.Join(repo.Top, ".git"), v.Source); ok {
 			v.mounts[name] = foreign
 		}
 	}
@@ -113,7 +106,7 @@ func (p *planner) addForeign(v *view, name string, isDir bool) {
 // writableViews calls do for each view through which the sandbox could write a host path.
 func (p *planner) writableViews(path string, do func(v *view, name string)) {
 	for _, v := range p.views {
-		if name, ok := relative(v.Source, path); ok && !v.ReadOnly {
+		if name, ok := subpath.Relative(path, v.Source); ok && !v.ReadOnly {
 			do(v, name)
 		}
 	}
@@ -122,7 +115,7 @@ func (p *planner) writableViews(path string, do func(v *view, name string)) {
 // arrange turns the decisions about host paths into the mounts of one view.
 func (p *planner) arrange(v *view) error {
 	for path, kind := range p.paths {
-		name, ok := relative(v.Source, path)
+		name, ok := subpath.Relative(path, v.Source)
 		// A volume that is itself a protected path is what the user asked for.
 		isWhole := name == "." && (kind == pinned || !v.isProject)
 		if ok && !isWhole && (!v.ReadOnly || kind == hidden) {
@@ -159,7 +152,7 @@ func (p *planner) check(v *view) error {
 			"or of programs that Lazaret runs", hint)
 	}
 	for link, behind := range p.links {
-		if name, ok := relative(v.Source, link); ok && !v.ReadOnly && !v.isCovered(name, readOnly) {
+		if name, ok := subpath.Relative(link, v.Source); ok && !v.ReadOnly && !v.isCovered(name, readOnly) {
 			return fail.New(fmt.Sprintf("git reaches %s through the symlink %s, which the sandbox could replace",
 				escape.Quote(behind), escape.Quote(name)), "name the real path in your git config; or "+hint)
 		}
@@ -208,7 +201,7 @@ func (p *planner) addMounts(v *view, blank blanks) {
 		}
 	}
 	for file, content := range p.files {
-		name, ok := relative(v.Source, file)
+		name, ok := subpath.Relative(file, v.Source)
 		if !ok || v.mounts[name] > readOnly || v.isCovered(name, masked) {
 			continue
 		}

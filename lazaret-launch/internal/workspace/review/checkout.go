@@ -13,7 +13,7 @@ import (
 	"lazaret/internal/fail"
 	"lazaret/lazaret-launch/internal/workspace/changes"
 	"lazaret/lazaret-launch/internal/workspace/filetree"
-	"lazaret/lazaret-launch/internal/workspace/guard"
+	"lazaret/lazaret-launch/internal/workspace/guard/hooked"
 	"lazaret/lazaret-launch/internal/workspace/hostgit"
 	"lazaret/lazaret-launch/internal/workspace/shadow"
 	"lazaret/lazaret-launch/internal/workspace/transaction"
@@ -167,7 +167,7 @@ func (m *move) withFilters() (hostgit.Git, error) {
 		return hostgit.Git{}, err
 	}
 	programs := gitconfig.Named{Programs: host.Named(m.review.Dirs.Home).Programs}
-	for _, name := range guard.NamedPaths(host.Top, programs) {
+	for _, name := range hooked.Paths(host.Top, programs) {
 		if link := filepath.Join(dir, name); os.MkdirAll(filepath.Dir(link), 0o700) == nil {
 			_ = os.Symlink(filepath.Join(host.Top, name), link) // it may be there by way of an earlier link
 		}

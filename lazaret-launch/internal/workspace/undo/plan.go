@@ -8,7 +8,7 @@ import (
 	"strconv"
 
 	"lazaret/internal/escape"
-	"lazaret/lazaret-launch/internal/workspace/guard"
+	"lazaret/lazaret-launch/internal/workspace/guard/inuse"
 	"lazaret/policy/subpath"
 )
 
@@ -75,7 +75,7 @@ func (c *Comparison) openDatabases() []string {
 			names = append(names, e.Path)
 		}
 	}
-	return guard.OpenDatabases(c.Top, names)
+	return inuse.Databases(c.Top, names)
 }
 
 func (r *restoration) findLost(ctx context.Context, differences []Difference) error {

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 
 	"lazaret/internal/state/dirs"
-	"lazaret/lazaret-launch/internal/workspace/guard"
+	"lazaret/lazaret-launch/internal/workspace/guard/ledger"
 	"lazaret/lazaret-launch/internal/workspace/hostgit"
 	"lazaret/lazaret-launch/internal/workspace/identity"
 	"lazaret/lazaret-launch/internal/workspace/undo"
@@ -19,7 +19,7 @@ func Hosts(ctx context.Context, d dirs.Dirs, root string) ([]*hostgit.Repo, erro
 	if _, err := os.Lstat(filepath.Join(root, ".git")); err != nil {
 		return nil, nil //nolint:nilerr // no repository
 	}
-	if err := guard.CheckRepository(d.State, root); err != nil {
+	if err := ledger.CheckRepository(d.State, root); err != nil {
 		return nil, err
 	}
 	git, err := hostgit.New(root)
@@ -43,6 +43,6 @@ func UndoProject(d dirs.Dirs, dataRoot, root string, hosts []*hostgit.Repo) (und
 	}
 	return undo.Project{
 		Top: root, DataRoot: dataRoot, Store: undo.StoreOf(dataRoot, owner.Key), Hosts: hosts,
-		MountPoints: guard.MountPoints(d.State, root), Bounds: undo.DefaultBounds(),
+		MountPoints: ledger.MountPoints(d.State, root), Bounds: undo.DefaultBounds(),
 	}, nil
 }

@@ -1,8 +1,10 @@
-package guard
+// Package ledger keeps what the guard found at each launch until the exit scan, and says what follows from that.
+package ledger
 
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"encoding/gob"
 	"errors"
 	"fmt"
@@ -12,25 +14,33 @@ import (
 	"path/filepath"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"lazaret/internal/atomicfile"
 	"lazaret/internal/fail"
 	"lazaret/internal/filelock"
 	"lazaret/lazaret-launch/internal/workspace/hostiledir"
+	"lazaret/policy/subpath"
 )
 
-const recordFormat = 2
+const (
+	// Format is the version of a Record.
+	Format = 2
+	// maxHashed bounds a file whose Fingerprint goes by its content.
+	maxHashed = 1 << 20
+)
 
-// record is what one sandbox found. It exists from before the sandbox can write until all of it has been scanned.
+// Record is what one sandbox found. It exists from before the sandbox can write until all of it has been scanned.
 // It is stored as gob rather than JSON because a file's name need not be UTF-8.
-type record struct {
+type Record struct {
 	Format   int
-	Trees    []tree
+	Trees    []Tree
 	Since    time.Time // the launch, by the file system's clock; unset until the record is written again
 	Attempts int       // scans that did not finish
 }
 
-// tree is the project, or a writable volume. Names are relative to its top. Format 1 was one tree.
-type tree struct {
+// Tree is the project, or a writable volume. Names are relative to its top. Format 1 was one tree.
+type Tree struct {
 	Top      string // where it was at launch
 	Identity string
 	IsVolume bool
@@ -46,36 +56,42 @@ type tree struct {
 	Scripts   []string          // missing, and git would run them
 	Disarmed  map[string]string // what the patrol has moved aside, and why
 
-	Owner        owner
+	Owner        Owner
 	Others       []string // directories that belong to other users
 	Placeholders []string // absolute paths, made as mount points by this sandbox or by one that overlapped it
 }
 
-func newTree(top string) tree {
-	return tree{
+// NewTree returns the empty record of a directory.
+func NewTree(top string) Tree {
+	return Tree{
 		Top: top, Identity: hostiledir.Identity(top), Protected: map[string]string{}, Watched: map[string]string{},
 		Shared: map[string]string{}, Known: map[string]string{}, Links: map[string]string{},
 	}
 }
 
-// errDamaged says that a record was read, and makes no sense, as after a loss of power.
-var errDamaged = errors.New("the record is damaged")
+// ErrDamaged says that a record was read, and makes no sense, as after a loss of power.
+var ErrDamaged = errors.New("the record is damaged")
 
-func recordDir(stateDir string) string      { return filepath.Join(stateDir, "trees") }
-func recordFile(stateDir, id string) string { return filepath.Join(recordDir(stateDir), id) }
+// Dir holds the records.
+func Dir(stateDir string) string { return filepath.Join(stateDir, "trees") }
 
-func (r record) write(stateDir, id string) error {
-	r.Format = recordFormat
+// File is that of one sandbox.
+func File(stateDir, id string) string { return filepath.Join(Dir(stateDir), id) }
+
+// Write replaces the record of a sandbox.
+func (r Record) Write(stateDir, id string) error {
+	r.Format = Format
 	var data bytes.Buffer
 	if err := gob.NewEncoder(&data).Encode(r); err != nil {
 		return err
 	}
-	return atomicfile.Write(recordFile(stateDir, id), data.Bytes(), 0o600)
+	return atomicfile.Write(File(stateDir, id), data.Bytes(), 0o600)
 }
 
-func readRecord(stateDir, id string) (record, error) {
-	var r record
-	file := recordFile(stateDir, id)
+// Read also reads format 1.
+func Read(stateDir, id string) (Record, error) {
+	var r Record
+	file := File(stateDir, id)
 	info, err := os.Stat(file)
 	if err != nil {
 		return r, err
@@ -86,33 +102,33 @@ func readRecord(stateDir, id string) (record, error) {
 	}
 	err = gob.NewDecoder(bytes.NewReader(data)).Decode(&r)
 	if err == nil && r.Format == 1 {
-		r.Trees = make([]tree, 1)
+		r.Trees = make([]Tree, 1)
 		err = gob.NewDecoder(bytes.NewReader(data)).Decode(&r.Trees[0])
 	}
 	switch {
-	case r.Format > recordFormat:
+	case r.Format > Format:
 		return r, fmt.Errorf("a newer Lazaret wrote %s", file)
 	case err != nil:
-		return r, errDamaged
+		return r, ErrDamaged
 	case r.Since.IsZero():
 		r.Since = info.ModTime()
 	}
 	return r, nil
 }
 
-// otherRecords returns the record of every sandbox but id that is alive or not yet scanned, by its id.
-func otherRecords(stateDir, id string) (map[string]record, error) {
-	entries, err := os.ReadDir(recordDir(stateDir))
+// Others returns the record of every sandbox but id that is alive or not yet scanned, by its id.
+func Others(stateDir, id string) (map[string]Record, error) {
+	entries, err := os.ReadDir(Dir(stateDir))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	records := map[string]record{}
+	records := map[string]Record{}
 	for _, entry := range entries {
 		if name := entry.Name(); name != id && name[0] != '.' {
-			switch r, err := readRecord(stateDir, name); {
+			switch r, err := Read(stateDir, name); {
 			case err == nil:
 				records[name] = r
-			case !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, errDamaged) && r.Format <= recordFormat:
+			case !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, ErrDamaged) && r.Format <= Format:
 				return nil, err
 			}
 		}
@@ -120,16 +136,16 @@ func otherRecords(stateDir, id string) (map[string]record, error) {
 	return records, nil
 }
 
-// lockRecords orders the making and the removal of mount points among all sandboxes.
-func lockRecords(stateDir string) (filelock.Lock, error) {
-	if err := os.MkdirAll(recordDir(stateDir), 0o700); err != nil {
+// Lock orders the making and the removal of mount points among all sandboxes.
+func Lock(stateDir string) (filelock.Lock, error) {
+	if err := os.MkdirAll(Dir(stateDir), 0o700); err != nil {
 		return filelock.Lock{}, err
 	}
-	return filelock.Take(context.Background(), recordDir(stateDir), filelock.Exclusive)
+	return filelock.Take(context.Background(), Dir(stateDir), filelock.Exclusive)
 }
 
 // topAbove returns where the tree is now, if that is dir or above it, or "".
-func (t *tree) topAbove(dir string) string {
+func (t *Tree) topAbove(dir string) string {
 	for ; ; dir = filepath.Dir(dir) {
 		if t.isAt(dir) {
 			return dir
@@ -141,7 +157,7 @@ func (t *tree) topAbove(dir string) string {
 }
 
 // isAt goes by the path only where the file system cannot tell one directory from another.
-func (t *tree) isAt(dir string) bool {
+func (t *Tree) isAt(dir string) bool {
 	if hostiledir.IsLasting(t.Identity) {
 		return hostiledir.Identity(dir) == t.Identity
 	}
@@ -154,7 +170,7 @@ func CheckRepository(stateDir, top string) error {
 	if hostiledir.Identity(dotGit) == hostiledir.Absent {
 		return nil
 	}
-	records, err := otherRecords(stateDir, "")
+	records, err := Others(stateDir, "")
 	if err != nil {
 		return fmt.Errorf("cannot tell whether a sandbox wrote %s: %w", dotGit, err)
 	}
@@ -171,8 +187,8 @@ func CheckRepository(stateDir, top string) error {
 }
 
 // vouchesFor reports whether a .git is as the sandbox found it. top is where the tree is now.
-func (t *tree) vouchesFor(top, dotGit string) bool {
-	name, _ := relative(top, dotGit)
+func (t *Tree) vouchesFor(top, dotGit string) bool {
+	name, _ := subpath.Relative(dotGit, top)
 	for above := name; above != "."; above = path.Dir(above) {
 		if t.Protected[above] == hostiledir.Identity(filepath.Join(top, above)) {
 			return true
@@ -183,6 +199,28 @@ func (t *tree) vouchesFor(top, dotGit string) bool {
 		return false
 	}
 	defer dir.Release()
-	isSame := func(file string) bool { return t.Known[name+"/"+file] == fingerprint(dir, name+"/"+file) }
+	isSame := func(file string) bool { return t.Known[name+"/"+file] == Fingerprint(dir, name+"/"+file) }
 	return t.Shared[name] == hostiledir.Identity(dotGit) && isSame("commondir") && isSame("config.worktree")
+}
+
+// Owner is who a tree's files should belong to: whoever its top belongs to.
+type Owner struct{ UID, GID uint32 }
+
+// Owns reports whether a file has this owner.
+func (o Owner) Owns(stat *unix.Stat_t) bool { return stat.Uid == o.UID }
+
+// Fingerprint stands for what is at name. A file that git only wrote again, as on a stash and its pop, keeps it.
+func Fingerprint(dir hostiledir.Dir, name string) string {
+	if target, err := dir.Readlink(name); err == nil {
+		content, _ := dir.Read(name, maxHashed) // nothing, if it leads out of the project
+		return fmt.Sprintf("link %x", sha256.Sum256([]byte(target+"\x00"+content)))
+	}
+	info, err := dir.Lstat(name)
+	if err != nil {
+		return hostiledir.Absent
+	}
+	if content, err := dir.Read(name, maxHashed); err == nil {
+		return fmt.Sprintf("%t %x", info.Mode()&0o111 != 0, sha256.Sum256([]byte(content)))
+	}
+	return fmt.Sprint(info.Size(), hostiledir.Changed(info).UnixNano())
 }
