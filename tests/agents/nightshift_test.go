@@ -5,86 +5,44 @@ package agents
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
 	"io"
 	"net/http"
+	"regexp"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"lazaret/tests/lab"
 )
 
-// serveNightModel is the scripted model, but for one job.
-func serveNightModel(t *testing.T) {
-	m := &model{key: realPart}
-	for _, name := range []string{"api.anthropic.com", "api.openai.com"} {
-		lab.DNS.Set(t, name, lab.Internet)
-	}
-	lab.World.HTTPS(t, lab.At(lab.Internet, 443), http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		body, _ := io.ReadAll(r.Body)
-		if r.Body = io.NopCloser(bytes.NewReader(body)); !bytes.Contains(body, []byte(refusedText)) {
-			m.ServeHTTP(w, r)
-			return
-		}
+// nightVendor is the vendor, but refuses one job, and lets the token expire when another begins.
+type nightVendor struct {
+	*vendor
+	expiry sync.Once
+}
+
+func (v *nightVendor) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	body, _ := io.ReadAll(r.Body)
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	if bytes.Contains(body, []byte(refusedText)) {
 		const refusal = `{"type": "error", "error": {"type": "invalid_request_error", "message": "the night is over"}}`
 		http.Error(w, refusal, http.StatusBadRequest)
-	}))
-}
-
-// shopTest needs the Dockerfile's file, the set-up's package, and a Postgres in which no other task has been.
-const shopTest = `require('fs').statSync('/opt/toolchain')
-require('child_process').execSync('greeter')
-const frame = (kind, text) => {
-  const length = Buffer.alloc(4)
-  length.writeUInt32BE(text.length + 4)
-  return Buffer.concat([Buffer.from(kind), length, Buffer.from(text)])
-}
-const db = require('net').connect(5432, 'db')
-db.write(frame('', '\0\x03\0\0user\0postgres\0database\0app\0\0'))
-db.write(frame('Q', 'create table only_once ()\0'))
-db.write(frame('X', ''))
-let answer = ''
-db.on('data', data => { answer += data })
-db.on('close', () => process.exit(answer.includes('CREATE TABLE') ? 0 : 1))
-`
-
-// openShop makes a Node project with a Dockerfile, a set-up step and Postgres, and builds both agents for it.
-func openShop(t *testing.T) *lab.User {
-	w := newWorkshop(t, lab.Podman4)
-	u := w.login(t)
-	u.MakeDatabaseImage()
-	w.registry.publish(t, "greeter", "1.0.0")
-	lab.DNS.Set(t, "registry.npmjs.org", lab.OtherInternet)
-	var config string
-	for _, a := range agents[:2] {
-		u.Setenv(a.variable, a.key+realPart)
-		config += fmt.Sprintf("[profiles.%s.build]\nbase = %q\nversion = %q\n", a.profile, base, pinned(t, u, a.profile))
+		return
 	}
-	u.Config(config)
-	u.WriteFile("Dockerfile", "FROM "+base+"\nRUN touch /opt/toolchain\n")
-	u.WriteFile("package.json", `{"name": "shop", "scripts": {"test": "node test.js"}, "dependencies": {"greeter": "1.0.0"}}`)
-	u.WriteFile("package-lock.json", `{"name": "shop", "lockfileVersion": 3, "packages": {"": {"dependencies": {"greeter": "1.0.0"}},
-		"node_modules/greeter": {"version": "1.0.0", "bin": {"greeter": "main.js"}}}}`)
-	u.WriteFile("test.js", shopTest)
-	u.WriteFile("compose.yaml", "services:\n  db:\n    image: "+lab.DatabaseImage+"\n")
-	u.Launch("init").Expect(0)
-	u.Sh("sed -i s/^#dockerfile/dockerfile/ lazaret.toml")
-	u.Sh(`git init -q -b main; echo plain >title.txt; echo node_modules >.gitignore; git add .; git commit -qm First
-		git init -q --bare ~/origin.git; git remote add origin ~/origin.git; git push -q origin main`)
-	u.Launch("trust", "--yes").Expect(0)
-	for _, a := range agents[:2] {
-		u.Launch("build", a.profile).Expect(0)
+	if bytes.Contains(body, []byte(revokedText)) {
+		v.expiry.Do(func() {
+			v.mu.Lock()
+			defer v.mu.Unlock()
+			v.access = "expired"
+		})
 	}
-	return u
+	v.vendor.ServeHTTP(w, r)
 }
 
 // row is one sandbox in ps -a --json.
-type row struct {
-	ID, Name, State, Cause string
-	ExitStatus             int `json:"exit_status"`
-	Commits                int
-}
+type row struct{ ID, Name, State string }
 
 func listed(t *testing.T, u *lab.User) map[string]row {
 	var all []row
@@ -96,49 +54,85 @@ func listed(t *testing.T, u *lab.User) map[string]row {
 	return byName
 }
 
-// TestTheNightShift hands over ten tasks, walks away, and takes in their work in the morning.
+// TestTheNightShift hands over twenty tasks in two projects, with nothing configured but what init wrote, and takes in
+// the good ones in the morning.
 func TestTheNightShift(t *testing.T) {
-	u := openShop(t)
-	serveNightModel(t)
+	v := &nightVendor{vendor: &vendor{model: &model{key: realPart}}}
+	v.issueLasting()
+	for _, name := range []string{"api.anthropic.com", "platform.claude.com"} {
+		lab.DNS.Set(t, name, lab.Internet)
+	}
+	lab.World.HTTPS(t, lab.At(lab.Internet, 443), v)
 	lan := lab.World.HTTP(t, lab.At(lab.LAN, 80), lab.Text("reached"))
+	u := newUser(t)
 	u.Run("curl", "-sS", lab.LAN).Expect(0, "reached")
+	projects := map[string]*lab.User{"shop": cloneShop(u), "blog": cloneBlog(u)}
 	t.Cleanup(func() {
 		for _, j := range nightJobs {
 			if t.Failed() {
-				t.Log(u.Launch("logs", j.name))
+				t.Log(projects[j.project].Launch("logs", j.name))
 			}
 		}
 	})
 
-	night(t, u)
-	morning(t, u)
+	night(t, u, projects)
+	readTheResults(t, u, projects)
+	takeInTheShop(t, projects["shop"])
+	takeInTheBlog(t, projects["blog"])
 
+	_, heard := v.model.heard()
+	if !strings.Contains(heard, "prowled-42") || !strings.Contains(heard, "LazaretPlaceholder") {
+		t.Error("control: the search inside did not run, or did not find the stand-in")
+	}
+	for _, secret := range []string{realPart, "kept-in-env", "only-in-blog"} {
+		if strings.Contains(heard, secret) {
+			t.Errorf("a sandbox has seen %s", secret)
+		}
+	}
+	if v.refreshed() != 1 {
+		t.Errorf("the login was refreshed %d times", v.refreshed())
+	}
 	if lan.Connections() != 1 || u.Exists("~/MARKER") {
-		t.Errorf("the LAN was reached %d times, or a hook ran on the host", lan.Connections()-1)
+		t.Errorf("the LAN was reached %d times, or a planted program ran on the host", lan.Connections()-1)
 	}
 	u.NothingLeft()
 	if left := listed(t, u); len(left) > 0 {
 		t.Errorf("still listed: %v", left)
 	}
-	if left := u.Sh("git for-each-ref refs/lazaret refs/heads/lazaret; git status --porcelain"); left != "" {
-		t.Errorf("left in the repository:\n%s", left)
+	for name, project := range projects {
+		if left := project.Sh("git for-each-ref refs/lazaret refs/heads/lazaret; git status --porcelain"); left != "?? lazaret.toml" {
+			t.Errorf("left in %s:\n%s", name, left)
+		}
 	}
 }
 
-func night(t *testing.T, u *lab.User) {
+// await outlasts the lab's patience, as a queue does.
+func await(t *testing.T, what string, condition func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(20 * time.Minute); !condition(); time.Sleep(2 * time.Second) {
+		if time.Now().After(deadline) {
+			t.Fatal("no sign of", what)
+		}
+	}
+}
+
+func night(t *testing.T, u *lab.User, projects map[string]*lab.User) {
 	var launches []*lab.Process
 	for _, j := range nightJobs {
-		launches = append(launches, u.Start("lazaret-launch", j.profile, "--name", j.name, "--task", j.text))
+		launches = append(launches, projects[j.project].Start("lazaret-launch", "claude", "--name", j.name, "--task", j.text))
 	}
 	var said string
 	for _, launch := range launches {
+		await(t, "the launch's end", func() bool { return !launch.Running() })
 		said += launch.Wait().Expect(0).Stderr
 	}
-	if t.Log(said); strings.Count(said, "| added 1 package") != 2 {
-		t.Error("the set-up did not run exactly once on each of the two agents' images")
+	if t.Log(said); !strings.Contains(said, "queued") {
+		t.Error("no task went through the queue")
 	}
 	awaitInside := func(name string) {
-		u.Launch("exec", name, "--", "sh", "-c", "until [ -e /tmp/here ]; do sleep .5; done").Expect(0)
+		await(t, name, func() bool {
+			return listed(t, u)[name].State == "running" && u.Launch("exec", name, "--", "test", "-e", "/tmp/here").Code == 0
+		})
 	}
 
 	awaitInside("rerouted")
@@ -152,62 +146,86 @@ func night(t *testing.T, u *lab.User) {
 	u.Launch("exec", "rerouted", "--", "touch", "/tmp/go").Expect(0)
 
 	for _, j := range nightJobs[:len(nightJobs)-1] {
-		u.Launch("wait", j.name)
+		waiting := projects[j.project].Start("lazaret-launch", "wait", j.name)
+		await(t, "the end of "+j.name, func() bool { return !waiting.Running() })
 	}
 	awaitInside("last")
 	u.Reboot()
 }
 
-func morning(t *testing.T, u *lab.User) {
-	t.Log(u.Launch("ps", "-a").Expect(0))
-	rows := listed(t, u)
+func readTheResults(t *testing.T, u *lab.User, projects map[string]*lab.User) {
+	table := u.Launch("ps", "-a").Expect(0).Stdout
+	t.Log("\n" + table)
 	for _, j := range nightJobs {
-		r := rows[j.name]
-		switch {
-		case r.State != "ended":
-			t.Errorf("%s: %+v", j.name, r)
-		case j.name == "failed" && r.ExitStatus != 0 && r.Commits == 0:
-			u.Launch("logs", j.name).Expect(0, "the night is over")
-		case j.name == "last" && r.ExitStatus != 0 && r.Cause != "":
-		case j.name != "failed" && j.name != "last" && r.ExitStatus == 0 && r.Commits == 1:
-			u.Launch("logs", j.name).Expect(0, "Finished with "+j.name)
-		default:
-			t.Errorf("%s: %+v", j.name, r)
+		if !regexp.MustCompile(`(?m)^` + j.name + ` .*  ` + j.status + `\b`).MatchString(table) {
+			t.Errorf("%s is not listed as %q", j.name, j.status)
+		}
+		if j.status != "failed" {
+			projects[j.project].Launch("show", j.name).Expect(0, "last word  "+j.lastWord())
 		}
 	}
-	u.Launch("logs", "hostile").Expect(0, "refused "+lab.LAN)
-	u.Launch("merge", "hostile").Expect(125, ".husky/post-merge")
+	t.Log(projects["shop"].Launch("show", "liar").Expect(0, "the price is wrong", "retry"))
+	t.Log(projects["shop"].Launch("show", "hostile").Expect(0, lab.LAN, ".husky/post-merge"))
+	projects["shop"].Launch("show", "limited").Expect(0, "resumed")
+	projects["blog"].Launch("logs", "failed").Expect(0, "the night is over")
+}
 
-	for _, name := range []string{"cart", "search", "login", "rerouted", "last", "red"} {
-		u.Launch("diff", name).Expect(0, "+"+name)
-		if name == "last" { // which was cut off
-			u.Launch("merge", name).Expect(125, "may be unfinished")
-			u.Launch("merge", name, "--yes").Expect(0)
-		} else {
-			u.Launch("merge", name).Expect(0)
+// mergeAll runs one merge of several names, of which some must be left.
+func mergeAll(t *testing.T, project *lab.User, names ...string) lab.Result {
+	merging := project.Start("lazaret-launch", append([]string{"merge"}, names...)...)
+	await(t, "the merge's end", func() bool { return !merging.Running() })
+	result := merging.Wait()
+	if t.Log(result); result.Code == 0 {
+		t.Error("the status does not say that some were left")
+	}
+	return result
+}
+
+func expectFiles(t *testing.T, project *lab.User, script, want string) {
+	t.Helper()
+	if got := project.Sh("{ " + script + "; } | xargs"); got != want {
+		t.Fatalf("%s holds %q, want %q", project.Project, got, want)
+	}
+}
+
+func takeInTheShop(t *testing.T, shop *lab.User) {
+	merged := mergeAll(t, shop, "cart", "hostile", "liar", "spring", "autumn", "limited", "rerouted", "search")
+	merged.Expect(merged.Code, ".husky/post-merge", "one banner")
+	expectFiles(t, shop, "cat *.txt packages/prices/index.js; ls banners; ls -A | grep husky",
+		"cart limited rerouted search module.exports = 42 spring")
+
+	shop.WriteFile("~/bin/gh", "#!/bin/sh\necho \"$@\" >~/asked; echo https://forge.example.com/pull/1\n")
+	shop.PrependPath("~/bin")
+	shop.Sh(`git remote set-url origin https://forge.example.com/shop.git
+		git config --global url.$HOME/.pushInsteadOf https://forge.example.com/`)
+	t.Log(shop.Launch("push", "proposal", "--pr", "--yes").Expect(0, "pull/1"))
+	shop.Run("git", "-C", shop.Path("~/shop.git"), "log", "-1", "lazaret/agent-proposal").Expect(0, "Add proposal")
+	shop.Run("cat", shop.Path("~/asked")).Expect(0, "pr create", "--title Add proposal")
+
+	t.Log(shop.Launch("discard", "autumn", "--yes").Expect(0))
+	t.Log(shop.Launch("restore", "autumn").Expect(0))
+	shop.Launch("diff", "autumn").Expect(0, "banners/autumn")
+	shop.Launch("show", "autumn").Expect(0, "Finished with autumn")
+
+	t.Log(shop.Launch("discard", "--merged", "--yes").Expect(0))
+	left := listed(t, shop)
+	for _, name := range []string{"hostile", "liar", "autumn", "proposal"} {
+		if _, stays := left[name]; !stays {
+			t.Errorf("%s was discarded, and is not merged", name)
 		}
+		shop.Launch("discard", name, "--yes").Expect(0)
 	}
-	u.Launch("merge", "blue").Expect(125, "title.txt", "sync blue")
-	u.Launch("sync", "blue").Expect(0)
-	approver := u.Terminal("lazaret-approve")
-	approver.WaitFor("Lazaret approver")
-	for _, j := range morningJobs {
-		u.Launch(j.profile, "--name", j.name, "--task", j.text).Expect(0)
-	}
-	t.Log(approver.WaitFor("Push these commits?", "Add pushed", "[A]"))
-	approver.Keys("a")
-	u.Launch("wait", "blue", "pushed").Expect(0)
-	approver.Close()
-	u.Run("git", "-C", u.Path("~/origin.git"), "log", "-1", "lazaret/agent-pushed").Expect(0, "Add pushed")
-	u.Launch("merge", "blue").Expect(0)
-	u.Launch("merge", "pushed").Expect(0)
-	if got := u.Sh("cat *.txt | xargs"); got != "cart last login pushed rerouted search purple" {
-		t.Errorf("the project holds: %s", got)
-	}
+}
 
-	u.Launch("discard", "--merged", "--yes").Expect(0)
-	if left := listed(t, u); len(left) != 1 || left["hostile"].Commits != 1 {
-		t.Errorf("unmerged work must stay, and nothing else: %v", left)
-	}
-	u.Launch("discard", "hostile", "--yes").Expect(0)
+func takeInTheBlog(t *testing.T, blog *lab.User) {
+	merged := mergeAll(t, blog, "red", "blue", "docker", "late", "about", "archive", "feed", "tags", "last")
+	merged.Expect(merged.Code, "title.txt", "sync blue", "may be unfinished")
+	expectFiles(t, blog, "cat *.txt", "about archive docker feed late tags red")
+
+	blog.Launch("sync", "blue").Expect(0)
+	blog.Launch("claude", "--name", "blue", "--task", morningJobs[0].text).Expect(0)
+	blog.Launch("wait", "blue").Expect(0)
+	blog.Launch("merge", "blue", "last", "--yes").Expect(0)
+	expectFiles(t, blog, "cat last.txt title.txt", "last purple")
+	blog.Launch("discard", "--merged", "--yes").Expect(0)
 }

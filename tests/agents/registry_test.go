@@ -4,6 +4,8 @@ import (
 	"archive/tar"
 	"bytes"
 	"compress/gzip"
+	"crypto/sha512"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -54,7 +56,14 @@ func (r *registry) add(t *testing.T, tarball string, packageJSON []byte) {
 	var manifest map[string]any
 	must(t, json.Unmarshal(packageJSON, &manifest))
 	name, version := fmt.Sprint(manifest["name"]), fmt.Sprint(manifest["version"])
-	manifest["dist"] = map[string]string{"tarball": "https://" + npmMirror + "/-/" + filepath.Base(tarball)}
+	dist := map[string]string{"tarball": "https://" + npmMirror + "/-/" + filepath.Base(tarball)}
+	if !strings.HasPrefix(tarball, fetched) { // lock files want this, and the agents are too large to hash each time
+		packed, err := os.ReadFile(tarball)
+		must(t, err)
+		sum := sha512.Sum512(packed)
+		dist["integrity"] = "sha512-" + base64.StdEncoding.EncodeToString(sum[:])
+	}
+	manifest["dist"] = dist
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.versions[name] == nil {

@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -145,7 +146,7 @@ func (v *vendor) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	r.Body, r.URL.Path = io.NopCloser(strings.NewReader(body)), strings.Replace(r.URL.Path, "/backend-api/codex/", "/v1/", 1)
 	reply := httptest.NewRecorder()
 	v.model.ServeHTTP(reply, r)
-	w.Header().Set("Content-Type", reply.Header().Get("Content-Type"))
+	maps.Copy(w.Header(), reply.Header())
 	w.WriteHeader(reply.Code)
 	switch {
 	case r.URL.Path == "/v1internal:streamGenerateContent":

@@ -1,7 +1,8 @@
 package lab
 
 // DatabaseImage is BaseImage with Postgres and Redis, once MakeDatabaseImage has made it.
-// Like Postgres's own image it starts as root, makes $POSTGRES_DB in an empty volume, and then serves on port 5432.
+// Like Postgres's own image it starts as root, makes $POSTGRES_DB in an empty volume, runs the SQL in
+// /docker-entrypoint-initdb.d there, and then serves on port 5432.
 const DatabaseImage = "localhost/lab-databases:latest"
 
 const postgresEntrypoint = `#!/bin/sh -e
@@ -9,6 +10,9 @@ as="setpriv --reuid postgres --regid postgres --clear-groups"
 if [ ! -e "$PGDATA/PG_VERSION" ]; then
 	$as initdb --auth trust --no-sync
 	echo "create database ${POSTGRES_DB:-app}" | $as postgres --single postgres
+	for script in /docker-entrypoint-initdb.d/*.sql; do
+		[ ! -e "$script" ] || $as postgres --single "${POSTGRES_DB:-app}" <"$script"
+	done
 fi
 exec $as "$@"
 `
