@@ -231,7 +231,9 @@ func (r *Reader) step(mark, text string) {
 			mark = "  "
 		}
 	}
-	if count > maxStepLines {
+	if count == maxStepLines+1 {
+		r.print("  ... and 1 more line")
+	} else if count > maxStepLines {
 		r.print(fmt.Sprintf("  ... and %d more lines", count-maxStepLines))
 	}
 }

@@ -127,7 +127,7 @@ func (r *Reading) Review() string {
 	if len(fresh) > 0 {
 		lines = append(lines, "new to Lazaret: "+strings.Join(fresh, ", "))
 	}
-	lines = append(lines, "The project's own programs run beside the profile's logins. "+
+	lines = append(lines, "The project's own programs can use the agent's key or login, but not read it.\n"+
 		"This machine pulls the images; the rest happens in sandboxes:", "")
 	for _, line := range r.summary {
 		lines = append(lines, "  "+line)

@@ -17,7 +17,7 @@ import (
 const (
 	maxTextLines   = 12
 	maxWordLines   = 40
-	maxOutputLines = 15
+	maxOutputLines = 30
 	maxListLines   = 15
 )
 
