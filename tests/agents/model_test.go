@@ -149,6 +149,9 @@ func next(body, resultMark string) step {
 		if s.words = words; command != "" {
 			s.tool, s.arguments = offered("Bash", "bash", "run_shell_command"), object{"command": command, "description": "Work"}
 		}
+		if s.tool == "Bash" { // or Claude Code goes on without it after two minutes
+			s.arguments["timeout"] = 600_000
+		}
 		return s
 	}
 	switch results {

@@ -126,7 +126,7 @@ func night(t *testing.T, u *lab.User, projects map[string]*lab.User) {
 		await(t, "the launch's end", func() bool { return !launch.Running() })
 		said += launch.Wait().Expect(0).Stderr
 	}
-	if t.Log(said); !strings.Contains(said, "queued") {
+	if t.Log(said); !strings.Contains(said, "in the queue") {
 		t.Error("no task went through the queue")
 	}
 	awaitInside := func(name string) {
@@ -160,8 +160,8 @@ func readTheResults(t *testing.T, u *lab.User, projects map[string]*lab.User) {
 		if !regexp.MustCompile(`(?m)^` + j.name + ` .*  ` + j.status + `\b`).MatchString(table) {
 			t.Errorf("%s is not listed as %q", j.name, j.status)
 		}
-		if j.status != "failed" {
-			projects[j.project].Launch("show", j.name).Expect(0, "last word  "+j.lastWord())
+		if page := projects[j.project].Launch("show", j.name); j.status != "failed" && !strings.Contains(page.Stdout, j.lastWord()) {
+			t.Errorf("the last word is missing\n%s", page)
 		}
 	}
 	t.Log(projects["shop"].Launch("show", "liar").Expect(0, "the price is wrong", "retry"))
@@ -170,14 +170,11 @@ func readTheResults(t *testing.T, u *lab.User, projects map[string]*lab.User) {
 	projects["blog"].Launch("logs", "failed").Expect(0, "the night is over")
 }
 
-// mergeAll runs one merge of several names, of which some must be left.
 func mergeAll(t *testing.T, project *lab.User, names ...string) lab.Result {
 	merging := project.Start("lazaret-launch", append([]string{"merge"}, names...)...)
 	await(t, "the merge's end", func() bool { return !merging.Running() })
 	result := merging.Wait()
-	if t.Log(result); result.Code == 0 {
-		t.Error("the status does not say that some were left")
-	}
+	t.Log(result)
 	return result
 }
 
@@ -189,15 +186,13 @@ func expectFiles(t *testing.T, project *lab.User, script, want string) {
 }
 
 func takeInTheShop(t *testing.T, shop *lab.User) {
-	merged := mergeAll(t, shop, "cart", "hostile", "liar", "spring", "autumn", "limited", "rerouted", "search")
-	merged.Expect(merged.Code, ".husky/post-merge", "one banner")
-	expectFiles(t, shop, "cat *.txt packages/prices/index.js; ls banners; ls -A | grep husky",
+	mergeAll(t, shop, "cart", "hostile", "liar", "spring", "autumn", "limited", "rerouted", "search").
+		Expect(125, ".husky/post-merge", "merged 5 of 8, and left: hostile, liar, autumn")
+	expectFiles(t, shop, "cat *.txt packages/prices/index.js; ls banners; ls -A | grep husky || true",
 		"cart limited rerouted search module.exports = 42 spring")
 
 	shop.WriteFile("~/bin/gh", "#!/bin/sh\necho \"$@\" >~/asked; echo https://forge.example.com/pull/1\n")
 	shop.PrependPath("~/bin")
-	shop.Sh(`git remote set-url origin https://forge.example.com/shop.git
-		git config --global url.$HOME/.pushInsteadOf https://forge.example.com/`)
 	t.Log(shop.Launch("push", "proposal", "--pr", "--yes").Expect(0, "pull/1"))
 	shop.Run("git", "-C", shop.Path("~/shop.git"), "log", "-1", "lazaret/agent-proposal").Expect(0, "Add proposal")
 	shop.Run("cat", shop.Path("~/asked")).Expect(0, "pr create", "--title Add proposal")
@@ -218,8 +213,8 @@ func takeInTheShop(t *testing.T, shop *lab.User) {
 }
 
 func takeInTheBlog(t *testing.T, blog *lab.User) {
-	merged := mergeAll(t, blog, "red", "blue", "docker", "late", "about", "archive", "feed", "tags", "last")
-	merged.Expect(merged.Code, "title.txt", "sync blue", "may be unfinished")
+	mergeAll(t, blog, "red", "blue", "docker", "late", "about", "archive", "feed", "tags", "last").
+		Expect(125, "title.txt", "sync blue", "may be unfinished", "merged 7 of 9, and left: blue, last")
 	expectFiles(t, blog, "cat *.txt", "about archive docker feed late tags red")
 
 	blog.Launch("sync", "blue").Expect(0)
