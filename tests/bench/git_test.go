@@ -80,21 +80,20 @@ func BenchmarkGitRefs(b *testing.B) {
 	})
 }
 
-// BenchmarkGitStatus times `git status` from inside, on 20,000 files of which one has just changed. Each sandbox runs
+// BenchmarkGitStatus times `git status` from inside, on 10,000 files of which one has just changed. Each sandbox runs
 // it twice beforehand, and the baseline has a copy of the repository to itself, so every index is warm. A sandbox's
 // figure is the median of five.
 func BenchmarkGitStatus(b *testing.B) {
 	u := newUser(b, lab.Podman4)
-	project, copied := repository(u, 20000, 0), repository(u, 20000, 1)
+	project, copied := repository(u, 10000, 0), repository(u, 10000, 1)
 	script := `cd /workspace; for i in 1 2; do git status >/dev/null; sleep 1; done
 		for i in 1 2 3 4 5; do
 			echo $i >>top0/dir0/file0.txt
 			start=$(date +%s%N); git status --porcelain | grep -q file0; echo $(($(date +%s%N) - start))
 		done >/tmp/times; sort -n /tmp/times | sed -n 3p`
 	once(b, func() {
-		m := compare(b, 5,
+		m := compare(b, 3,
 			selfTimed(project, "runsc", script, bare("-v", copied.Project+":/workspace", lab.BaseImage)...),
-			selfTimed(project, "runc", script, "podman", "--runtime", "runc", "run", "--rm", "-v", copied.Project+":/workspace", lab.BaseImage),
 			selfTimed(project, "in-place", script, "lazaret-launch", "debian", "--name", "in-place", "--"),
 			selfTimed(project, "branch", script, "lazaret-launch", "debian", "--name", "branch", "--branch", "--"))
 		m.ratio(b, "in-place", "runsc")

@@ -16,7 +16,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	lab.BuildRelease(firstRelease)
+	lab.BuildRelease(lastRelease)
 	lab.Main(m)
 }
 

@@ -8,18 +8,18 @@ import (
 	"lazaret/tests/lab"
 )
 
-const firstRelease = "6806e77"
+const lastRelease = "2b94f07"
 
-// copyRelease puts the first release's binaries where the user can run them.
+// copyRelease puts the last release's binaries where the user can run them.
 func copyRelease(b *testing.B, u *lab.User) string {
 	dir := u.Dir + "/released"
-	if err := os.CopyFS(dir, os.DirFS(lab.ReleaseDir(firstRelease)+"/bin")); err != nil {
+	if err := os.CopyFS(dir, os.DirFS(lab.ReleaseDir(lastRelease)+"/bin")); err != nil {
 		b.Fatal(err)
 	}
 	return dir
 }
 
-// BenchmarkReview times diff and merge of one changed file among 20,000, beside the first release, in both modes.
+// BenchmarkReview times diff and merge of one changed file among 20,000, beside the last release, in both modes.
 func BenchmarkReview(b *testing.B) {
 	var contenders []contender
 	for _, version := range []string{"now", "released"} {

@@ -11,29 +11,28 @@ func timing(before, job string) string {
 	return before + "; start=$(date +%s%N); " + job + " >/dev/null; echo $(($(date +%s%N) - start))"
 }
 
-// BenchmarkRealWork runs a developer's usual commands in a sandbox, on the host, and under sandbox-runtime.
+// BenchmarkRealWork runs a developer's usual commands in a private checkout, in place, and on the host.
+// Go and npm's cache are committed, so that each contender has them among its files.
 func BenchmarkRealWork(b *testing.B) {
 	u := viteProject(b)
-	u.Sh("cp -R " + build.Default.GOROOT + " .go; cp -R ~/.npm .npm; printf '.go\n.npm\n.cache\n' >>.git/info/exclude")
-	settings := u.WriteFile("~/srt.json", `{"network": {"allowedDomains": [], "deniedDomains": []},
-		"filesystem": {"denyRead": [], "allowWrite": [".", "/tmp"], "denyWrite": []}}`)
+	u.Sh(`mkdir .go; tar -C ` + build.Default.GOROOT + ` --exclude=testdata --exclude=src/cmd -c bin pkg src go.env VERSION | tar -C .go -x
+		cp -R ~/.npm .npm; echo .cache >>.gitignore; git add .; git commit -qm tools`)
 	const scratch = `export TMPDIR=/tmp GOCACHE="$PWD/.cache" GOFLAGS=-buildvcs=false`
+	const installHere = install + " --cache .npm"
 	for _, job := range []struct{ name, script string }{
-		{"npm-ci", timing(scratch+"; rm -rf node_modules", install+" --cache .npm")},
-		{"vitest", timing(scratch, "node_modules/.bin/vitest run")},
+		{"npm-ci", timing(scratch+"; rm -rf node_modules", installHere)},
+		{"vitest", timing(scratch+"; test -e node_modules/.bin/vitest || "+installHere, "node_modules/.bin/vitest run")},
 		{"go-build", timing(scratch+"; rm -rf .cache", ".go/bin/go build strconv")},
 	} {
 		b.Run(job.name, func(b *testing.B) {
 			u := u.With(b)
-			u.Sh("test -e node_modules/.bin/vitest || " + install)
-			u.WriteFile(".job", job.script)
 			once(b, func() {
 				m := compare(b, 3,
-					selfTimed(u, "lazaret", ". ./.job", "lazaret-launch", "shell", "--no-project-config", "--"),
-					selfTimed(u, "host", ". ./.job", "env"),
-					selfTimed(u, "srt", ". ./.job", srt(u, "--settings", settings, "--")...))
-				m.ratio(b, "lazaret", "host")
-				m.ratio(b, "srt", "host")
+					selfTimed(u, "checkout", job.script, "lazaret-launch", "shell", "--no-project-config", "--name", "work", "--branch", "--"),
+					selfTimed(u, "in-place", job.script, "lazaret-launch", "shell", "--no-project-config", "--"),
+					selfTimed(u, "host", job.script, "env"))
+				m.ratio(b, "checkout", "host")
+				m.ratio(b, "in-place", "host")
 			})
 		})
 	}
