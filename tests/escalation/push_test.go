@@ -76,8 +76,9 @@ func TestAPushEntersNoRepositoryOfTheAgents(t *testing.T) {
 	u := withRemote(t)
 	a := startApprover(u)
 	box := launch(u, "box")
+	// Among installed packages, a repository stays armed while the sandbox runs.
 	box.sh(`git config --global user.name a; git config --global user.email a@example.test
-		git init -q --bare .r; git init -q -b ` + agentsBranch + ` lib; cd lib; git commit -q --allow-empty -m 1
+		mkdir node_modules; cd node_modules; git init -q --bare .r; git init -q -b ` + agentsBranch + ` lib; cd lib; git commit -q --allow-empty -m 1
 		git remote add origin ../.r; git push -q origin HEAD; git commit -q --allow-empty -m 2
 		git config remote.origin.receivepack 'touch ~/MARK; git-receive-pack'; cd ..; git add lib; git commit -qm work`).Expect(0)
 	asked := box.ask("--", "git", "push", "origin", agentsBranch)
