@@ -100,7 +100,7 @@ var binaries = []binary{
 	{name: "lazaret-step", bans: confinedBans},
 	// Compose's library splits commands with a package that links os/exec. Only seccomp keeps this one from executing.
 	{name: "lazaret-project", bans: confinedBans},
-	{name: "lazaret-console", noExec: true, bans: confinedBans},
+	{name: "lazaret-console", noExec: true, maxBytes: 4_000_000, bans: confinedBans},
 	{name: "lazaret-unpack", noExec: true, bans: confinedBans},
 	{name: "lazaret-approve", bans: map[string]string{
 		"crypto/tls": "the broker, which is confined, takes the sandbox's connections",

@@ -3,11 +3,13 @@ package agentstream
 import (
 	"cmp"
 	"encoding/json"
-	"net/http"
 	"strings"
 
 	"lazaret/internal/agentreport"
 )
+
+// tooManyRequests is HTTP's status. Package net/http would make each sandbox's console a third larger.
+const tooManyRequests = 429
 
 // problem is an error as most of the agents write it.
 type problem struct{ Message string }
@@ -54,7 +56,7 @@ func claude(r *Reader, kind string, line []byte) {
 		r.report.Usage = agentreport.Usage{}
 		r.spend(e.Usage.Input+e.Usage.Output+e.Usage.Written+e.Usage.Read, e.Cost)
 		r.report.LastWord = cmp.Or(clip(strings.TrimSpace(e.Result), agentreport.MaxLastWord), r.report.LastWord)
-		r.report.Limited = e.IsError && (e.Status == http.StatusTooManyRequests || isLimit(e.Result))
+		r.report.Limited = e.IsError && (e.Status == tooManyRequests || isLimit(e.Result))
 		if r.report.Limited && r.report.Reset.IsZero() {
 			r.noteReset(e.Result)
 		}

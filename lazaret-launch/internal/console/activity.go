@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"lazaret/internal/state/manifest"
+	"lazaret/lazaret-launch/internal/beat"
 )
 
 // signs is what a terminal says about whether its program needs the user.
@@ -82,9 +83,8 @@ func (c *Console) WatchActivity(ctx context.Context, busy func() bool, publish f
 		}
 		var due <-chan time.Time
 		if activity == manifest.Working || busy != nil {
-			due = time.After(lookEvery)
+			due = beat.Within(lookEvery)
 		}
-		time.Sleep(leastBetweenLooks)
 		select {
 		case <-ctx.Done():
 			return
@@ -92,5 +92,6 @@ func (c *Console) WatchActivity(ctx context.Context, busy func() bool, publish f
 		case <-screenChanged:
 		case <-due:
 		}
+		time.Sleep(leastBetweenLooks - time.Since(now))
 	}
 }

@@ -15,6 +15,7 @@ import (
 
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
+	"lazaret/lazaret-launch/internal/beat"
 	"lazaret/policy/resources"
 )
 
@@ -145,7 +146,7 @@ func (all *Disks) Watch(ctx context.Context) error {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-time.After(pause):
+		case <-beat.Within(pause):
 		}
 	}
 	return nil

@@ -10,6 +10,7 @@ import (
 
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
+	"lazaret/lazaret-launch/internal/beat"
 	"lazaret/policy/resources"
 )
 
@@ -49,7 +50,7 @@ func (s *Scope) WatchMemory(ctx context.Context, report func(bytes int64), other
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-time.After(interval):
+		case <-beat.Within(interval):
 		}
 	}
 }
