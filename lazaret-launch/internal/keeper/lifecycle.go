@@ -118,7 +118,7 @@ func (l *lifecycle) start() error {
 // await returns when the command has ended and its work is collected.
 func (l *lifecycle) await() (status int, cause ending.Cause, err error) {
 	main := l.console.Main()
-	shrink := time.AfterFunc(time.Second, debug.FreeOSMemory)
+	shrink := time.AfterFunc(time.Second, settle)
 	defer shrink.Stop()
 	interrupted := false
 	select {
@@ -188,4 +188,12 @@ func (l *lifecycle) end(status int, cause ending.Cause, explanation []string) er
 	l.name.release()
 	l.recorder.release()
 	return err
+}
+
+// settle gives back the memory that the launch took. From then on little is allocated, but at Go's usual pace the
+// watches' garbage would grow to 4 MB between two collections.
+func settle() {
+	const growthPercent = 20
+	debug.SetGCPercent(growthPercent)
+	debug.FreeOSMemory()
 }
