@@ -31,6 +31,7 @@ ENV RELEASE=${TAG#v} ODD='a\b "$c'
 
 FROM base AS make
 RUN mkdir /out && echo "wheel-$TAG" >/out/w && ln -s /out /link && install -m 4755 /usr/bin/env /usr/local/bin/as-root
+RUN setcap cap_net_bind_service=+ep /out/w && ! setcap cap_net_bind_service=+ep /absent
 
 FROM base
 WORKDIR /app
@@ -46,6 +47,7 @@ RUN --mount=type=bind,source=deps.lock,target=deps.lock --mount=from=make,source
 set -e
 for n in {1..40}; do as-root touch /src/new; done
 touch /scratch/new /downloads/new
+echo out >/dev/stdout; echo error >/dev/stderr
 as-root -i curl -fsS https://files.example.com/ -o /downloaded
 { echo "$(id -u) ${BASH_VERSION:+bash}"; cat deps.lock /in/w; ls -A /dev/lazaret/context; } | as-root tee /seen
 if as-root sh -c 'exit 3'; then false; else [ $? = 3 ]; fi

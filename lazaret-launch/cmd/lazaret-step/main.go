@@ -69,6 +69,14 @@ func runStep(owner string, words []string) (int, error) {
 			return 0, err
 		}
 	}
+	if step.Setcap {
+		if err := passOverSetcap(); err != nil {
+			return 0, err
+		}
+	}
+	for stream := range 3 { // as under runc, so that the user can open /dev/stdout
+		_ = unix.Fchown(stream, int(user.UID), int(user.GID))
+	}
 	// The right to mount is for this process alone.
 	_, _, errno := syscall.AllThreadsSyscall(unix.SYS_PRCTL, unix.PR_CAPBSET_DROP, unix.CAP_SYS_ADMIN, 0)
 	if errno != 0 {

@@ -33,6 +33,7 @@ type Step struct {
 	Mounts  []Mount  `json:"mounts,omitempty"`
 	Script  string   `json:"script,omitempty"` // becomes a program at ScriptPath
 	Offline bool     `json:"offline,omitempty"`
+	Setcap  bool     `json:"setcap,omitempty"` // the command names that program
 	Picks   []Pick   `json:"picks,omitempty"`
 	// Inputs stands for what is mounted, which Podman 4.3 leaves out of the key of its cache.
 	Inputs string `json:"inputs,omitempty"`

@@ -168,7 +168,7 @@ func (r stepRules) confine(spec ociSpec, step buildstep.Step) ociSpec {
 	for _, name := range capabilities {
 		all = append(all, "CAP_"+name)
 	}
-	if len(step.Mounts) > 0 {
+	if len(step.Mounts) > 0 || step.Setcap {
 		all = append(all, "CAP_SYS_ADMIN") // within gVisor; the command does not get it
 	}
 	spec.Process.Capabilities = map[string][]string{"bounding": all, "permitted": all, "effective": all}

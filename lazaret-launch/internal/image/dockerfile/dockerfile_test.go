@@ -73,8 +73,8 @@ RUN make   all
 FROM scratch AS stage1
 COPY --from=stage0 --chown=1:2 ["/out","/"]
 COPY --from=idb ["/uv","/bin/"]
-COPY ["project/my dir/a","project/b*","/"]
-COPY ["project/\\$a","/"]
+COPY ["my dir/a","b*","/"]
+COPY ["\\$a","/"]
 ADD ["https://example.com/x.tar.gz","/"]
 RUN true
 ENV "DIR"="my dir" "PATH"="` + defaultPath + `"
@@ -85,7 +85,7 @@ ENTRYPOINT ["x"]
 	for line := range strings.Lines(got) {
 		readable += Readable(strings.TrimSpace(line)) + "\n"
 	}
-	if readable != want {
+	if readable != want || !strings.Contains(got, `COPY ["project/my dir/a","project/b*","/"]`) {
 		t.Errorf("got\n%s\nwant\n%s", readable, want)
 	}
 	got = strings.Join(slices.Concat(r.Images, r.Sources, r.Skipped, r.Commands), "|")

@@ -37,6 +37,7 @@ func (p *parser) readRun(s *stage, x *expander, in instruction) error {
 		script += "\n" + doc.body + doc.name
 	}
 	p.Commands = append(p.Commands, "RUN "+script)
+	r.Setcap = strings.Contains(script, "setcap")
 	if len(in.heredocs) > 0 {
 		if first := in.heredocs[0]; strings.ReplaceAll(in.rest, " ", "") == strings.ReplaceAll(first.word, " ", "") {
 			script = first.content()

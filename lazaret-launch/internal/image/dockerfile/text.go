@@ -140,13 +140,13 @@ func Array(words ...string) string {
 	return strings.ReplaceAll(strings.TrimSpace(text.String()), "<<", `\u003c\u003c`)
 }
 
-// Readable returns a RUN of the new text much as its author wrote it, and any other instruction as it is.
+// Readable returns an instruction of the new text much as its author wrote it.
 func Readable(instruction string) string {
 	words, _ := array(instruction[max(strings.Index(instruction, "["), 0):])
 	step, command, _ := buildstep.Read(words)
 	switch {
 	case len(command) == len(words):
-		return instruction
+		return strings.NewReplacer(`"`+ProjectDir+`/`, `"`, `"`+ProjectDir+`"`, `"."`).Replace(instruction)
 	case len(command) == 0:
 		return "preparing the files to copy"
 	case step.Script != "":
