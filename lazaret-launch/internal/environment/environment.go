@@ -193,8 +193,8 @@ func (r *Reading) addServices(p *plan.Plan, found proto.Found) error {
 		s.FromCompose = true
 		commands, err := r.completeService(&s, service.Build)
 		if err != nil {
-			return fail.Hint(fmt.Errorf("service %s: %w", s.Name, err),
-				roster.WithSkipAdvice(fail.HintOf(err), s.Name))
+			hint := strings.Join(append(s.Lacks, fail.HintOf(err)), "\n") // an unset variable is the usual cause
+			return fail.Hint(fmt.Errorf("service %s: %w", s.Name, err), roster.WithSkipAdvice(hint, s.Name))
 		}
 		p.Services = append(p.Services, s)
 		r.describeService(s, commands)

@@ -237,3 +237,13 @@ func TestAPrivateCheckoutGetsTheCommittedDockerfileOnceThatIsAgreed(t *testing.T
 		t.Errorf("after a commit it is built on %s, and asks about %q", image, r.Changed())
 	}
 }
+
+func TestABrokenImageNameIsTracedToItsVariable(t *testing.T) {
+	p := newProject(t, "echo 'services: {db: {image: \"postgres:$TAG\"}}' >compose.yaml; commit; echo TAG=17 >.env")
+	asked := composed()
+	asked.Project = p.root
+	_, err := Read(t.Context(), p.dirs, &asked, false)
+	if hint := fail.HintOf(err); !strings.Contains(hint, "TAG: not set") || !strings.Contains(hint, `reveal = [".env"]`) {
+		t.Errorf("%v\n%s", err, hint)
+	}
+}
