@@ -120,6 +120,7 @@ type Mount struct {
 	// if set, the sandbox's changes go to this directory, and never reach Source
 	View    string `json:"view,omitempty"`
 	ForAll  bool   `json:"for_all,omitempty"` // any user may write in that directory, as in /tmp
+	Size    int64  `json:"size,omitempty"`    // the most bytes that it holds, if set
 	Relabel string `json:"relabel,omitempty"` // "z" or "Z" as configured; no label is changed
 	// nothing but this sandbox changes Source while it runs, so gVisor may cache what it sees there
 	Alone bool `json:"alone,omitempty"`

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// Service is a container that runs beside the sandbox, on the same loopback.
+// Service is a container that runs beside the sandbox.
 type Service struct {
 	Name    string     `json:"name"` // a valid host name
 	Image   string     `json:"image"`
@@ -32,6 +32,35 @@ type Service struct {
 	Mounts  []ServiceMount `json:"mounts,omitempty"`
 	Restart Restart        `json:"restart,omitzero"`
 	Lacks   []string       `json:"lacks,omitempty"` // what it does not get, which may be why it fails
+
+	Exposed   []uint16      `json:"exposed,omitempty"` // further ports on which it listens
+	Hosts     string        `json:"hosts,omitempty"`   // further lines for its /etc/hosts, which may say host-gateway
+	Sizes     []Size        `json:"sizes,omitempty"`   // of some of Fresh
+	Owned     []Owned       `json:"owned,omitempty"`
+	PostStart []ServiceHook `json:"post_start,omitempty"`
+}
+
+// Size bounds a directory in memory.
+type Size struct {
+	Path  string `json:"path"`
+	Bytes int64  `json:"bytes"`
+}
+
+// Owned is a path that gets an owner and a mode before a service starts. With Text, it is a file that is written then.
+type Owned struct {
+	Path string  `json:"path"`
+	Text *string `json:"text,omitempty"`
+	UID  int     `json:"uid"`
+	GID  int     `json:"gid"`
+	Mode uint32  `json:"mode"`
+}
+
+// ServiceHook is a command that runs in a service's container. What it leaves unset is the service's.
+type ServiceHook struct {
+	Command []string `json:"command"`
+	Env     []string `json:"env,omitempty"`
+	User    string   `json:"user,omitempty"`
+	Dir     string   `json:"dir,omitempty"`
 }
 
 // ServiceMount is something that a service finds at Target. One of Volume, Source and Text is set.

@@ -98,3 +98,35 @@ func TestADevContainerWithServices(t *testing.T) {
 	u.Launch("box", "--branch", "--", "sh", "-c", "echo $WANTS $(curl -fsS db:5432/name) $LABELLED $(cat /app/order /option)").
 		Expect(0, `shop shop yes label it's 2 ü file /root/"bin"`)
 }
+
+func TestHooksOwnersHostsAndTwoServicesOnOnePort(t *testing.T) {
+	const file = `services:
+  db:
+    image: IMAGE
+    user: nobody
+    working_dir: /pages
+    command: sh -c "id -u >user; exec python3 -m http.server 5432"
+    tmpfs: "/pages:size=1m,mode=750,uid=65534,gid=7"
+    configs: [{source: key, target: /etc/db/key, uid: "65534", mode: 0400}]
+    post_start:
+      - command: [sh, -c, "echo $$(id -u) $$HOME $$(stat -c %u:%g:%a . /etc/db/key) $$(cat /etc/db/key) >index.html"]
+      - command: [sh, -c, "until [ -s user ]; do sleep .1; done; head -c 2M /dev/zero >big || echo full $$(id -u) $$WORD >>index.html"]
+        user: root
+        environment: {WORD: given}
+    ports: ["6001:5432"]
+  twin:
+    image: IMAGE
+    ports: ["6002:5432"]
+    extra_hosts: ["host.docker.internal:host-gateway"]
+    command: sh -c "cd /tmp; python3 -m http.server 5432 & until curl -fsSo heard host.docker.internal:3000/greeting; do sleep .2; done; wait"
+configs: {key: {content: secret}}`
+	u := committed(t, map[string]string{"compose.yaml": file})
+	u.Launch("trust", "--yes").Expect(0, "after its start: sh -c")
+	u.Inside("box", `curl -fsS db:5432/ localhost:6001/user; cd /tmp; echo sandbox >greeting; python3 -m http.server 3000 2>log &
+		until curl -fs localhost:6002/heard | grep .; do sleep .2; done`).
+		Expect(0, "65534 /nonexistent 65534:7:750 65534:0:400 secret\nfull 0 given\n65534\nsandbox\n")
+
+	u.WriteFile("compose.yaml", "services: {db: {image: "+lab.BaseImage+", command: sleep infinity, post_start: [{command: ls, user: nonesuch}]}}")
+	u.Launch("trust", "--yes").Expect(0)
+	u.Inside("box", "true").Expect(125, "command 1 of post_start ended", `no user or group "nonesuch"`)
+}

@@ -70,6 +70,9 @@ func Service(s plan.Service) []string {
 	}
 	line := s.Name + ": " + from + " " + quoteWords(slices.Concat(s.Entrypoint, s.Command))
 	lines := []string{strings.TrimRight(line, ": ")}
+	for _, hook := range s.PostStart {
+		lines = append(lines, "  after its start: "+quoteWords(hook.Command))
+	}
 	if len(s.Ready) > 0 {
 		lines = append(lines, "  ready when: "+quoteWords(s.Ready))
 	}

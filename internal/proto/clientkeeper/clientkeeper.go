@@ -74,6 +74,10 @@ type Command struct {
 	Terminal *Size    `json:"terminal,omitempty"`
 	Terminfo []byte   `json:"terminfo,omitempty"` // the compiled entry for TERM in Env
 	IsAgent  bool     `json:"is_agent,omitempty"` // its terminal may carry an agent's events, which are shown as text
+
+	// For a service whose init is root:
+	User  string       `json:"user,omitempty"`  // as an image names one
+	Owned []plan.Owned `json:"owned,omitempty"` // made ready first
 }
 
 // Reply is a keeper's answer. The zero value means done.

@@ -57,7 +57,19 @@ func (s *session) start(command clientkeeper.Command, files []*os.File) uint8 {
 }
 
 func (s *session) fork(command clientkeeper.Command, stdio []*os.File) error {
-	env := environment(os.Environ(), command.Env)
+	if err := prepareOwned(command.Owned); err != nil {
+		return err
+	}
+	inherited := os.Environ()
+	var credential *syscall.Credential
+	if command.User != "" {
+		as, err := findAccount(command.User)
+		if err != nil {
+			return err
+		}
+		inherited, credential = append(inherited, "HOME="+as.home), &as.Credential
+	}
+	env := environment(inherited, command.Env)
 	argv := make([]string, len(command.Argv))
 	for i, arg := range command.Argv {
 		argv[i] = string(arg)
@@ -75,7 +87,7 @@ func (s *session) fork(command clientkeeper.Command, stdio []*os.File) error {
 		Dir:   dir,
 		Env:   append(env, "PWD="+dir),
 		Files: []uintptr{stdio[0].Fd(), stdio[1].Fd(), stdio[2].Fd()},
-		Sys:   &syscall.SysProcAttr{Setsid: true, Setctty: s.terminal != nil},
+		Sys:   &syscall.SysProcAttr{Setsid: true, Setctty: s.terminal != nil, Credential: credential},
 	}
 	if s.pid, err = syscall.ForkExec(program, argv, attributes); err != nil {
 		return fmt.Errorf("cannot run %s: %w", argv[0], err)

@@ -47,10 +47,11 @@ func (p *servicesPart) prepare(ctx context.Context) error {
 	return nil
 }
 
-func (p *servicesPart) addBasics(s *stage.Stage) error {
+func (p *servicesPart) addBasics(s *stage.Stage, hosts string) error {
+	hosts = strings.ReplaceAll(hosts, "host-gateway ", egress.Peer4(0).String()+" ") // the project's programs run there
 	return errors.Join(
 		addClient(p.launch, s),
-		s.AddFile("/etc/hosts", []byte(hostsFile(p.launch))),
+		s.AddFile("/etc/hosts", []byte(hosts+hostsFile(p.launch))),
 		s.AddFile("/etc/resolv.conf", []byte("nameserver "+egress.Resolver.String()+"\n")),
 	)
 }

@@ -42,7 +42,8 @@ func isBuild(b *proto.Build) bool {
 func isService(service proto.Service) bool {
 	s := service.Settings
 	return s.Build == nil && isBuild(service.Build) && (s.Image == "") != (service.Build == nil) &&
-		areVariables(s.Env) && all(slices.Concat(s.Kept, s.Fresh), isInside) && all(s.Mounts, isMount)
+		areVariables(s.Env) && all(slices.Concat(s.Kept, s.Fresh), isInside) && all(s.Mounts, isMount) &&
+		all(s.Owned, func(owned plan.Owned) bool { return isInside(owned.Path) })
 }
 
 func isMount(m plan.ServiceMount) bool {

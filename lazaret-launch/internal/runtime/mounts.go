@@ -2,6 +2,7 @@ package runtime
 
 import (
 	"encoding/csv"
+	"strconv"
 	"strings"
 
 	"lazaret/internal/plan"
@@ -17,6 +18,9 @@ func mountFlags(mounts []plan.Mount) []string {
 				mode = "tmpfs-mode=1777"
 			}
 			fields = []string{"type=tmpfs", "notmpcopyup", mode, "dst=" + m.Target}
+		}
+		if m.Size > 0 {
+			fields = append(fields, "tmpfs-size="+strconv.FormatInt(m.Size, 10))
 		}
 		if m.ReadOnly {
 			fields = append(fields, "ro=true")

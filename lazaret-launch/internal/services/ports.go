@@ -1,6 +1,7 @@
 package services
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -41,7 +42,8 @@ func (g *Group) followPorts(init *console.Init) {
 }
 
 // namedPorts lists the TCP ports that the compose file or the image says the service listens on.
-func (s Spec) namedPorts() (ports []uint16) {
+func (s Spec) namedPorts() []uint16 {
+	ports := slices.Clone(s.Exposed)
 	for _, port := range s.Ports {
 		ports = append(ports, port.Inner)
 	}

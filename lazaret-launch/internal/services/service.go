@@ -1,7 +1,6 @@
 package services
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"path/filepath"
@@ -46,7 +45,7 @@ func (s *service) boot(ctx context.Context, c Config) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(c.AddBasics(annex), s.mountAll(annex)); err != nil {
+	if err := errors.Join(c.AddBasics(annex, s.Hosts), s.mountAll(annex)); err != nil {
 		return err
 	}
 	if s.output, err = openOutput(roster.LogPath(c.Store, s.Name)); err != nil {
@@ -58,7 +57,10 @@ func (s *service) boot(ctx context.Context, c Config) error {
 	}
 	spec := runtime.GuestSpec{
 		SandboxID: c.SandboxID, Name: runtime.ServiceName(c.SandboxID, s.Name), Hostname: s.Name,
-		Image: s.From.ID, User: cmp.Or(s.User, s.From.User), DataRoot: c.DataRoot, Mounts: mounts, Peer: s.peer,
+		Image: s.From.ID, DataRoot: c.DataRoot, Mounts: mounts, Peer: s.peer,
+	}
+	if !s.needsRoot() {
+		spec.User = s.user()
 	}
 	return s.container.Start(ctx, c.Tools, annex, spec, func(error) {}) // its session ends too, and that is watched
 }
@@ -69,7 +71,9 @@ func (s *service) start() error {
 	if s.isOver {
 		return errEnded
 	}
-	main, streams, err := s.container.Init.StartMain(s.command(s.argv()))
+	command := s.command(s.argv())
+	command.Owned = s.Owned
+	main, streams, err := s.container.Init.StartMain(command)
 	if err != nil {
 		return err
 	}
@@ -90,6 +94,13 @@ func (s *service) end() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.isOver = true
+}
+
+// halt kills the service, and waits for its last words, which may still be in the pipes.
+func (s *service) halt() {
+	s.end()
+	_ = s.container.Kill()
+	s.output.reading.Wait()
 }
 
 // mayRun is true between two runs too.

@@ -35,8 +35,8 @@ type Config struct {
 	Tools     runtime.Tools
 	Stage     *stage.Stage
 	HostPorts []plan.Port
-	// AddBasics gives a container its init and the files that name hosts.
-	AddBasics func(*stage.Stage) error
+	// AddBasics gives a container its init and the files that name hosts, with these further lines.
+	AddBasics func(s *stage.Stage, hosts string) error
 	Note      func(line string)
 	// Ended is told of a service that was ready, and whose command has since failed.
 	Ended func(service string, cause error)
@@ -106,6 +106,9 @@ func (g *Group) start(ctx context.Context, s *service) error {
 	if err := s.start(); err != nil {
 		return fmt.Errorf("service %s did not start: %w", s.Name, err)
 	}
+	if err := s.runHooks(ctx); err != nil {
+		return g.failure(s, "did not start: "+err.Error())
+	}
 	switch err := s.awaitReadyOrRestart(ctx); {
 	case err == nil:
 		go g.watch(s)
@@ -130,34 +133,20 @@ func (g *Group) start(ctx context.Context, s *service) error {
 
 // failure says what happened to a service, with the last that it printed.
 func (g *Group) failure(s *service, what string) error {
-	if s.hasEnded() { // its last words may still be in the pipes
-		s.end()
-		_ = s.container.Kill()
-		s.output.reading.Wait()
+	if s.hasEnded() {
+		s.halt()
 	}
 	printed := s.output.last()
-	if others := g.portsOfOthers(s); others != "" && strings.Contains(strings.ToLower(printed), "in use") {
-		return fail.New(fmt.Sprintf("service %s wants a port that is taken: %s\n%s", s.Name, others, printed),
-			roster.OnePort)
+	advice := slices.Clone(s.Lacks)
+	if strings.Contains(strings.ToLower(printed), "in use") {
+		advice = append(advice, "the others' ports answer on its localhost, unless it has them in expose or EXPOSE")
 	}
-	hint := strings.Join(append(slices.Clone(s.Lacks),
+	hint := strings.Join(append(advice,
 		"to see all that it printed: lazaret-launch logs "+g.Sandbox+" "+s.Name), "\n")
 	if s.FromCompose {
 		hint = roster.WithSkipAdvice(hint, s.Name)
 	}
 	return fail.New(strings.TrimSpace("service "+s.Name+" "+what+"\n"+printed), hint)
-}
-
-func (g *Group) portsOfOthers(s *service) string {
-	var taken []string
-	for _, other := range g.services {
-		for _, port := range other.container.Init.Listening() {
-			if other != s {
-				taken = append(taken, fmt.Sprintf("service %s has port %d", other.Name, port))
-			}
-		}
-	}
-	return strings.Join(taken, ", ")
 }
 
 // Pause freezes the services with their sandbox, which could have left a program of its own running in one.

@@ -17,17 +17,16 @@ import (
 func TestCheck(t *testing.T) {
 	on := func(outer, inner uint16) []plan.Port { return []plan.Port{{Host: outer, Inner: inner}} }
 	for want, services := range map[string][]plan.Service{
-		"": {{Name: "a", Ports: on(1, 1), After: []string{"b", "absent"}}, {Name: "b", Ports: on(2, 3)}},
+		"": {{Name: "a", Ports: on(1, 1), After: []string{"b", "absent"}}, {Name: "b", Ports: on(2, 1)}},
 
-		"service a and service b both want port 5432": {{Name: "a", Ports: on(1, 5432)}, {Name: "b", Ports: on(2, 5432)}},
-		"service a and service b both want port 1":    {{Name: "a", Ports: on(1, 2)}, {Name: "b", Ports: on(3, 1)}},
-		"host_ports and service a both want port 80":  {{Name: "a", Ports: on(80, 80)}},
-		"two services are named a":                    {{Name: "a"}, {Name: "a"}},
-		"cannot be the name":                          {{Name: "a", Aliases: []string{"b\n10.0.0.1 bank"}}},
-		`".." cannot be`:                              {{Name: ".."}},
-		"volume at /run/lazaret/escalate":             {{Name: "a", Kept: []string{plan.ClientPath}}},
-		"circle":                                      {{Name: "a", After: []string{"b"}}, {Name: "b", After: []string{"a"}}},
-		"the limit is":                                make([]plan.Service, admit.Most+1),
+		"service a and service b both want port 1":   {{Name: "a", Ports: on(1, 2)}, {Name: "b", Ports: on(1, 3)}},
+		"host_ports and service a both want port 80": {{Name: "a", Ports: on(80, 80)}},
+		"two services are named a":                   {{Name: "a"}, {Name: "a"}},
+		"cannot be the name":                         {{Name: "a", Aliases: []string{"b\n10.0.0.1 bank"}}},
+		`".." cannot be`:                             {{Name: ".."}},
+		"volume at /run/lazaret/escalate":            {{Name: "a", Kept: []string{plan.ClientPath}}},
+		"circle":                                     {{Name: "a", After: []string{"b"}}, {Name: "b", After: []string{"a"}}},
+		"the limit is":                               make([]plan.Service, admit.Most+1),
 	} {
 		if err := admit.Check(services, on(8080, 80)); (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
 			t.Errorf("want %q, got %v", want, err)

@@ -48,13 +48,24 @@ func (s Spec) command(argv []string) clientkeeper.Command {
 	for _, arg := range argv {
 		command.Argv = append(command.Argv, []byte(arg))
 	}
+	if home, isSet := s.From.Getenv("HOME"); isSet { // root's init has its own
+		command.Env = []string{"HOME=" + home}
+	}
 	for _, variable := range s.Env {
 		command.Env = append(command.Env, variable.Name+"="+variable.Value)
+	}
+	if s.needsRoot() {
+		command.User = s.user()
 	}
 	return command
 }
 
-func (s Spec) namesAPort() bool { return len(s.Ports) > 0 || len(s.From.Service.Ports) > 0 }
+func (s Spec) user() string { return cmp.Or(s.User, s.From.User) }
+
+// needsRoot is true if init must do something that the service's own user may not.
+func (s Spec) needsRoot() bool { return len(s.Owned)+len(s.PostStart) > 0 }
+
+func (s Spec) namesAPort() bool { return len(s.namedPorts()) > 0 }
 
 func (s Spec) stopSignal() unix.Signal {
 	name := strings.ToUpper(cmp.Or(s.StopSignal, s.From.Service.StopSignal))
@@ -76,6 +87,16 @@ func (s Spec) mayKeep(dir string) bool {
 	overlaps := func(other string) bool { return subpath.Within(dir, other) || subpath.Within(other, dir) }
 	isFresh := slices.ContainsFunc(s.Fresh, func(fresh string) bool { return subpath.Within(dir, fresh) })
 	return !isFresh && !overlaps(plan.RunDir)
+}
+
+// sizeOf returns 0 for a directory without a bound.
+func (s Spec) sizeOf(dir string) int64 {
+	for _, size := range s.Sizes {
+		if size.Path == dir {
+			return size.Bytes
+		}
+	}
+	return 0
 }
 
 func (s Spec) isMounted(dir string) bool {

@@ -208,7 +208,7 @@ func (s *service) mountAll(annex *stage.Stage) error {
 	}
 	for _, dir := range slices.Compact(slices.Sorted(slices.Values(s.Fresh))) {
 		if dir != "/dev/shm" && !s.isMounted(dir) { // every container has the former
-			errs = append(errs, annex.Add(plan.Mount{Target: dir, ForAll: true}))
+			errs = append(errs, annex.Add(plan.Mount{Target: dir, ForAll: true, Size: s.sizeOf(dir)}))
 		}
 	}
 	return errors.Join(errs...)

@@ -10,10 +10,6 @@ import (
 // HostName is what may go in /etc/hosts, in a container's name and in a file's.
 var HostName = regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9_.-]{0,62}$`)
 
-// OnePort is the fix for two programs that want one port.
-const OnePort = "a sandbox and its services share one loopback, so give one of them another port, " +
-	"or leave one out with project.skip"
-
 // WithSkipAdvice adds to a hint how to go on without a service of a compose file.
 func WithSkipAdvice(hint, service string) string {
 	advice := fmt.Sprintf("to leave it out, add under [project] in lazaret.toml: skip = [%q]", service)

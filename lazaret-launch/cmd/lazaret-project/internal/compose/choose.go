@@ -95,6 +95,8 @@ func (c chooser) activate() error {
 	return nil
 }
 
+const ownProgram = "it is the project's own program, which the agent runs"
+
 func (c chooser) reasonAgainst(s *loaded) string {
 	switch {
 	case c.isTakenCareOf(s.Name):
@@ -103,6 +105,8 @@ func (c chooser) reasonAgainst(s *loaded) string {
 		return "project.skip names it"
 	case s.GetScale() == 0:
 		return "it has no replicas"
+	case s.Build == nil && c.runsTheCheckout(s) && !slices.Contains(c.Only, s.Name) && !c.isAwaited(s):
+		return ownProgram
 	case s.Build == nil:
 		return ""
 	}
@@ -112,7 +116,7 @@ func (c chooser) reasonAgainst(s *loaded) string {
 	switch {
 	case slices.Contains(c.Only, s.Name) || c.isAwaited(s):
 	case c.isTheProject(s):
-		return "it is the project's own program, which the agent runs"
+		return ownProgram
 	case c.Own == "" && !c.isNeeded(s):
 		return "it is built from the project, and no other service needs it"
 	}
@@ -161,6 +165,12 @@ func (c chooser) isTheProject(s *loaded) bool {
 		return other.Build != nil && other.Build.Context == c.root && other.Build.Dockerfile != s.Build.Dockerfile
 	}
 	return s.Build.Context == c.root && (len(s.DependsOn) > 0 || !slices.ContainsFunc(c.dependents(s), isOtherProgram))
+}
+
+// runsTheCheckout finds a language's image with the whole project mounted, which is the same without a build.
+func (c chooser) runsTheCheckout(s *loaded) bool {
+	isTheTop := func(v types.ServiceVolumeConfig) bool { return path.Clean(v.Source) == c.root }
+	return slices.ContainsFunc(s.Volumes, isTheTop) && onALanguage.MatchString("FROM "+s.Image+"\n")
 }
 
 // onALanguage finds a Dockerfile that starts from a programming language's official image.

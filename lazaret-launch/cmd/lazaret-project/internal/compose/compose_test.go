@@ -90,7 +90,7 @@ services:
     working_dir: /work
     hostname: primary
     networks: {back: {aliases: [sql]}}
-    ports: ["127.0.0.1:5433:5432", "53:53/udp"]
+    ports: ["127.0.0.1:5433:5432", "53:53/udp", 8008]
     expose: [9187]
     volumes: ["data:/var/lib/postgresql/data", "/anonymous", {type: tmpfs, target: /scratch}]
     tmpfs: "/run:size=1m"
@@ -103,10 +103,10 @@ services:
 		},
 		Ready: []string{"/bin/sh", "-c", "pg_isready"}, StartPeriod: 5 * time.Minute,
 		User: "70", Dir: "/work", StopSignal: "SIGINT", Aliases: []string{"primary", "sql"},
-		Ports:   []plan.Port{{Host: 5433, Inner: 5432}, {Host: 9187, Inner: 9187}},
+		Ports: []plan.Port{{Host: 5433, Inner: 5432}}, Exposed: []uint16{8008, 9187},
 		Mounts:  []plan.ServiceMount{{Volume: "data", Target: "/var/lib/postgresql/data"}},
 		Restart: plan.Restart{OnFailure: true, OnSuccess: true},
-		Kept:    []string{"/anonymous"}, Fresh: []string{"/scratch", "/run"},
+		Kept:    []string{"/anonymous"}, Fresh: []string{"/scratch", "/run"}, Sizes: []plan.Size{{Path: "/run", Bytes: 1 << 20}},
 	}}
 	if err != nil || !reflect.DeepEqual(got.Services, want) {
 		t.Errorf("got %+v, %v\nwant %+v", got, err, want)
@@ -121,7 +121,7 @@ func TestNothingOfTheHostGetsIn(t *testing.T) {
 		"volumes: [bound:/b]": "not obeyed: volumes (/home)", "volumes: ['../other:/o']": "not obeyed: volumes (../other)",
 		"volumes: [/var/run/docker.sock:/docker.sock]": "not obeyed: volumes", "volumes: ['~:/home']": "not obeyed: volumes",
 		"privileged: true": "", "network_mode: host": "", "pid: host": "", "devices: [/dev/kvm]": "", "cap_add: [SYS_ADMIN]": "",
-		"extra_hosts: ['gateway:host-gateway']": "", "use_api_socket: true": "", "security_opt: ['seccomp:unconfined']": "",
+		"dns: 192.168.1.1": "", "use_api_socket: true": "", "security_opt: ['seccomp:unconfined']": "",
 	} {
 		got, err := read(t, Choice{}, `
 include: [/etc/compose.yaml]
@@ -216,6 +216,7 @@ func TestWhichBuiltServicesStart(t *testing.T) {
 	for services, want := range map[string]string{
 		"app: {build: ., environment: ['K=${K:?}'], ports: ['${P:?}:1']}, proxy: {image: x, depends_on: [app]}, cdn: {image: x, links: [proxy]}" + db: "db",
 		"app: {build: .}, proxy: {image: x, depends_on: {app: {condition: service_started, required: false}}}":                                        "proxy",
+		"app: {image: 'node:24', volumes: ['.:/app']}, mock: {image: node, volumes: ['./sub:/app']}, pg: {image: postgres, volumes: ['.:/all']}":      "mock pg",
 		"app: {build: ., depends_on: [pg]}, pg: {build: sub}":                                                                                         "pg",
 		"app: {build: ., depends_on: [pg]}, pg: {build: {dockerfile: sub/Dockerfile}}":                                                                "pg",
 		"app: {build: ., depends_on: [pg]}, pg: {build: {context: sub, dockerfile_inline: FROM x}}":                                                   "pg",
@@ -277,6 +278,8 @@ func TestErrorsNameTheFileAndTheCause(t *testing.T) {
 		"include: [compose.yaml]":                        "circle",
 		"x-a: &a [*a]":                                   "levels",
 		"services: {db: {image: x, secrets: [a]}}":       "no entry a",
+		"services: {db: {image: x, tmpfs: '/a:uid=me'}}": "/a: uid and gid must be numbers",
+		"services: {db: {image: x, tmpfs: '/a:size=a'}}": "tmpfs /a",
 		"services: {db: {ports: [1]}}":                   "neither an image nor a build",
 		"":                                               "empty",
 		bomb:                                             "compose.yaml",
@@ -300,4 +303,40 @@ func FuzzRead(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestOwnersSizesAndHooks(t *testing.T) {
+	got, err := read(t, Choice{}, `
+services:
+  db:
+    image: x
+    tmpfs: ["/a:rw,noexec,size=64m,mode=0700,uid=999", "/b:size=50%"]
+    volumes: [{type: tmpfs, target: /c, tmpfs: {size: 1k, mode: 0o750}}, "memory:/d"]
+    configs: [{source: text, uid: "5", gid: "6", mode: 0440}, {source: file, mode: 0400}]
+    extra_hosts: ["host.docker.internal:host-gateway", "six=::1"]
+    sysctls: {net.core.somaxconn: 1024, net.ipv4.ip_forward: 1}
+    post_start: [{command: "chown -R 5 /d", user: root, working_dir: /d, environment: {A: "${GIVEN}"}, privileged: true}]
+volumes: {memory: {driver_opts: {type: tmpfs, device: tmpfs, o: "size=1g,gid=7"}}}
+configs: {text: {content: words}, file: {file: f}}`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := got.Services[0]
+	for _, pair := range [][2]any{
+		{s.Sizes, []plan.Size{{Path: "/c", Bytes: 1024}, {Path: "/d", Bytes: 1 << 30}, {Path: "/a", Bytes: 64 << 20}}},
+		{s.Owned, []plan.Owned{
+			{Path: "/c", Mode: 0o750}, {Path: "/d", GID: 7, Mode: 0o1777}, {Path: "/a", UID: 999, Mode: 0o700},
+			{Path: "/text", Text: new("words"), UID: 5, GID: 6, Mode: 0o440},
+		}},
+		{s.PostStart, []plan.ServiceHook{
+			{Command: []string{"chown", "-R", "5", "/d"}, Env: []string{"A=by the project"}, User: "root", Dir: "/d"},
+		}},
+		{s.Hosts, "host-gateway host.docker.internal\n::1 six\n"},
+		{outline(s), "x f>/file:ro"},
+		{got.Notes, "service db: not obeyed: post_start (privileged), sysctls (net.ipv4.ip_forward)"},
+	} {
+		if !reflect.DeepEqual(pair[0], pair[1]) {
+			t.Errorf("got %+v\nwant %+v", pair[0], pair[1])
+		}
+	}
 }

@@ -25,7 +25,7 @@ type loaded struct {
 
 // outlineKeys decide whether a service is started.
 var outlineKeys = []string{
-	"profiles", "depends_on", "links", "network_mode", "volumes_from", "build", "scale", "deploy",
+	"profiles", "depends_on", "links", "network_mode", "volumes_from", "image", "build", "scale", "deploy",
 }
 
 // outline loads those keys, and what else can be had without a variable. Nothing in it is required.

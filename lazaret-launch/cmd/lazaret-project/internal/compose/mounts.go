@@ -19,6 +19,10 @@ func (p *Project) addMounts(out *plan.Service, s *loaded) (refused []string, err
 		return nil, err
 	}
 	for _, volume := range volumes {
+		options, err := p.tmpfsOptions(volume)
+		if err != nil {
+			return nil, err
+		}
 		if volume.Source, volume.Type, err = p.sourceOf(volume); err != nil {
 			return nil, err
 		}
@@ -26,7 +30,9 @@ func (p *Project) addMounts(out *plan.Service, s *loaded) (refused []string, err
 		source, inside := p.inProject(volume.Source)
 		switch {
 		case volume.Type == types.VolumeTypeTmpfs:
-			out.Fresh = append(out.Fresh, target)
+			if err := addTmpfs(out, target, options); err != nil {
+				return nil, err
+			}
 		case volume.Type == types.VolumeTypeVolume && volume.Source == "":
 			out.Kept = append(out.Kept, target)
 		case volume.Type == types.VolumeTypeVolume:
@@ -38,8 +44,10 @@ func (p *Project) addMounts(out *plan.Service, s *loaded) (refused []string, err
 		}
 	}
 	for _, entry := range s.Tmpfs {
-		target, _, _ := strings.Cut(entry, ":")
-		out.Fresh = append(out.Fresh, path.Join("/", target))
+		target, options, _ := strings.Cut(entry, ":")
+		if err := addTmpfs(out, path.Join("/", target), options); err != nil {
+			return nil, err
+		}
 	}
 	return refused, p.addSecretsAndConfigs(out, s)
 }
@@ -93,25 +101,26 @@ func (p *Project) sourceOf(volume types.ServiceVolumeConfig) (source, kind strin
 
 func (p *Project) addSecretsAndConfigs(out *plan.Service, s *loaded) error {
 	for _, secret := range s.Secrets {
-		target := scope{dir: "/run/secrets"}.abs(cmp.Or(secret.Target, secret.Source))
-		if err := p.addFile(out, s, "secrets", secret.Source, target); err != nil {
+		secret.Target = scope{dir: "/run/secrets"}.abs(cmp.Or(secret.Target, secret.Source))
+		if err := p.addFile(out, s, "secrets", types.FileReferenceConfig(secret)); err != nil {
 			return err
 		}
 	}
 	for _, config := range s.Configs {
-		target := path.Join("/", cmp.Or(config.Target, config.Source))
-		if err := p.addFile(out, s, "configs", config.Source, target); err != nil {
+		config.Target = path.Join("/", cmp.Or(config.Target, config.Source))
+		if err := p.addFile(out, s, "configs", types.FileReferenceConfig(config)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (p *Project) addFile(out *plan.Service, s *loaded, section, name, target string) error {
+func (p *Project) addFile(out *plan.Service, s *loaded, section string, file types.FileReferenceConfig) error {
+	name := file.Source
 	if len(p.defined[section][name]) == 0 {
 		return fmt.Errorf("%s has no entry %s", section, name)
 	}
-	m := plan.ServiceMount{Target: target, ReadOnly: true}
+	m := plan.ServiceMount{Target: file.Target, ReadOnly: true}
 	for _, key := range []string{"file", "content", "environment"} {
 		value, in, found, err := p.field(section, name, key)
 		if err != nil {
@@ -131,7 +140,9 @@ func (p *Project) addFile(out *plan.Service, s *loaded, section, name, target st
 			}
 			m.Text = &value
 		}
-		if found {
+		if found && m.Text != nil && (file.Mode != nil || file.UID+file.GID != "") { // Docker ignores them for a file
+			return addOwnedFile(out, file, m.Text)
+		} else if found {
 			addMount(out, m)
 			return nil
 		}

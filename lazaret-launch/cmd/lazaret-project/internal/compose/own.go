@@ -51,6 +51,14 @@ func (p *Project) ReadOwn(name string) (own Own, err error) {
 			own.Ignored = append(own.Ignored, "the file at "+m.Target)
 		}
 	}
+	for _, file := range files.Owned {
+		own.Ignored = append(own.Ignored, "the file at "+file.Path)
+	}
+	for _, key := range []string{"extra_hosts", "post_start"} {
+		if slices.Contains(s.keys, key) {
+			own.Ignored = append(own.Ignored, key)
+		}
+	}
 	for _, lack := range s.lacks {
 		p.note("%s", lack)
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,6 +21,7 @@ var obeyed = []string{
 	"image", "build", "command", "entrypoint", "environment", "env_file", "user", "working_dir", "healthcheck",
 	"depends_on", "ports", "expose", "volumes", "volumes_from", "tmpfs", "secrets", "configs", "hostname",
 	"container_name", "networks", "network_mode", "links", "profiles", "stop_signal", "restart", "deploy", "scale",
+	"post_start", "sysctls", "extra_hosts",
 }
 
 // idle are keys that make no difference here, so the user need not hear of them. A sandbox's limits cover its services.
@@ -30,6 +32,11 @@ var idle = []string{
 	"cpus", "cpuset", "cpu_count", "cpu_percent", "cpu_period", "cpu_quota", "cpu_shares", "blkio_config",
 	"oom_score_adj", "storage_opt",
 }
+
+// tuning finds the sysctls that size a kernel's queues and timers, as limits do, or that ask for what a service has
+// anyway: low ports for any user, and no route for IPv6.
+var tuning = regexp.MustCompile(`^(kernel\.(shm|msg|sem)|fs\.mqueue\.|net\.core\.|` +
+	`net\.ipv4\.(tcp_|ip_local_port_range|ip_unprivileged_port_start)|net\.ipv6\.conf\.\w+\.disable_ipv6)`)
 
 // Start returns the services to start, sorted by name.
 func (p *Project) Start(choice Choice) ([]proto.Service, error) {
@@ -60,7 +67,8 @@ func (p *Project) convert(s *loaded, active map[string]*loaded) (service proto.S
 	out := plan.Service{
 		Name: s.Name, Image: s.Image, Command: s.Command, Entrypoint: s.Entrypoint,
 		User: s.User, Dir: s.WorkingDir, StopSignal: s.StopSignal, Restart: restartOf(s),
-		Aliases: aliases(s, active), After: slices.Sorted(maps.Keys(s.DependsOn)),
+		Aliases: aliases(s, active), After: slices.Sorted(maps.Keys(s.DependsOn)), PostStart: hooksOf(s),
+		Hosts: hostsOf(s),
 	}
 	if service.Build, err = p.buildOf(s); err != nil {
 		return service, err
@@ -103,6 +111,14 @@ func ignoredKeys(s *loaded) []string {
 	if b := s.Build; b != nil && len(b.SSH)+len(b.Secrets)+len(b.AdditionalContexts) > 0 {
 		ignored = append(ignored, "build (ssh, secrets, additional_contexts)")
 	}
+	if slices.ContainsFunc(s.PostStart, func(hook types.ServiceHook) bool { return hook.Privileged }) {
+		ignored = append(ignored, "post_start (privileged)")
+	}
+	for name := range s.Sysctls {
+		if !tuning.MatchString(name) {
+			ignored = append(ignored, "sysctls ("+name+")")
+		}
+	}
 	asksForNothing := map[string]bool{
 		"privileged":   !s.Privileged,
 		"cap_add":      HasCapabilities(s.CapAdd),
@@ -143,6 +159,26 @@ func (p *Project) buildOf(s *loaded) (*proto.Build, error) {
 		Dockerfile: dockerfile, Inline: s.Build.DockerfileInline, Context: context, Target: s.Build.Target,
 		Args: Variables(s.Build.Args.ToMapping()),
 	}, nil
+}
+
+func hostsOf(s *loaded) string {
+	var lines strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(s.ExtraHosts)) {
+		for _, address := range s.ExtraHosts[name] {
+			lines.WriteString(address + " " + name + "\n")
+		}
+	}
+	return lines.String()
+}
+
+func hooksOf(s *loaded) []plan.ServiceHook {
+	var hooks []plan.ServiceHook
+	for _, hook := range s.PostStart {
+		hooks = append(hooks, plan.ServiceHook{
+			Command: hook.Command, Env: hook.Environment.ToMapping().Values(), User: hook.User, Dir: hook.WorkingDir,
+		})
+	}
+	return hooks
 }
 
 func restartOf(s *loaded) plan.Restart {
@@ -195,16 +231,16 @@ func addPorts(out *plan.Service, s *loaded) {
 			continue
 		}
 		outer, err := strconv.ParseUint(port.Published, 10, 16)
-		if err != nil || outer == 0 {
-			outer = uint64(port.Target)
-		}
-		if next := (plan.Port{Host: uint16(outer), Inner: uint16(port.Target)}); !slices.Contains(out.Ports, next) {
+		next := plan.Port{Host: uint16(outer), Inner: uint16(port.Target)}
+		if err != nil || outer == 0 { // Docker would pick one
+			out.Exposed = append(out.Exposed, next.Inner)
+		} else if !slices.Contains(out.Ports, next) {
 			out.Ports = append(out.Ports, next)
 		}
 	}
 	for _, text := range s.Expose {
 		if port, err := strconv.ParseUint(strings.TrimSuffix(text, "/tcp"), 10, 16); err == nil && port != 0 {
-			out.Ports = append(out.Ports, plan.Port{Host: uint16(port), Inner: uint16(port)})
+			out.Exposed = append(out.Exposed, uint16(port))
 		}
 	}
 }

@@ -86,12 +86,11 @@ func checkPorts(services []plan.Service, hostPorts []plan.Port) error {
 	for _, s := range services {
 		me := "service " + s.Name
 		for _, port := range s.Ports {
-			for _, number := range []uint16{port.Inner, port.Host} {
-				if taker, taken := takers[number]; taken && taker != me {
-					return fail.New(fmt.Sprintf("%s and %s both want port %d", taker, me, number), roster.OnePort)
-				}
-				takers[number] = me
+			if taker, taken := takers[port.Host]; taken && taker != me {
+				return fail.New(fmt.Sprintf("%s and %s both want port %d of localhost", taker, me, port.Host),
+					"publish one of them on another port, or leave one out with project.skip")
 			}
+			takers[port.Host] = me
 		}
 	}
 	return nil
