@@ -3,8 +3,8 @@
 //go:debug decoratemappings=0
 
 // Lazaret-router is a sandbox's network sidecar. It runs under runc, alone in a scratch image, in the network namespace
-// to which the sandbox's veth leads. It installs the address rules, gives up its one capability, confines itself, and then
-// answers DNS and carries connections to names.
+// to which the sandbox's veth leads. It installs the address rules, gives up its one capability, confines itself, and
+// then answers DNS and carries connections to names.
 //
 // It trusts its keeper, and the approver's answers. It parses hostile DNS, ClientHellos and HTTP, from the sandbox and
 // from servers. It holds the profile's secrets, the key of the sandbox's CA, and the password of the host's proxy.

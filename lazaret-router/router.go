@@ -25,8 +25,8 @@ import (
 	"lazaret/policy/egress"
 )
 
-// The keeper listens for host_ports beside these, so they lie above the ephemeral range and away from what servers take.
-// The rules let only the peers in.
+// The keeper listens for host_ports beside these, so they lie above the ephemeral range and away from what servers
+// take. The rules let only the peers in.
 var (
 	dnsAddress   = netip.MustParseAddrPort("0.0.0.0:64953")
 	proxyAddress = netip.MustParseAddrPort("0.0.0.0:64954")

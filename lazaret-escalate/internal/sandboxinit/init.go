@@ -154,6 +154,7 @@ func (s *supervisor) end(ended *session, status uint8) {
 	if ended.terminal != nil {
 		ended.terminal.close(ended.pid)
 	}
-	s.ports.look()                                                          // a service's check that has passed must not be ahead of its ports
+	// A service's check that has passed must not be ahead of its ports.
+	s.ports.look()
 	_ = s.keeper.Send(keeperinit.Report{Session: ended.id, Status: status}) // a lost keeper ends Main
 }

@@ -8,6 +8,7 @@ import (
 	"lazaret/internal/proto/keeperinit"
 	"lazaret/lazaret-launch/internal/console"
 	"lazaret/lazaret-launch/internal/network"
+	"lazaret/lazaret-launch/internal/network/veth"
 	"lazaret/lazaret-launch/internal/restart"
 	"lazaret/lazaret-launch/internal/runtime/stage"
 	"lazaret/policy/egress"
@@ -31,7 +32,7 @@ func (n *networkPart) prepare(context.Context) (err error) {
 		Origin: n.origin(), Changed: n.changed,
 	})
 	if err == nil {
-		_, err = n.stage.Plug(0) // while the other parts prepare
+		_, err = veth.Plug(n.stage, 0) // while the other parts prepare
 	}
 	return err
 }

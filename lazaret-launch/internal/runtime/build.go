@@ -42,7 +42,7 @@ func (t Tools) Build(ctx context.Context, s *stage.Stage, spec podman.BuildSpec,
 	if err != nil {
 		return err
 	}
-	netns, err := s.Plug(podmanPeer)
+	netns, err := veth.Plug(s, podmanPeer)
 	if err != nil {
 		return err
 	}
@@ -88,7 +88,7 @@ func (t Tools) stageBuild(s *stage.Stage, spec podman.BuildSpec, env []string) (
 	if err != nil {
 		return rules, err
 	}
-	if rules.NetNS, err = s.Plug(stepPeer); err != nil {
+	if rules.NetNS, err = veth.Plug(s, stepPeer); err != nil {
 		return rules, err
 	}
 	if rules.Mounts, err = s.Mounts(); err != nil {

@@ -13,6 +13,7 @@ import (
 
 	"lazaret/internal/plan"
 	"lazaret/internal/state/dirs"
+	"lazaret/lazaret-launch/internal/network/veth"
 	"lazaret/lazaret-launch/internal/pidfd"
 	"lazaret/lazaret-launch/internal/runtime/limits"
 	"lazaret/lazaret-launch/internal/runtime/stage"
@@ -54,7 +55,7 @@ func (t Tools) StartGuest(s *stage.Stage, spec GuestSpec) (*Guest, error) {
 	if err := s.Bind(scratch, g.file("scratch"), false); err != nil {
 		return nil, err
 	}
-	netns, err := s.Plug(spec.Peer)
+	netns, err := veth.Plug(s, spec.Peer)
 	if err != nil {
 		return nil, err
 	}

@@ -39,7 +39,7 @@ func installRoutes(c Config) error {
 }
 
 func routes(c Config, linkIndex int) (list []*netlink.Route) {
-	// No match denies. These yield to an entry for everything, and are back in force when a link that dies takes it along.
+	// No match denies. These yield to an entry for everything, and count again when that goes with a dead link.
 	const lastResort = 1 << 16
 	for _, unspecified := range []netip.Addr{netip.IPv4Unspecified(), netip.IPv6Unspecified()} {
 		if unspecified.Is4() || c.IPv6 {

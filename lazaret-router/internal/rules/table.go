@@ -128,7 +128,8 @@ func (t *table) writeTranslation(c Config) {
 func (t *table) writeJudge(c Config, logged bool) *nftables.Chain {
 	bounce := t.chain("bounce")
 	t.rule(bounce, over(tcp), reject(unix.NFT_REJECT_TCP_RST, 0))
-	t.rule(bounce, reject(unix.NFT_REJECT_ICMPX_UNREACH, unix.NFT_REJECT_ICMPX_PORT_UNREACH)) // gVisor's UDP heeds no other
+	// gVisor's UDP heeds no other code.
+	t.rule(bounce, reject(unix.NFT_REJECT_ICMPX_UNREACH, unix.NFT_REJECT_ICMPX_PORT_UNREACH))
 
 	refuse := t.chain("refuse")
 	if logged {

@@ -24,7 +24,8 @@ func Abort() error {
 	// Closing it waits for a grace period of the kernel's.
 	defer func() { go unix.Close(socket) }() //nolint:errcheck // nothing is left to send
 	var errs []error
-	for family, kind := range map[netlink.InetFamily]uint16{unix.AF_INET: unix.ETH_P_IP, unix.AF_INET6: unix.ETH_P_IPV6} {
+	kinds := map[netlink.InetFamily]uint16{unix.AF_INET: unix.ETH_P_IP, unix.AF_INET6: unix.ETH_P_IPV6}
+	for family, kind := range kinds {
 		flows, err := netlink.ConntrackTableList(netlink.ConntrackTable, family)
 		errs = append(errs, err)
 		for _, flow := range flows {
@@ -36,7 +37,8 @@ func Abort() error {
 			}
 			to := &unix.SockaddrLinklayer{Protocol: kind<<8 | kind>>8, Ifindex: veth.Index(peer), Halen: 6}
 			copy(to.Addr[:], veth.MAC)
-			packet := syn(netip.AddrPortFrom(server, flow.Forward.DstPort), netip.AddrPortFrom(client, flow.Forward.SrcPort))
+			from := netip.AddrPortFrom(server, flow.Forward.DstPort)
+			packet := syn(from, netip.AddrPortFrom(client, flow.Forward.SrcPort))
 			errs = append(errs, unix.Sendto(socket, packet, 0, to))
 		}
 	}

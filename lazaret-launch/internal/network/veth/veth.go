@@ -42,8 +42,8 @@ func ends(peer int, ipv6 bool) [][2]netip.Addr {
 	return [][2]netip.Addr{{egress.Hub4, egress.Peer4(peer)}}
 }
 
-// Make runs in the router's namespace, and puts the other end in netns.
-func Make(peer int, netns *os.File, ipv6 bool) error {
+// create runs in the router's namespace, and puts the other end in netns.
+func create(peer int, netns *os.File, ipv6 bool) error {
 	attributes := netlink.NewLinkAttrs()
 	attributes.Name, attributes.Index = routerkeeper.PeerInterface(peer), Index(peer)
 	attributes.MTU, attributes.HardwareAddr = routerkeeper.MTU, MAC

@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// JoinNetwork is for the prepare function of StartAfter. It puts the process in a network namespace of Plug's, and
+// JoinNetwork is for the prepare function of StartAfter. It puts the process in the network namespace at path, and
 // in a mount namespace of its own, where each host file in covers, if it exists, is replaced by a path on the stage.
 func JoinNetwork(path string, covers map[string]string) error {
 	netns, err := os.Open(path)

@@ -15,21 +15,21 @@ const netnsName = "netns"
 func (s *Stage) NetNS() string { return s.netPath }
 
 func (s *Stage) makeNetNS() (err error) {
-	s.netns, err = s.newNetNS(netnsName, func() error {
+	s.netns, err = s.NewNetNS(netnsName, func() error {
 		// Newer kernels let a receive buffer grow to 32 MiB, and pasta stalls a download once 16 MiB of it are in
 		// flight. So the limit is 15 MiB. The first two sizes are the usual ones.
-		_ = sysctl("ipv4/tcp_rmem", "4096 131072 15728640")
+		_ = Sysctl("ipv4/tcp_rmem", "4096 131072 15728640")
 		// These errors are how a refusal of UDP arrives, so they get no limit on their rate.
-		_ = sysctl("ipv4/icmp_ratemask", "0")
-		_ = sysctl("ipv6/icmp/ratemask", "\n")
-		_ = sysctl("ipv6/conf/all/forwarding", "1") // the kernel may have no IPv6
-		return sysctl("ipv4/ip_forward", "1")
+		_ = Sysctl("ipv4/icmp_ratemask", "0")
+		_ = Sysctl("ipv6/icmp/ratemask", "\n")
+		_ = Sysctl("ipv6/conf/all/forwarding", "1") // the kernel may have no IPv6
+		return Sysctl("ipv4/ip_forward", "1")
 	})
 	return err
 }
 
-// newNetNS makes a network namespace, runs prepare in it, and mounts it on a name of Root.
-func (s *Stage) newNetNS(name string, prepare func() error) (netns *os.File, err error) {
+// NewNetNS makes a network namespace, runs prepare in it, and mounts it on a name of Root.
+func (s *Stage) NewNetNS(name string, prepare func() error) (netns *os.File, err error) {
 	made := make(chan error, 1)
 	onSpareThread(func() {
 		err := os.NewSyscallError("unshare", unix.Unshare(unix.CLONE_NEWNET))
@@ -50,8 +50,8 @@ func (s *Stage) newNetNS(name string, prepare func() error) (netns *os.File, err
 	})
 }
 
-// sysctl changes a setting of this thread's network namespace.
-func sysctl(name, value string) error { return os.WriteFile("/proc/sys/net/"+name, []byte(value), 0) }
+// Sysctl changes a setting of this thread's network namespace.
+func Sysctl(name, value string) error { return os.WriteFile("/proc/sys/net/"+name, []byte(value), 0) }
 
 // InNetNS runs job on a thread in the router's network namespace. Sockets that it opens stay there.
 func (s *Stage) InNetNS(job func() error) error { return Within(s.netns, job) }
