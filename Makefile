@@ -62,8 +62,8 @@ lint: ## go vet, golangci-lint, the linters of the scripts, and go mod tidy
 	go vet -tags=packaging,guest,long ./...
 	$(LINT) run --build-tags=packaging,guest,long ./...
 	CGO_ENABLED=1 $(LINT) run --build-tags=filtergen ./internal/bpf/gen
-	shellcheck .ci/run .ci/setup $(RUNSC_BUILD) tests/*/fetch tests/guest/image $(BUILTIN)/*/files/prepare
-	find lazaret-launch -type f \( -name '*.sh' -o -path '*/scripts/*' \) -exec shellcheck {} +
+	shellcheck .ci/run .ci/setup $(RUNSC_BUILD) tests/*/fetch* tests/guest/image $(BUILTIN)/*/files/prepare
+	find lazaret-launch lazaret-escalate -type f \( -name '*.sh' -o -path '*/scripts/*' \) -exec shellcheck {} +
 	for script in $(BUILTIN)/*/files/*.cjs; do node --check "$$script" || exit; done
 	pyflakes3 $(BUILTIN)/*/files/*.py
 	go mod tidy -diff

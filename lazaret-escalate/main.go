@@ -61,6 +61,10 @@ func main() {
 	if filepath.Base(os.Args[0]) == "xdg-open" && (len(args) != 1 || args[0] != "--help" && args[0] != "--version") {
 		args = append([]string{"open"}, args...)
 	}
+	if filepath.Base(os.Args[0]) == "runc" {
+		runRunc()
+		return
+	}
 	if len(args) > 0 && args[0] == "__init" {
 		runInit()
 		return

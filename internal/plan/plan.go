@@ -69,6 +69,7 @@ type Plan struct {
 	Path         []string `json:"path"`          // absolute, inside; put in front of PATH
 	Limits       Limits   `json:"limits"`
 	Tasks        Tasks    `json:"tasks"`
+	Docker       bool     `json:"docker"` // it has an engine of its own
 
 	Toolchain *Toolchain `json:"toolchain,omitempty"` // the project's own base image, if it has one
 	Setup     *Setup     `json:"setup,omitempty"`

@@ -10,6 +10,7 @@ var groups = map[string][]string{
 	// The Go module proxy sends large modules from one bucket of a storage service that anybody can use.
 	Packages:  append(downloadRules(PackageRegistries()), "GET storage.googleapis.com/proxy-golang-org-prod/*"),
 	Downloads: downloadPlaces(),
+	Images:    imagePlaces(),
 }
 
 func downloadRules(domains Domains) []string {

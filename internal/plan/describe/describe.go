@@ -57,6 +57,9 @@ func Plan(p plan.Plan, unset []plan.Secret) string {
 	s.row("test", slices.Collect(strings.Lines(strings.ReplaceAll(p.Test, "\n", " ")))...)
 	s.row("tasks", tasks(p.Tasks))
 	s.row("services", services(p)...)
+	if p.Docker {
+		s.row("docker", "an engine of its own, inside")
+	}
 	s.row("limits", limits(p.Limits)...)
 	s.egress(p.Egress, p.Profile)
 	s.row("escalation", escalation(p.Escalation)...)

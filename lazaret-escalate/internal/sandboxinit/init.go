@@ -19,11 +19,13 @@ import (
 	"lazaret/internal/proto/wire"
 	"lazaret/internal/systemstore"
 	"lazaret/internal/version"
+	"lazaret/lazaret-escalate/internal/docker"
 )
 
 type supervisor struct {
 	keeper  *wire.Conn[keeperinit.Order, keeperinit.Report]
 	reserve *reserve
+	docker  *docker.Engine // set before the main session starts
 	ports   *ports
 
 	// mu is held across each fork and each wait, so that no child is reaped before it is recorded.
@@ -78,6 +80,9 @@ func (s *supervisor) obey(order keeperinit.Order, files []*os.File) {
 	target := s.sessions[order.Session]
 	switch {
 	case order.Start != nil:
+		if order.Session == keeperinit.MainSession {
+			s.offerDocker(*order.Start, files)
+		}
 		started := &session{id: order.Session}
 		if status := started.start(*order.Start, files); status != 0 {
 			go s.end(started, status)
@@ -149,6 +154,7 @@ func exitStatus(status unix.WaitStatus) uint8 {
 // end reports a session once all of its terminal output is on its way.
 func (s *supervisor) end(ended *session, status uint8) {
 	if ended.id == keeperinit.MainSession {
+		s.docker.KeepImages()
 		_ = unix.Kill(-1, unix.SIGKILL)
 	}
 	if ended.terminal != nil {

@@ -28,6 +28,7 @@ func (a *additions) withKeys(valid keys) keys {
 		"reveal":        func(v value) { a.reveal = list(v, a.reveal, parsePattern) },
 		"copy":          func(v value) { a.copy = union(list(v, a.copy, parseCopy)) },
 		"sandbox_dirs":  func(v value) { a.sandboxDirs = union(list(v, a.sandboxDirs, parseSandboxDir)) },
+		"docker":        func(v value) { a.docker = v.boolean() },
 	})
 	return valid
 }
@@ -65,6 +66,7 @@ func (p *profile) with(project additions) *profile {
 	p.reveal = slices.Concat(p.reveal, project.reveal)
 	p.copy = union(p.copy, project.copy)
 	p.sandboxDirs = union(p.sandboxDirs, project.sandboxDirs)
+	p.docker = p.docker || project.docker
 	return p
 }
 

@@ -33,6 +33,7 @@ const (
 	changesLimits   = "changes how much of this machine a sandbox may use"
 	runsOwnCode     = "runs the project's own programs in a sandbox"
 	runsCompose     = "runs the project's services in a sandbox; their ports answer there, not on the host"
+	runsDocker      = "gives the sandbox a Docker engine of its own, and downloads from public registries"
 )
 
 // fact is one scalar, or one element of an array.
@@ -212,6 +213,9 @@ func (l *factList) addAdditions(at keyPath, a additions) {
 	l.addHide(at.key("hide"), a.hide)
 	l.addCommand(at.key("reveal"), showsFiles, a.reveal)
 	l.addEnv(at.key("env"), a.env)
+	if a.docker {
+		*l = append(*l, fact{key: at.key("docker"), value: "true", gained: runsDocker})
+	}
 }
 
 func (l *factList) addHide(key keyPath, patterns []string) {

@@ -62,6 +62,7 @@ type additions struct {
 	reveal      []string
 	copy        []string
 	sandboxDirs []string
+	docker      bool
 }
 
 type profile struct {

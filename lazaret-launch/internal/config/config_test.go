@@ -377,7 +377,7 @@ func TestEveryKeyShowsAmongTheChanges(t *testing.T) {
 		"tasks":      {"parallel": "1", "timeout": `"1s"`, "idle": `"1s"`, "retries": "0"},
 		"project": {
 			"image": `"x"`, "dockerfile": `"x"`, "devcontainer": `"x"`, "setup": `"x"`, "setup_inputs": `["x"]`,
-			"image_provides": `["x"]`, "skip": `["x"]`, "test": `"x"`,
+			"image_provides": `["x"]`, "skip": `["x"]`, "test": `"x"`, "docker": "true",
 			"services": `{ db.image = "x" }`, "compose": `"x"`, "env": `{ A = "1" }`, "path": `["/x"]`, "ports": `[1]`,
 			"host_ports": `[1]`, "allow_domains": `["example.com"]`, "hide": `["x"]`, "reveal": `["x"]`, "copy": `["x"]`, "sandbox_dirs": `["x"]`,
 		},
@@ -386,7 +386,7 @@ func TestEveryKeyShowsAmongTheChanges(t *testing.T) {
 			"image": `"localhost/x"`, "build": `{ version = "1" }`, "command": `["x"]`, "workspace": `"branch"`, "persistent_dirs": `["/x"]`,
 			"egress": `"default"`, "allow_egress": `["10.0.0.1"]`, "allow_domains": `[]`, "ports": `[1]`, "env": `{ A = "env:B" }`,
 			"login": `"codex"`, "secrets": `{ ANTHROPIC_API_KEY.domains = ["example.com"] }`, "files": `{ prepare = "" }`, "volumes": `[{ host = "/", container = "/x" }]`,
-			"hostname": `"x"`, "sandbox_files": `["/x"]`,
+			"hostname": `"x"`, "sandbox_files": `["/x"]`, "docker": "true",
 			"extends": `"shell"`, "task_args": `["x{task}"]`, "follow_up_args": `["x{task}"]`, "scope": `"project"`,
 			"limits": `{ cpus = 1 }`, "path": `["/x"]`, "host_ports": `[1]`, "hide": `["x"]`, "reveal": `["x"]`, "copy": `["x"]`, "sandbox_dirs": `["x"]`,
 		},

@@ -27,6 +27,9 @@ func (c *Config) ProjectPlan(h Host, profile string) plan.Plan {
 		Egress: plan.Egress{HostPorts: p.hostPorts},
 	}
 	c.project.addTo(&out, h, e)
+	if p.docker {
+		addDocker(&out)
+	}
 	return out
 }
 

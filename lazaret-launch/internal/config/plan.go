@@ -99,6 +99,9 @@ func (c *Config) Plan(h Host, name string) (plan.Plan, error) {
 		return plan.Plan{}, err
 	}
 	chooseOwn(&out, h.Flags)
+	if p.docker {
+		addDocker(&out)
+	}
 	out.Guarded, err = g.guarded()
 	return out, err
 }

@@ -96,6 +96,7 @@ func (p *profile) restrict(other *profile) {
 	}
 	p.reveal = common(p.reveal, other.reveal)
 	p.copy = common(p.copy, other.copy)
+	p.docker = p.docker && other.docker
 	p.sandboxDirs = union(p.sandboxDirs, other.sandboxDirs)
 	p.sandboxFiles = union(p.sandboxFiles, other.sandboxFiles)
 	p.persistent = common(p.persistent, other.persistent)

@@ -20,7 +20,7 @@ var sectionOf = map[string]string{
 	"extends": inProfile, "limits": inProfile, "scope": inProfile, "secrets": inProfile,
 	"image": inProfileOrProject, "env": inProfileOrProject, "ports": inProfileOrProject, "hide": inProfileOrProject,
 	"copy": inProfileOrProject, "host_ports": inProfileOrProject, "sandbox_dirs": inProfileOrProject,
-	"reveal":     inProfileOrProject,
+	"reveal": inProfileOrProject, "docker": inProfileOrProject,
 	"dockerfile": "[project]", "devcontainer": "[project]", "setup": "[project]", "setup_inputs": "[project]",
 	"services": "[project]", "compose": "[project]", "skip": "[project]", "test": "[project]",
 	"parallel": "[tasks]", "retries": "[tasks]",

@@ -114,7 +114,7 @@ func (s *sandbox) boot(ctx context.Context, lost func(error)) error {
 	s.spec = runtime.GuestSpec{
 		SandboxID: s.id, Name: runtime.SandboxName(s.id), Hostname: s.hostname(),
 		Image: s.image.ID, Rootfs: s.rootfs, DataRoot: s.plan.DataRoot, Mounts: mounts,
-		SharesLayers: s.plan.Scope != plan.ScopeSandbox,
+		SharesLayers: s.plan.Scope != plan.ScopeSandbox, Docker: s.plan.Docker,
 	}
 	return s.startContainer(ctx, lost)
 }

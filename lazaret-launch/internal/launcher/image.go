@@ -11,6 +11,7 @@ import (
 	"lazaret/lazaret-launch/internal/image"
 	"lazaret/lazaret-launch/internal/image/imagestore"
 	"lazaret/lazaret-launch/internal/order"
+	"lazaret/lazaret-launch/internal/proto/launchbuild"
 )
 
 // resolveImage finds or builds a launch's image, and completes the parts of the plan that depend on it.
@@ -34,6 +35,11 @@ func (l *Launcher) resolveImage(ctx context.Context, o *order.Order) (err error)
 		}
 		p.Image = own.Name
 	}
+	if p.Docker {
+		if own, err = l.withDocker(ctx, jobFor(*o), own); err != nil {
+			return err
+		}
+	}
 	if p.Image != plan.HostImage {
 		o.Image = own
 	}
@@ -47,6 +53,13 @@ func (l *Launcher) resolveImage(ctx context.Context, o *order.Order) (err error)
 	p.Env = completeEnv(*p, own)
 	l.trace("image found")
 	return nil
+}
+
+// withDocker returns base, with a Docker engine.
+func (l *Launcher) withDocker(ctx context.Context, job launchbuild.Job, base image.Image) (image.Image, error) {
+	job.Base = base
+	result, err := l.runJob(ctx, launchbuild.Docker, job)
+	return result.Image, err
 }
 
 // profileImage describes the image that the profile names, even if that is the host's.

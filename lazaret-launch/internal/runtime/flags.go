@@ -73,6 +73,7 @@ func (t Tools) routerFlags(c container, image string) []string {
 type guestFiles struct {
 	scratch string // gVisor keeps changes to the root in an unlinked file here, rather than in memory
 	pid, id string // Podman writes these
+	docker  string // for an engine's data; "" if it has none
 }
 
 // guestFlags runs a container under gVisor.
@@ -91,6 +92,8 @@ func (t Tools) guestFlags(c container, spec GuestSpec, files guestFiles) []strin
 		"--workdir=/", "--entrypoint", plan.ClientPath,
 	}
 	own = append(own, userFlags(spec.User)...)
+	runscForDocker, ownForDocker := dockerFlags(files.docker)
+	runsc, own = append(runsc, runscForDocker...), append(own, ownForDocker...)
 	root := []string{spec.Image}
 	if spec.Image == "" {
 		root = []string{"--rootfs", spec.Rootfs}

@@ -28,6 +28,7 @@ type GuestSpec struct {
 	User      string // as an image names one; "" is root
 	Rootfs    string // a path on the stage
 	DataRoot  string // whose disk takes the changes to the root
+	Docker    bool   // its root may run an engine
 	Mounts    []plan.Mount
 	// An overlay that sandboxes share needs a descriptor for each file that any of them caches.
 	SharesLayers bool
@@ -43,6 +44,8 @@ type Guest struct {
 	created chan struct{}  // closed when podman run has returned
 	err     error          // of podman run
 	kernel  *pidfd.Process // gVisor; nil until Hold
+
+	dockerStore string // on the host; "" without an engine
 }
 
 // StartGuest starts Podman, and does not wait for it.
@@ -61,6 +64,12 @@ func (t Tools) StartGuest(s *stage.Stage, spec GuestSpec) (*Guest, error) {
 	}
 	c := container{sandboxID: spec.SandboxID, name: spec.Name, netns: netns}
 	files := guestFiles{scratch: s.Path(g.file("scratch")), pid: s.Path(g.file("pid")), id: s.Path(g.file("id"))}
+	if spec.Docker {
+		var err error
+		if files.docker, spec.Mounts, err = g.prepareDocker(scratch, spec.Mounts); err != nil {
+			return nil, err
+		}
+	}
 	// Podman is never interrupted: it cleans up after a failure, but not after being killed.
 	cmd := t.Command(context.Background(), t.guestFlags(c, spec, files)...)
 	t.Limits.Place(cmd)
@@ -100,6 +109,7 @@ func (g *Guest) AwaitFailure(ctx context.Context) error {
 
 // Hold takes a handle on gVisor's process, for Kill. It is for when init has connected.
 func (g *Guest) Hold() (err error) {
+	g.unlinkDockerStore()
 	if g.kernel, err = g.openKernel(); err == nil {
 		g.limits.Track(g.kernel)
 	}
@@ -121,6 +131,7 @@ func (g *Guest) openKernel() (*pidfd.Process, error) {
 
 // Kill returns once nothing in the container can run.
 func (g *Guest) Kill() error {
+	defer g.unlinkDockerStore()
 	if g.kernel == nil { // init never got an order, and Remove deals with a start that is half done
 		select {
 		case <-g.created: // until then runsc may make a mount point in the project again

@@ -19,7 +19,7 @@ func basePlan(p plan.Plan) plan.Plan {
 		Profile: p.Profile, Project: p.Project, Image: p.Image, Toolchain: p.Toolchain, ProjectImage: p.ProjectImage,
 		Guarded: p.Guarded, Hide: p.Hide, Path: p.Path, Limits: p.Limits, Scope: p.Scope, Egress: p.Egress,
 		Reveal: p.Reveal, DataRoot: p.DataRoot, ProfileDir: p.ProfileDir, Setup: p.Setup, Services: p.Services,
-		Persistent: p.Persistent, SandboxDirs: slices.Clone(p.SandboxDirs), Files: p.Files,
+		Persistent: p.Persistent, SandboxDirs: slices.Clone(p.SandboxDirs), Files: p.Files, Docker: p.Docker,
 	}
 	base.Egress = installing.Egress(base.Egress)
 	shown := describe.Redacted(p).Env

@@ -15,6 +15,10 @@ func Briefing(p plan.Plan, isTask bool) []plan.File {
 			"You may install what you need.",
 		aboutWork(p), aboutHost(p), aboutNetwork(p),
 	}
+	if p.Docker {
+		paragraphs = append(paragraphs, "Docker works here, with an engine of this sandbox's own, which the first "+
+			"`docker` command starts. Images and volumes are kept; containers end with the sandbox.")
+	}
 	if isTask {
 		paragraphs = append(paragraphs, "Nobody is watching, so do not wait for an answer. Decide for yourself, "+
 			"and end with a short report of what you did and what you left undone.")

@@ -2,6 +2,7 @@ package survey
 
 import (
 	"path/filepath"
+	"slices"
 
 	proto "lazaret/internal/proto/launchproject"
 	"lazaret/internal/state/dirs"
@@ -18,14 +19,15 @@ var (
 )
 
 // readDevcontainer says what the project's dev container brings. A mistake in it is for trust to report.
-func (f Findings) readDevcontainer(d dirs.Dirs) (hasServices, hasSetup bool) {
+func (f Findings) readDevcontainer(d dirs.Dirs) (hasServices, hasSetup, hasDocker bool) {
 	question := proto.Environment{Project: filepath.Base(f.root), Devcontainer: f.devcontainer, Preview: true}
 	found, err := reader.Environment(d, question, func(want proto.Want) (proto.File, error) {
 		text, err := projectfile.ReadText(f.root, want.Name)
 		return proto.File{Text: text, Missing: err != nil}, nil
 	})
 	if err != nil {
-		return false, false
+		return false, false, false
 	}
-	return found.Compose != nil, found.Container.Settings.Hooks.Create() != ""
+	hasDocker = slices.ContainsFunc(found.Container.Features, isDockerFeature)
+	return found.Compose != nil, found.Container.Settings.Hooks.Create() != "", hasDocker
 }

@@ -21,6 +21,7 @@ type Findings struct {
 
 	root          string
 	hasDockerfile bool
+	needsDocker   bool
 	devcontainer  string
 	compose       string
 	override      string
@@ -40,6 +41,7 @@ func Project(root string) Findings {
 	if f.compose = top.first(composeFiles...); f.compose != "" {
 		f.override = top.first(overrideFiles...)
 	}
+	f.needsDocker = top.usesTestcontainers()
 	f.hasDockerfile = top.has("Dockerfile")
 	f.stacks = top.stacks()
 	if s := submodules(top); s.marker != "" && len(f.stacks) > 0 {
@@ -108,11 +110,11 @@ func (f Findings) Settings(d dirs.Dirs) string {
 	var s section
 	s.WriteString("# This applies to whichever profile is launched here, once you have run: " +
 		"lazaret-launch trust\n[project]\n")
-	var hasServices, hasSetup bool
+	var hasServices, hasSetup, hasDocker bool
 	all := merge(f.stacks, f.devcontainer != "")
 	switch {
 	case f.devcontainer != "":
-		hasServices, hasSetup = f.readDevcontainer(d)
+		hasServices, hasSetup, hasDocker = f.readDevcontainer(d)
 		s.text("devcontainer", f.devcontainer, "The image that the agent is put on.")
 	case all.image != "" && len(all.programs) == 0:
 		s.text("image", all.image, "The image that the agent is put on, for the release that the project asks for.")
@@ -122,6 +124,9 @@ func (f Findings) Settings(d dirs.Dirs) string {
 	case f.hasDockerfile:
 		s.WriteString("\n# If it makes an image to develop in, the agent can be put on that.\n" +
 			"#dockerfile = \"Dockerfile\"\n")
+	}
+	if hasDocker || f.needsDocker {
+		s.line("docker", "true", "Each sandbox gets a Docker engine of its own.")
 	}
 	const ownServices = "Each sandbox gets services of its own."
 	if !hasServices && f.override != "" {

@@ -63,6 +63,9 @@ func do(ctx context.Context, job launchbuild.Job) (result launchbuild.Result, er
 		err = buildAgent(ctx, builderFor(job), job.Plan)
 	case launchbuild.Project:
 		result.Image, err = projectImage(ctx, job)
+	case launchbuild.Docker:
+		maker := toolchain.Maker{Builder: builderFor(job), Plan: job.Plan, Say: cli.Tell}
+		result.Image, err = maker.WithDocker(ctx, job.Base)
 	}
 	return result, err
 }

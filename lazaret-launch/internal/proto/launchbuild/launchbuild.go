@@ -33,6 +33,7 @@ const (
 	Containerfile Goal = "containerfile" // only the text that an agent's image is built from
 	Agent         Goal = "agent"         // the profile's own image
 	Project       Goal = "project"       // the project's image or a service's, unless it is up to date
+	Docker        Goal = "docker"        // Base with a Docker engine, unless it has one
 )
 
 // Job is one image to make for a plan.
@@ -48,6 +49,8 @@ type Job struct {
 	Fresh       bool   `json:"fresh,omitempty"`   // use no cached layer
 	Update      bool   `json:"update,omitempty"`  // build in any case, and look for newer base images
 	OpenNetwork bool   `json:"open_network,omitempty"`
+
+	Base image.Image `json:"base,omitzero"`
 }
 
 // Result has the fields that belong to the Job's goal.
