@@ -94,3 +94,17 @@ func TestACrashLeavesItsTraceAndItsCause(t *testing.T) {
 		u.NothingLeft()
 	}
 }
+
+func TestADiscardedSandboxGivesWayToTheDisksReserve(t *testing.T) {
+	u := login(t)
+	u.SmallDisk("~/.local", 48)
+	u.Config(`profiles.shell.limits.disk_reserve = "1M"`)
+	u.Launch("shell", "--name", "large", "--branch", "--", "sh", "-c", "head -c 24M /dev/zero >big").Expect(0)
+	u.Launch("discard", "large", "--yes").Expect(0)
+	u.Inside("shell", "true").Expect(0)
+	u.Launch("restore").Expect(0, "large")
+
+	u.Config(`profiles.shell.limits.disk_reserve = "32M"`)
+	u.Inside("shell", "true").Expect(0, "deleting large, which was discarded on")
+	u.Launch("restore", "large").Expect(125)
+}
