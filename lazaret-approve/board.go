@@ -14,6 +14,7 @@ import (
 	"lazaret/internal/state/dirs"
 	"lazaret/internal/state/manifest"
 	"lazaret/internal/state/outcome"
+	"lazaret/internal/state/outcome/verdicts"
 	"lazaret/internal/version"
 	"lazaret/lazaret-approve/internal/prompt"
 )
@@ -136,7 +137,7 @@ func (b *board) announceEnds() (found bool) {
 	defer b.mu.Unlock()
 	for folder, m := range b.pending {
 		if record, _ := folder.Read(); !record.Job.IsActive() {
-			b.announce(endNotice(m, record, folder.VerdictOn(record)))
+			b.announce(endNotice(m, record, verdicts.On(folder, record)))
 			delete(b.pending, folder)
 			found = true
 		}
@@ -208,7 +209,7 @@ func (b *board) endedRow(r outcome.Record, now time.Time) prompt.Sandbox {
 		Name: r.Name, Status: "finished", Memory: "-", Age: age(now.Sub(r.Started)), Project: b.short(r.Project),
 		Note: r.Cause, Ended: true,
 	}
-	switch verdict := r.Folder(b.dirs.State).VerdictOn(r); {
+	switch verdict := verdicts.On(r.Folder(b.dirs.State), r); {
 	case r.Job.IsActive() && r.Job.Phase == outcome.Limited:
 		row.Status, row.Note, row.Ended = "queued", "usage limit until "+r.Job.Until.Local().Format("Mon 15:04"), false
 	case r.Job.IsActive():

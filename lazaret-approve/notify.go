@@ -13,6 +13,7 @@ import (
 	"lazaret/internal/state/event"
 	"lazaret/internal/state/manifest"
 	"lazaret/internal/state/outcome"
+	"lazaret/internal/state/outcome/verdicts"
 	"lazaret/lazaret-approve/internal/hostexec"
 	"lazaret/lazaret-approve/internal/prompt"
 )
@@ -37,7 +38,7 @@ func waitingNotice(m manifest.Manifest, asks bool) notice {
 	return notice{m, eventWaiting, m.Name + " is waiting for you in its terminal"}
 }
 
-func endNotice(m manifest.Manifest, r outcome.Record, verdict *outcome.Verdict) notice {
+func endNotice(m manifest.Manifest, r outcome.Record, verdict *verdicts.Verdict) notice {
 	switch {
 	case !r.HasEnded():
 		return notice{m, eventEnded, m.Name + " has ended"}

@@ -17,14 +17,14 @@ func (f Folder) Make() error {
 	return dirs.MakePrivate(f.dir)
 }
 
-// readFile reads one of a folder's records.
-func readFile[T any](f Folder, name string) (T, error) {
+// ReadFile reads one of a folder's records.
+func ReadFile[T any](f Folder, name string) (T, error) {
 	kind := record.Kind[T]{Version: Format, Remedy: "discard the sandbox, or remove that file; its work is kept"}
 	return kind.Read(filepath.Join(f.dir, name))
 }
 
-// writeFile does not bring back a folder that has been discarded.
-func writeFile[T any](f Folder, name string, value T) error {
+// WriteFile does not bring back a folder that has been discarded.
+func WriteFile[T any](f Folder, name string, value T) error {
 	data, err := record.Kind[T]{}.Encode(value)
 	if err == nil {
 		err = atomicfile.WriteDurable(filepath.Join(f.dir, name), data, 0o600)

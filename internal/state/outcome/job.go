@@ -126,7 +126,7 @@ func (f Folder) ChangeJob(change func(*Job) error) error {
 		return err
 	}
 	defer lock.Release()
-	job, err := readFile[Job](f, jobFile)
+	job, err := ReadFile[Job](f, jobFile)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -134,13 +134,13 @@ func (f Folder) ChangeJob(change func(*Job) error) error {
 		return err
 	}
 	job.Format = Format
-	return writeFile(f, jobFile, job)
+	return WriteFile(f, jobFile, job)
 }
 
 // withJob completes the result of reading a record. While its runner is on duty, a task has not ended.
 func (f Folder) withJob(r Record, readErr error) (Record, error) {
 	isRunning := f.HasRunner() // first, since a runner writes its last before it lets go
-	job, err := readFile[Job](f, jobFile)
+	job, err := ReadFile[Job](f, jobFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		return r, readErr
 	} else if err != nil {

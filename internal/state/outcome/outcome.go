@@ -5,7 +5,7 @@
 // and no lock is a dead keeper's, and whoever reads it next fills the end in. The next launch of that name takes the
 // folder over, and discard removes it. No sandbox can reach it.
 //
-// A task can take several launches. Its runner keeps a Job in the same folder, and its tests a Verdict.
+// A task can take several launches. Its runner keeps a Job in the same folder, and its tests a verdict.
 package outcome
 
 import (
@@ -84,7 +84,7 @@ func Read(stateDir, project, name string) (Record, error) {
 	return Record{}, errors.Join(fs.ErrNotExist, err)
 }
 
-func (f Folder) load() (Record, error) { return readFile[Record](f, recordFile) }
+func (f Folder) load() (Record, error) { return ReadFile[Record](f, recordFile) }
 
 // List returns the records of every project, oldest first, and an error for those that it cannot read.
 func List(stateDir string) ([]Record, error) { return list(stateDir, "") }

@@ -11,6 +11,7 @@ import (
 
 	"lazaret/internal/state/outcome"
 	"lazaret/internal/state/outcome/duty"
+	"lazaret/internal/state/outcome/verdicts"
 	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/journal/unread"
 	"lazaret/lazaret-launch/internal/proto/launchcontrol"
@@ -85,7 +86,7 @@ func (v view) tasksHere() (names []string) {
 
 // tellFailingTests is for a task whose last turn was tested.
 func (v view) tellFailingTests(r outcome.Record) {
-	if verdict := r.Folder(v.Dirs.State).VerdictOn(r); verdict != nil && !verdict.Passed() {
+	if verdict := verdicts.On(r.Folder(v.Dirs.State), r); verdict != nil && !verdict.Passed() {
 		cli.Tell(r.Name + " fails the project's tests; see: " + cli.Program + " show " + r.Name)
 		unread.DropFailure(v.Dirs, r.ID)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"lazaret/internal/fail"
 	"lazaret/internal/state/outcome"
+	"lazaret/internal/state/outcome/verdicts"
 )
 
 // Tests is a project's test command, and the means to run it.
@@ -20,8 +21,8 @@ type Tests struct {
 }
 
 // Judge runs the tests on c, and if they fail, on the user's own commit too.
-func (t Tests) Judge(ctx context.Context, c outcome.Candidate) (v outcome.Verdict, err error) {
-	v = outcome.Verdict{Candidate: c, Command: t.Command, Time: time.Now()}
+func (t Tests) Judge(ctx context.Context, c outcome.Candidate) (v verdicts.Verdict, err error) {
+	v = verdicts.Verdict{Candidate: c, Command: t.Command, Time: time.Now()}
 	v.Status, v.Output, err = t.Run(ctx, c.Commit)
 	v.Took = time.Since(v.Time)
 	if err != nil || v.Passed() || c.Head == "" {
@@ -33,28 +34,28 @@ func (t Tests) Judge(ctx context.Context, c outcome.Candidate) (v outcome.Verdic
 }
 
 // Keep judges a name's work and stores the verdict. With reuse, one that was reached on the same tree serves instead.
-func (t Tests) Keep(ctx context.Context, f outcome.Folder, c outcome.Candidate, reuse bool) (outcome.Verdict, error) {
-	end, err := f.BeginTesting(ctx)
+func (t Tests) Keep(ctx context.Context, f outcome.Folder, c outcome.Candidate, reuse bool) (verdicts.Verdict, error) {
+	end, err := verdicts.BeginTesting(ctx, f)
 	if err != nil {
-		return outcome.Verdict{}, err
+		return verdicts.Verdict{}, err
 	}
 	defer end()
-	if v := f.Verdict(); reuse && v != nil && v.Tree == c.Tree && v.Command == t.Command && Ran(*v) {
+	if v := verdicts.Latest(f); reuse && v != nil && v.Tree == c.Tree && v.Command == t.Command && Ran(*v) {
 		v.Candidate, v.Time = c, time.Now()
-		return *v, f.KeepVerdict(*v)
+		return *v, verdicts.Keep(f, *v)
 	}
 	v, err := t.Judge(ctx, c)
 	if err != nil {
 		return v, err
 	}
-	return v, f.KeepVerdict(v)
+	return v, verdicts.Keep(f, v)
 }
 
 // Ran reports whether the tests got as far as their own answer.
-func Ran(v outcome.Verdict) bool { return v.Status != fail.ExitLazaret }
+func Ran(v verdicts.Verdict) bool { return v.Status != fail.ExitLazaret }
 
 // Describe says what a verdict is, and what should be known beside it.
-func Describe(v outcome.Verdict) string {
+func Describe(v verdicts.Verdict) string {
 	text := v.Word()
 	switch {
 	case !Ran(v):
@@ -72,7 +73,7 @@ func Describe(v outcome.Verdict) string {
 }
 
 // Tail returns the last lines of a verdict's output, each marked as the sandbox's.
-func Tail(v outcome.Verdict, most int) []string {
+func Tail(v verdicts.Verdict, most int) []string {
 	var lines []string
 	for line := range strings.Lines(v.Output) {
 		line = strings.ReplaceAll(line, "\u2009", " ") // pnpm's thin space, which would be shown as its number

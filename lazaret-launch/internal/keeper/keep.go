@@ -10,11 +10,11 @@ import (
 	"golang.org/x/sys/unix"
 
 	"lazaret/internal/fail"
+	"lazaret/internal/plan"
 	"lazaret/internal/proto/clientkeeper"
 	"lazaret/lazaret-launch/internal/console"
 	"lazaret/lazaret-launch/internal/journal/unread"
 	"lazaret/lazaret-launch/internal/order"
-	"lazaret/lazaret-launch/internal/proto/keeperwork"
 	"lazaret/lazaret-launch/internal/runtime"
 )
 
@@ -47,7 +47,7 @@ func keep(o order.Order, launcher *clientkeeper.Server) {
 		user.End(fail.ExitLazaret, err)
 		return
 	}
-	listed.IsTrial = o.Purpose == keeperwork.ForTrial
+	listed.IsTrial = o.Purpose == plan.ForTrial
 	defer box.tearDown()
 	life := &lifecycle{
 		ctx: ctx, abort: abort, trace: trace,

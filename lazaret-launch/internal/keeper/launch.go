@@ -15,7 +15,6 @@ import (
 	"lazaret/lazaret-launch/internal/image"
 	"lazaret/lazaret-launch/internal/journal"
 	"lazaret/lazaret-launch/internal/persist/own"
-	"lazaret/lazaret-launch/internal/proto/keeperwork"
 	"lazaret/lazaret-launch/internal/runtime"
 	"lazaret/lazaret-launch/internal/services"
 	"lazaret/lazaret-launch/internal/setup/prepared"
@@ -32,7 +31,7 @@ type launch struct {
 
 	serviceSpecs []services.Spec
 
-	purpose keeperwork.Purpose
+	purpose plan.Purpose
 
 	// These are as in order.Order.
 	commit, scratch string

@@ -20,7 +20,6 @@ import (
 	"lazaret/internal/state/presence"
 	"lazaret/lazaret-launch/internal/escalation"
 	"lazaret/lazaret-launch/internal/journal"
-	"lazaret/lazaret-launch/internal/proto/keeperwork"
 	"lazaret/lazaret-launch/internal/restart"
 	"lazaret/lazaret-launch/internal/runtime/stage"
 )
@@ -109,7 +108,7 @@ func (p *escalationPart) ready(ctx context.Context) error {
 	}
 	what := strings.Join(refused, " and ")
 	if !presence.Approver(p.dirs.Run) {
-		if p.purpose == keeperwork.ForAgent { // its set-up need not say so too
+		if p.purpose == plan.ForAgent { // its set-up need not say so too
 			p.note(what + " will be refused until you run lazaret-approve in another terminal")
 		}
 		return nil

@@ -11,7 +11,6 @@ import (
 	"lazaret/internal/plan"
 	"lazaret/internal/proto/clientkeeper"
 	"lazaret/lazaret-launch/internal/console"
-	"lazaret/lazaret-launch/internal/proto/keeperwork"
 	"lazaret/lazaret-launch/internal/runtime/stage"
 	"lazaret/lazaret-launch/internal/setup/prepared"
 	"lazaret/lazaret-launch/internal/setup/results"
@@ -30,18 +29,18 @@ type setupPart struct {
 }
 
 func (l launch) runsSetup() bool {
-	return l.purpose == keeperwork.ForSetup || l.purpose == keeperwork.ForCache
+	return l.purpose == plan.ForSetup || l.purpose == plan.ForCache
 }
 
 // admit completes the plan with the directories that a set-up has given the sandbox.
 func (l *launch) admit(hasCheckout bool) (err error) {
 	l.setup.Load()
 	switch l.purpose {
-	case keeperwork.ForSetup:
+	case plan.ForSetup:
 		err = l.setup.Begin()
-	case keeperwork.ForAgent, keeperwork.ForTrial:
+	case plan.ForAgent, plan.ForTrial:
 		err = l.due(l.setup.Admit(hasCheckout))
-	case keeperwork.ForCache, keeperwork.ForProfile:
+	case plan.ForCache, plan.ForProfile:
 	}
 	l.plan.SandboxDirs = l.setup.Dirs()
 	return err
@@ -87,9 +86,9 @@ func (p *setupPart) places() prepared.Places {
 // ready comes after the workspace's, which may move a private checkout.
 func (p *setupPart) ready(context.Context) error {
 	switch p.purpose {
-	case keeperwork.ForCache:
+	case plan.ForCache:
 		return p.setup.Survey(p.places())
-	case keeperwork.ForSetup:
+	case plan.ForSetup:
 		return p.setup.CopyModules(p.places())
 	default:
 		return p.due(p.setup.Complete(p.places()))
@@ -107,7 +106,7 @@ func (p *setupPart) report() []string {
 	}
 	lease := p.layers.lease
 	kept, err := lease.KeepNew(p.arrivals())
-	if err == nil && p.purpose == keeperwork.ForCache {
+	if err == nil && p.purpose == plan.ForCache {
 		err = p.setup.Harvest(p.places(), p.scratch, p.commit, kept, lease.MoveTo)
 	} else if err == nil {
 		err = p.setup.Finish(p.places(), kept)

@@ -37,10 +37,10 @@ func newWorkspace(l launch, s *stage.Stage, life *lifecycle) *workspacePart {
 	p.DataRoot = l.storage()
 	work := keeperwork.Launch{
 		Dirs: l.dirs, Plan: p, ID: l.id, Name: l.name, Purpose: l.purpose, Began: l.began, Commit: l.commit,
-		IsAgents: l.scratch != "" && l.purpose != keeperwork.ForCache, Lasting: l.plan.DataRoot,
+		IsAgents: l.scratch != "" && l.purpose != plan.ForCache, Lasting: l.plan.DataRoot,
 	}
 	if l.scratch != "" {
-		work.Purpose = keeperwork.ForCache
+		work.Purpose = plan.ForCache
 	}
 	if p.Branch {
 		work.Made = l.setup.Made()

@@ -4,11 +4,11 @@ import (
 	"context"
 	"time"
 
+	"lazaret/internal/plan"
 	"lazaret/internal/state/manifest"
 	"lazaret/internal/state/outcome"
 	"lazaret/lazaret-launch/internal/console"
 	"lazaret/lazaret-launch/internal/crash"
-	"lazaret/lazaret-launch/internal/proto/keeperwork"
 	"lazaret/policy/ending"
 )
 
@@ -25,7 +25,7 @@ type recorder struct {
 
 // begin comes just before the command starts.
 func (r *recorder) begin(ctx context.Context, m manifest.Manifest) error {
-	if r.purpose != keeperwork.ForAgent { // a set-up's output and status are part of the launch that waits for it
+	if r.purpose != plan.ForAgent { // a set-up's output and status are part of the launch that waits for it
 		return nil
 	}
 	if r.isLook {

@@ -21,7 +21,6 @@ import (
 	"lazaret/lazaret-launch/internal/journal"
 	"lazaret/lazaret-launch/internal/journal/unread"
 	"lazaret/lazaret-launch/internal/order"
-	"lazaret/lazaret-launch/internal/proto/keeperwork"
 	"lazaret/lazaret-launch/internal/runtime"
 	"lazaret/lazaret-launch/internal/runtime/limits"
 	"lazaret/lazaret-launch/internal/runtime/stage"
@@ -174,7 +173,7 @@ func (s *sandbox) complete(command *clientkeeper.Command) error {
 	}
 	command.Terminfo = nil
 	command.Env = s.env.with(command.Env)
-	if s.purpose == keeperwork.ForProfile {
+	if s.purpose == plan.ForProfile {
 		command.Dir = cmp.Or(command.Dir, plan.Home)
 	}
 	command.Dir = cmp.Or(command.Dir, path.Join(plan.Workspace, s.plan.Subdir))

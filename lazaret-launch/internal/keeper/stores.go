@@ -13,7 +13,6 @@ import (
 	"lazaret/lazaret-launch/internal/journal"
 	"lazaret/lazaret-launch/internal/order"
 	"lazaret/lazaret-launch/internal/persist/own"
-	"lazaret/lazaret-launch/internal/proto/keeperwork"
 	"lazaret/lazaret-launch/internal/setup/prepared"
 	"lazaret/lazaret-launch/internal/setup/results"
 	"lazaret/policy/subpath"
@@ -65,7 +64,7 @@ func (l *launch) addEarlierOwn() {
 // passScratchOn spares the scratch directory if the launcher's next keeper goes on in it.
 func (s *sandbox) passScratchOn(status int, err error) {
 	_, isDue := errors.AsType[clientkeeper.SetupDue](err)
-	isDone := s.purpose == keeperwork.ForSetup && status == 0 && err == nil
+	isDone := s.purpose == plan.ForSetup && status == 0 && err == nil
 	if s.scratch != "" && s.journal != nil && (isDue || isDone) {
 		_ = s.journal.Update(func(r *journal.Record) { r.Scratch = "" }) // at worst the set-up runs again
 	}

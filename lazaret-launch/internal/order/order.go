@@ -11,7 +11,6 @@ import (
 	"lazaret/internal/state/dirs"
 	"lazaret/lazaret-launch/internal/image"
 	"lazaret/lazaret-launch/internal/podman"
-	"lazaret/lazaret-launch/internal/proto/keeperwork"
 	"lazaret/lazaret-launch/internal/setup/results"
 	"lazaret/lazaret-launch/internal/trace"
 )
@@ -25,7 +24,7 @@ type Order struct {
 	Name    string               `json:"name"` // "": the first free one after the profile's
 	Image   image.Image          `json:"image"`
 	Command clientkeeper.Command `json:"command"`
-	Purpose keeperwork.Purpose   `json:"purpose,omitempty"`
+	Purpose plan.Purpose         `json:"purpose,omitempty"`
 	Clock   trace.Clock          `json:"clock"`
 
 	// Commit is where a new private checkout starts, if not at the user's HEAD.

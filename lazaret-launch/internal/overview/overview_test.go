@@ -6,16 +6,17 @@ import (
 	"time"
 
 	"lazaret/internal/state/outcome"
+	"lazaret/internal/state/outcome/verdicts"
 	"lazaret/lazaret-launch/internal/proto/launchreview"
 )
 
 func TestStatus(t *testing.T) {
 	type standing = launchreview.Standing
-	passed, failed := &outcome.Verdict{}, &outcome.Verdict{Status: 1}
+	passed, failed := &verdicts.Verdict{}, &verdicts.Verdict{Status: 1}
 	for _, c := range []struct {
 		want     string
 		standing standing
-		verdict  *outcome.Verdict
+		verdict  *verdicts.Verdict
 		refusals int
 	}{
 		{"done", standing{Commits: 1}, nil, 1},

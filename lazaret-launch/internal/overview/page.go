@@ -9,6 +9,7 @@ import (
 
 	"lazaret/internal/escape"
 	"lazaret/internal/state/outcome"
+	"lazaret/internal/state/outcome/verdicts"
 	"lazaret/lazaret-launch/internal/judge"
 	"lazaret/lazaret-launch/internal/proto/launchreview"
 )
@@ -24,9 +25,9 @@ const (
 // Page is what show prints.
 type Page struct {
 	Row
-	Turns    []Turn           `json:"turns"`
-	LastWord string           `json:"last_word"`
-	Verdict  *outcome.Verdict `json:"verdict"`
+	Turns    []Turn            `json:"turns"`
+	LastWord string            `json:"last_word"`
+	Verdict  *verdicts.Verdict `json:"verdict"`
 	launchreview.Summary
 	Refused  []Refusal `json:"refused"`
 	Seconds  float64   `json:"seconds"` // that it has run

@@ -9,6 +9,7 @@ import (
 	"lazaret/internal/plan"
 	"lazaret/internal/state/manifest"
 	"lazaret/internal/state/outcome"
+	"lazaret/internal/state/outcome/verdicts"
 	"lazaret/lazaret-launch/internal/proto/launchreview"
 	"lazaret/policy/ending"
 )
@@ -62,7 +63,7 @@ type Row struct {
 	Place Place `json:"-"`
 
 	job     *outcome.Job
-	verdict *outcome.Verdict
+	verdict *verdicts.Verdict
 	worked  bool // its branch has moved from where it began
 	refused []Refusal
 }
@@ -89,10 +90,10 @@ func orZero[T any](value *T) (result T) {
 func (r *Row) AddRecord(stateDir string, record outcome.Record) {
 	r.Place, r.job = Place{record.DataRoot, record.ProjectKey}, record.Job
 	folder := record.Folder(stateDir)
-	if r.verdict = folder.Verdict(); r.verdict != nil {
+	if r.verdict = verdicts.Latest(folder); r.verdict != nil {
 		r.Tests = new(r.verdict.Word())
 	}
-	if folder.IsTesting() || r.job != nil && r.job.Phase == outcome.Testing {
+	if verdicts.IsTesting(folder) || r.job != nil && r.job.Phase == outcome.Testing {
 		r.Tests = new(testsRunning)
 	}
 	if r.job == nil {

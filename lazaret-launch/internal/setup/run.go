@@ -17,7 +17,6 @@ import (
 	"lazaret/internal/proto/wire"
 	"lazaret/lazaret-launch/internal/order"
 	"lazaret/lazaret-launch/internal/order/spawn"
-	"lazaret/lazaret-launch/internal/proto/keeperwork"
 	"lazaret/lazaret-launch/internal/setup/results"
 )
 
@@ -36,7 +35,7 @@ done`
 var errFailed = errors.New("the set-up failed")
 
 // job is the order for one run of the command.
-func (l *launch) job(p plan.Plan, purpose keeperwork.Purpose) order.Order {
+func (l *launch) job(p plan.Plan, purpose plan.Purpose) order.Order {
 	job := l.order
 	job.Task, job.Plan, job.Purpose, job.FromTask = order.Foreground, p, purpose, false
 	job.Command = clientkeeper.Command{}

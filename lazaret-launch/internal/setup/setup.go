@@ -15,11 +15,12 @@ import (
 
 	"lazaret/internal/escape"
 	"lazaret/internal/fail"
+	"lazaret/internal/plan"
 	"lazaret/internal/proto/clientkeeper"
 	"lazaret/lazaret-launch/internal/committed"
 	"lazaret/lazaret-launch/internal/helper/child"
 	"lazaret/lazaret-launch/internal/order"
-	"lazaret/lazaret-launch/internal/proto/keeperwork"
+	"lazaret/lazaret-launch/internal/proto/launchwork"
 	"lazaret/lazaret-launch/internal/setup/results"
 	"lazaret/lazaret-launch/internal/workspace/identity"
 )
@@ -38,13 +39,13 @@ type launch struct {
 // of its last reply. It is called again after each run of the set-up.
 func Launch(ctx context.Context, o order.Order, note func(string), attend func(order.Order) error) error {
 	o.Began = time.Now()
-	if o.Purpose == keeperwork.ForTrial {
-		o.Plan.Branch, o.Name = true, string(keeperwork.ForTrial)
+	if o.Purpose == plan.ForTrial {
+		o.Plan.Branch, o.Name = true, string(plan.ForTrial)
 	}
 	if o.Plan.Project == "" {
-		o.Purpose = keeperwork.ForProfile
+		o.Purpose = plan.ForProfile
 	}
-	if o.Purpose != keeperwork.ForAgent {
+	if o.Purpose != plan.ForAgent {
 		o.Scratch = newScratch(o.Plan.DataRoot)
 	}
 	l := &launch{order: o, note: note}
@@ -97,12 +98,12 @@ func (l *launch) wish() error {
 func (l *launch) find() (commit string, err error) {
 	o := &l.order
 	results := l.cache.With(o.Setup.Facts)
-	question := keeperwork.Descent{Dirs: o.Dirs, Project: o.Plan.Project, Commit: o.Commit}
+	question := launchwork.Descent{Dirs: o.Dirs, Project: o.Plan.Project, Commit: o.Commit}
 	for _, result := range results {
 		question.Earlier = append(question.Earlier, result.Commit)
 	}
-	answer, err := child.Ask[keeperwork.Ancestors](
-		o.Dirs, keeperwork.Program, keeperwork.MaxFrame, question, keeperwork.AncestorsMode)
+	answer, err := child.Ask[launchwork.Ancestors](
+		o.Dirs, launchwork.Program, launchwork.MaxFrame, question, launchwork.AncestorsMode)
 	if answer.Error != "" {
 		err = fail.New(answer.Error, answer.Hint)
 	}
@@ -118,14 +119,14 @@ func (l *launch) find() (commit string, err error) {
 }
 
 func (l *launch) satisfy(ctx context.Context, due clientkeeper.SetupDue) error {
-	if due.IsNew && l.order.Purpose != keeperwork.ForTrial { // whose commit is not the user's
+	if due.IsNew && l.order.Purpose != plan.ForTrial { // whose commit is not the user's
 		if isShared, err := l.share(ctx); isShared || err != nil {
 			return err
 		}
 	}
 	l.order.Name = due.Name
 	l.note("setting up " + due.Name + ": " + firstLine(l.order.Plan.Setup.Command))
-	job := l.job(ownPlan(l.order.Plan), keeperwork.ForSetup)
+	job := l.job(ownPlan(l.order.Plan), plan.ForSetup)
 	return run(ctx, job, l.note)
 }
 
@@ -145,7 +146,7 @@ func (l *launch) share(ctx context.Context) (bool, error) {
 		return false, nil
 	}
 	l.note("setting up the project, for this sandbox and later ones: " + firstLine(l.order.Plan.Setup.Command))
-	job := l.job(sharedPlan(l.order.Plan, l.order.Dirs), keeperwork.ForCache)
+	job := l.job(sharedPlan(l.order.Plan, l.order.Dirs), plan.ForCache)
 	job.Name, job.Commit, job.Scratch = "setup", commit, newScratch(job.Plan.DataRoot)
 	err = run(ctx, job, l.note)
 	if errors.Is(err, errFailed) && !l.order.Plan.Branch {

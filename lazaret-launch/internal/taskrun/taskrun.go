@@ -115,7 +115,7 @@ func (r *runner) work(ctx context.Context, turn outcome.Turn) error {
 			return errEnded
 		case record.Report.Limited && record.Cause == "":
 			if waits++; waits <= maxWaits && time.Until(record.Report.Reset) < maxLimitWait {
-				turn.By, turn.Text = outcome.ByLimit, []byte(task.Resume(string(asked)))
+				turn.By, turn.Text = outcome.ByLimit, []byte(resumeText(string(asked)))
 				if err := r.waitOutLimit(ctx, record.Report.Reset, waits); err != nil {
 					return err
 				}
@@ -135,7 +135,7 @@ func (r *runner) work(ctx context.Context, turn outcome.Turn) error {
 		case verdict == nil || verdict.Passed() || record.Status != 0:
 		case retries < settings.Retries && verdict.Tree != tested && r.canMend(*verdict):
 			retries++
-			asked, tested = []byte(task.Retry(*verdict)), verdict.Tree
+			asked, tested = []byte(retryText(*verdict)), verdict.Tree
 			turn.By, turn.Text = outcome.ByTests, asked
 			continue
 		default:

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"lazaret/internal/state/outcome"
+	"lazaret/internal/state/outcome/verdicts"
 	"lazaret/lazaret-launch/internal/judge"
 	"lazaret/lazaret-launch/internal/proto/launchreview"
 	"lazaret/lazaret-launch/internal/task"
@@ -12,7 +13,7 @@ import (
 )
 
 // test returns nil if there are no tests, if there is nothing that could be merged, or if a follow-up comes first.
-func (r *runner) test(ctx context.Context) (*outcome.Verdict, error) {
+func (r *runner) test(ctx context.Context) (*verdicts.Verdict, error) {
 	if r.Order.Plan.Test == "" || r.hasFollowUp() {
 		return nil, nil
 	}
@@ -41,6 +42,6 @@ func (r *runner) hasFollowUp() bool {
 }
 
 // canMend reports whether it is any use to tell the agent of a failure.
-func (r *runner) canMend(v outcome.Verdict) bool {
+func (r *runner) canMend(v verdicts.Verdict) bool {
 	return !task.RunsAsScript(r.agent()) && (judge.Ran(v) || !v.FailedBefore)
 }

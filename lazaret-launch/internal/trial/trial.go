@@ -19,7 +19,6 @@ import (
 	"lazaret/internal/state/trust"
 	"lazaret/lazaret-launch/internal/order"
 	"lazaret/lazaret-launch/internal/order/spawn"
-	"lazaret/lazaret-launch/internal/proto/keeperwork"
 	"lazaret/lazaret-launch/internal/setup"
 	"lazaret/policy/ending"
 )
@@ -32,7 +31,7 @@ const maxTime = 2 * time.Hour
 func Launch(
 	ctx context.Context, o order.Order, commit string, note func(string), attend func(order.Order) error,
 ) error {
-	o.Task, o.Purpose, o.Commit = order.Foreground, keeperwork.ForTrial, commit
+	o.Task, o.Purpose, o.Commit = order.Foreground, plan.ForTrial, commit
 	o.FromTask, o.Command.IsAgent = false, false
 	o.Plan = planOf(o.Plan, trust.Writable(o.Dirs.State).Covers)
 	return setup.Launch(ctx, o, note, func(o order.Order) error {

@@ -6,13 +6,13 @@ import (
 
 	"lazaret/internal/fail"
 	"lazaret/lazaret-launch/internal/helper"
-	"lazaret/lazaret-launch/internal/proto/keeperwork"
+	"lazaret/lazaret-launch/internal/proto/launchwork"
 	"lazaret/lazaret-launch/internal/workspace/userside"
 )
 
-// AnswerDescent is all of keeperwork.AncestorsMode.
+// AnswerDescent is all of launchwork.AncestorsMode.
 func AnswerDescent() error {
-	launcher, err := helper.Channel[keeperwork.Descent, keeperwork.Ancestors](keeperwork.MaxFrame)
+	launcher, err := helper.Channel[launchwork.Descent, launchwork.Ancestors](launchwork.MaxFrame)
 	if err != nil {
 		return err
 	}
@@ -27,13 +27,13 @@ func AnswerDescent() error {
 	return launcher.Send(answer)
 }
 
-func ancestors(ctx context.Context, q keeperwork.Descent) (keeperwork.Ancestors, error) {
+func ancestors(ctx context.Context, q launchwork.Descent) (launchwork.Ancestors, error) {
 	hosts, err := userside.Hosts(ctx, q.Dirs, q.Project)
 	if len(hosts) == 0 {
-		return keeperwork.Ancestors{}, err
+		return launchwork.Ancestors{}, err
 	}
 	repo := hosts[0]
-	a := keeperwork.Ancestors{Commit: cmp.Or(q.Commit, repo.Head), Changed: map[string][]string{}}
+	a := launchwork.Ancestors{Commit: cmp.Or(q.Commit, repo.Head), Changed: map[string][]string{}}
 	for _, earlier := range q.Earlier {
 		if earlier == a.Commit {
 			a.Changed[earlier] = nil

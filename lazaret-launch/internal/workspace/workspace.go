@@ -19,7 +19,6 @@ import (
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
 	"lazaret/internal/state/dirs"
-	"lazaret/lazaret-launch/internal/proto/keeperwork"
 	"lazaret/lazaret-launch/internal/workspace/guard"
 	"lazaret/lazaret-launch/internal/workspace/hostgit"
 	"lazaret/lazaret-launch/internal/workspace/hostiledir"
@@ -47,10 +46,10 @@ type Launch struct {
 }
 
 // Purpose says what a sandbox runs.
-type Purpose = keeperwork.Purpose
+type Purpose = plan.Purpose
 
 // The purposes.
-const ForAgent, ForSetup, ForCache = keeperwork.ForAgent, keeperwork.ForSetup, keeperwork.ForCache
+const ForAgent, ForSetup, ForCache = plan.ForAgent, plan.ForSetup, plan.ForCache
 
 // Workspace lives from before the sandbox boots until it is dead. Call Prepare, Ready, Watch, Finish and Close in
 // that order; any but Close may be left out.

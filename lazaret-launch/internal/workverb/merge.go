@@ -12,6 +12,7 @@ import (
 	"lazaret/internal/escape"
 	"lazaret/internal/fail"
 	"lazaret/internal/state/outcome"
+	"lazaret/internal/state/outcome/verdicts"
 	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/proto/launchreview"
 	"lazaret/lazaret-launch/internal/workspace/review"
@@ -130,7 +131,7 @@ func (s scene) mergeOne(
 func (s scene) judge(
 	ctx context.Context, r *review.Review, c outcome.Candidate, part review.Selection,
 ) (string, error) {
-	var verdict outcome.Verdict
+	var verdict verdicts.Verdict
 	var err error
 	if part.IsWhole() {
 		verdict, err = s.tests(r).Keep(ctx, s.folderOf(r), c, true)

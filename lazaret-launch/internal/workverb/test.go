@@ -9,6 +9,7 @@ import (
 	"lazaret/internal/fail"
 	"lazaret/internal/proto/clientkeeper"
 	"lazaret/internal/state/outcome"
+	"lazaret/internal/state/outcome/verdicts"
 	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/helper/child"
 	"lazaret/lazaret-launch/internal/judge"
@@ -59,7 +60,7 @@ func (s scene) testOne(ctx context.Context, name string) (passed bool, err error
 	return verdict.Passed(), err
 }
 
-func describeVerdict(name string, v outcome.Verdict) string {
+func describeVerdict(name string, v verdicts.Verdict) string {
 	lines := []string{name + ": the tests " + judge.Describe(v)}
 	if !v.Passed() {
 		lines = append(lines, judge.Tail(v, shownLines)...)

@@ -56,12 +56,12 @@ type Call struct {
 
 // Launch identifies a sandbox.
 type Launch struct {
-	Dirs    dirs.Dirs `json:"dirs"`
-	Plan    plan.Plan `json:"plan"` // without variables and secrets
-	ID      string    `json:"id"`
-	Name    string    `json:"name"`
-	Purpose Purpose   `json:"purpose,omitempty"`
-	Began   time.Time `json:"began"`
+	Dirs    dirs.Dirs    `json:"dirs"`
+	Plan    plan.Plan    `json:"plan"` // without variables and secrets
+	ID      string       `json:"id"`
+	Name    string       `json:"name"`
+	Purpose plan.Purpose `json:"purpose,omitempty"`
+	Began   time.Time    `json:"began"`
 
 	Commit   string   `json:"commit,omitempty"`    // where a new private checkout starts, if not at the user's HEAD
 	IsAgents bool     `json:"is_agents,omitempty"` // an agent wrote that commit

@@ -1,9 +1,16 @@
-package keeperwork
+// Package launchwork is the one question that a launcher puts to lazaret-work.
+package launchwork
 
 import "lazaret/internal/state/dirs"
 
-// AncestorsMode is the argument of a lazaret-work that answers one Descent for a launcher.
-const AncestorsMode = "ancestors"
+const (
+	// Program is the helper's name.
+	Program = "lazaret-work"
+	// AncestorsMode is the argument with which it answers one Descent.
+	AncestorsMode = "ancestors"
+	// MaxFrame bounds both messages.
+	MaxFrame = 32 << 20
+)
 
 // Descent asks which of some commits lead to another.
 type Descent struct {

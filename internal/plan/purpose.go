@@ -1,4 +1,4 @@
-package keeperwork
+package plan
 
 // Purpose says what a sandbox runs.
 type Purpose string
