@@ -123,14 +123,18 @@ func TestAnImageIsGivenAnEngineThatRunsCompose(t *testing.T) {
 
 	u.WriteFile("compose.yaml", twoServices)
 	u.WriteFile("Dockerfile", "FROM busybox\nRUN echo built >/tmp/index.html\nCMD [\"httpd\", \"-f\", \"-h\", \"/tmp\"]\n")
-	u.Inside("box", `docker compose up --wait; echo $(curl -sS localhost:8080; cat fetched outside); docker compose down -t 0`).
-		Expect(0, "adding a Docker engine", "built built outside")
+	u.Inside("box", `exec 2>&1; timeout 100 docker compose up --wait; echo $(curl -sS localhost:8080; cat fetched outside)
+		docker compose down -t 0; rm fetched outside
+		timeout 100 docker compose up --wait; docker compose restart -t 0 web; timeout 100 docker compose up --wait
+		echo again: $(curl -sS localhost:8080; cat fetched outside; docker compose exec -T client wget -qO- -T 20 web)`).
+		Expect(0, "adding a Docker engine", "built built outside\n", "again: built built outsidebuilt")
 
 	// What is removed stays away, and an archive that cannot be loaded is named.
 	u.Inside("box", "docker rmi workspace-web").Expect(0)
 	u.Inside("box", `cd /var/lib/lazaret-docker/images; echo "archives: $(ls *.tar | wc -l)"
 		for archive in *.tar; do echo damaged >$archive; done
-		docker images || : >names; docker images --quiet | wc -l`).
-		Expect(0, "archives: 1", "Docker engine did not start: cannot load busybox:latest", "\n0\n")
+		docker images || : >names`).
+		Expect(0, "archives: 1", "Docker engine did not start: cannot load busybox:latest")
+	u.Inside("box", "docker run --rm busybox echo pulled again").Expect(0, "pulled again")
 	u.NothingLeft()
 }

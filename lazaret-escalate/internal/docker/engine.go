@@ -41,8 +41,9 @@ type Engine struct {
 	env   []string
 	links []string // for engine.sh
 
-	starting sync.Mutex
-	running  atomic.Pointer[running] // nil until it is ready
+	// ensureStarted tries only once: in gVisor, a second dockerd cannot take over the first one's bridge.
+	ensureStarted func() error
+	running       atomic.Pointer[running] // nil until it is ready
 }
 
 // running holds the two ends of engine.sh.
@@ -64,6 +65,7 @@ func Listen(env []string) (*Engine, error) {
 		return nil, err
 	}
 	e := &Engine{env: env, links: links}
+	e.ensureStarted = sync.OnceValue(e.startAndWait)
 	go e.accept(listener)
 	return e, os.Chmod(publicSocket, 0o666) // tests may run as any user of the image
 }
@@ -129,12 +131,7 @@ func refuse(client net.Conn, reason string) {
 	_, _ = io.Copy(io.Discard, client)
 }
 
-func (e *Engine) ensureStarted() error {
-	e.starting.Lock()
-	defer e.starting.Unlock()
-	if e.running.Load() != nil {
-		return nil
-	}
+func (e *Engine) startAndWait() error {
 	started, err := e.start()
 	if err != nil {
 		return err

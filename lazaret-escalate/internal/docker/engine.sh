@@ -17,7 +17,6 @@ fail() {
 	echo "$1; its log, $log, ends:"
 	tail -n 5 "$log"
 	[ -z "${daemon:-}" ] || kill "$daemon"
-	wait # the next client tries again
 	exit 1
 }
 
@@ -57,7 +56,7 @@ load_images() {
 	loaded=
 	while read -r id name; do
 		[ "$id" = "$loaded" ] || engine load --quiet --input "$images/$id.tar" >&2 ||
-			fail "cannot load $name; to go on without it, delete its lines in $images/names"
+			fail "cannot load $name; to go on without it, delete its lines in $images/names and launch again"
 		loaded=$id
 		engine tag "$id" "$name"
 	done <"$images/names"
