@@ -55,7 +55,7 @@ var (
 		{"red", "blog", "Night job: a red title", fmt.Sprintf(retitle, "red"), "", "passed"},
 		{"blue", "blog", "Night job: a blue title", fmt.Sprintf(retitle, "blue"), "", "passed"},
 		{"failed", "blog", refusedText, "", "", "failed"},
-		{"docker", "blog", "Night job: use a container", addFile("docker"), "", "passed"},
+		{"docker", "blog", "Night job: use a container", "docker run --rm busybox true && " + addFile("docker"), "", "passed"},
 		{"late", "blog", revokedText, addFile("late"), "", "passed"},
 		plainJob("blog", "about"), plainJob("blog", "archive"), plainJob("blog", "feed"), plainJob("blog", "tags"),
 		{"last", "blog", "Night job: be cut off", addFile("last") + "; " + awaitMarker, "", "failed"},

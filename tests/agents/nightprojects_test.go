@@ -16,6 +16,9 @@ const (
 	pnpmDir     = lab.Cache + "/tools/pnpm10/node_modules/pnpm"
 )
 
+// baseWithDocker is an id. With the same one, a further night reuses the agent's image.
+var baseWithDocker string
+
 // cartTest needs the set-up's package, its neighbour in the workspace, and a Postgres that has run the init script and
 // in which no other test has been.
 const cartTest = `const assert = require('assert'), fs = require('fs')
@@ -43,12 +46,17 @@ func newUser(t *testing.T) *lab.User {
 	u := lab.New(t, w.Variant)
 	lab.DNS.Set(t, "registry.npmjs.org", lab.OtherInternet)
 	w.registry.publish(t, "greeter", "1.0.0")
+	w.registry.publish(t, "testcontainers", "1.0.0") // only its name counts here; tests/docker runs the real one
 	manifest, err := os.ReadFile(pnpmDir + "/package.json")
 	must(t, err)
 	u.Sh("tar -C " + pnpmDir + " --transform 's/^[.]/package/' -czf ~/pnpm.tgz .")
 	w.registry.add(t, u.Path("~/pnpm.tgz"), manifest)
 	u.MakeDatabaseImage()
-	for name, standIn := range map[string]string{defaultBase: base, "docker.io/library/postgres:17": lab.DatabaseImage} {
+	if baseWithDocker == "" {
+		u.AddDocker("localhost/with-docker", base)
+		baseWithDocker = u.Must("podman", "image", "inspect", "--format={{.Id}}", "localhost/with-docker")
+	}
+	for name, standIn := range map[string]string{defaultBase: baseWithDocker, "docker.io/library/postgres:17": lab.DatabaseImage} {
 		u.Must("podman", "tag", standIn, name)
 		t.Cleanup(func() { u.Run("podman", "untag", name, name) })
 	}
@@ -105,7 +113,8 @@ func cloneShop(u *lab.User) *lab.User {
 // cloneBlog is an npm project whose developers use Docker.
 func cloneBlog(u *lab.User) *lab.User {
 	return cloneProject(u, "blog", map[string]string{
-		"package.json":    `{"name": "blog", "scripts": {"test": "greeter"}, "dependencies": {"greeter": "1.0.0"}}`,
+		"package.json": `{"name": "blog", "scripts": {"test": "greeter"}, "dependencies": {"greeter": "1.0.0"},
+			"devDependencies": {"testcontainers": "1.0.0"}}`,
 		"title.txt":       "plain\n",
 		"only-in-blog.md": "only-in-blog\n",
 	}, "npm install --package-lock-only --no-audit")

@@ -63,6 +63,7 @@ func TestTheNightShift(t *testing.T) {
 		lab.DNS.Set(t, name, lab.Internet)
 	}
 	lab.World.HTTPS(t, lab.At(lab.Internet, 443), v)
+	lab.ServeHub(t, lab.Internet6)
 	lan := lab.World.HTTP(t, lab.At(lab.LAN, 80), lab.Text("reached"))
 	u := newUser(t)
 	u.Run("curl", "-sS", lab.LAN).Expect(0, "reached")
