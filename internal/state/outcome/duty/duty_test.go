@@ -55,10 +55,3 @@ func TestAQueuedTaskWhoseRunnerDiesHasEnded(t *testing.T) {
 		t.Errorf("got %+v, %v", r, err)
 	}
 }
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}

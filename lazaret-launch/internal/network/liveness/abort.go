@@ -22,7 +22,7 @@ func Abort() error {
 		return err
 	}
 	// Closing it waits for a grace period of the kernel's.
-	defer func() { go unix.Close(socket) }() //nolint:errcheck // nothing is left to send
+	defer func() { go unix.Close(socket) }()
 	var errs []error
 	kinds := map[netlink.InetFamily]uint16{unix.AF_INET: unix.ETH_P_IP, unix.AF_INET6: unix.ETH_P_IPV6}
 	for family, kind := range kinds {
