@@ -36,19 +36,19 @@ func unless(condition, command string) string {
 
 func golang(f folder) stack {
 	s := stack{
-		marker: f.first("go.work", "go.mod"), inputs: []string{"go.mod", "go.sum", "*/go.mod"},
+		marker: f.first("go.work", "go.mod"), inputs: []string{"go.mod", "go.sum", "*/go.mod", "*/*/go.mod"},
 		image: "docker.io/library/golang:1", programs: []string{"go"}, packages: "golang",
 	}
 	// Go builds what older releases did, and their images are too old for the agents.
 	if minor := f.find(s.marker, `(?m)^go 1\.(\d\d)\b`); minor >= "24" {
 		s.image += "." + minor
 	}
-	packages := "./..."
-	if s.marker == "go.work" {
-		packages = `$(go list -m -f '{{.Dir}}/...')`
+	packages, download := "./...", "go mod download && "
+	if s.marker == "go.work" { // there it would add to go.work.sum, and every task would start with that change
+		packages, download = `$(go list -m -f '{{.Dir}}/...')`, ""
 	}
 	// This runs no test, but fills the cache of vet too, which go test runs on every dependency.
-	s.setup = "go mod download && " + warm("go test -exec true "+packages+" >/dev/null")
+	s.setup = download + warm("go test -exec true "+packages+" >/dev/null")
 	s.test = "go test " + packages
 	return s
 }
