@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"fmt"
+	"path/filepath"
 	"testing"
 
 	"lazaret/tests/lab"
@@ -67,5 +68,21 @@ func TestAUvProjectGoesFromCloneToItsVerdict(t *testing.T) {
 			wheels = [{ url = "https://files.pythonhosted.org/twice-1.0-py3-none-any.whl", hash = "sha256:%x" }]
 			`, sha256.Sum256(wheel.Bytes())),
 		"test_it.py": "import twice, unittest\nclass It(unittest.TestCase):\n  def test(self): self.assertEqual(twice.twice(2), 4)\n",
+	})
+}
+
+func TestACargoProjectGoesFromCloneToItsVerdict(t *testing.T) {
+	t.Parallel()
+	const tools = lab.Cache + "/clients"
+	linkers, _ := filepath.Glob(tools + "/bin/*-linux-gnu-cc")
+	if len(linkers) == 0 {
+		t.Fatal("there is no linker; run: .ci/setup test")
+	}
+	// This stands in for the image that init names.
+	lab.New(t, lab.Podman4).DeriveImage("docker.io/library/rust:1", lab.BaseImage, "ln -s "+linkers[0]+" /usr/local/bin/cc")
+	goesFromCloneToVerdict(t, tools, map[string]string{
+		".gitignore": "target\nCargo.lock\n",
+		"Cargo.toml": "[package]\nname = 'app'\nversion = '1.0.0'\nedition = '2021'\n[lib]\ndoctest = false\n",
+		"src/lib.rs": `#[test] fn sees_the_work() { assert!(include_str!("../README").contains("more")) }`,
 	})
 }
