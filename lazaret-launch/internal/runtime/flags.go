@@ -30,6 +30,10 @@ var capabilities = []string{
 	"SYS_CHROOT", "AUDIT_WRITE", "SYS_PTRACE",
 }
 
+// networkFlags give gVisor its own stack, on a veth to the router. By default it hands each packet on to another
+// thread, in either direction, which slows a download.
+var networkFlags = []string{"network=sandbox", "qdisc=none", "network-processors-per-channel=1"}
+
 // container is what every kind of container has.
 type container struct {
 	sandboxID string
@@ -79,11 +83,13 @@ type guestFiles struct {
 // guestFlags runs a container under gVisor.
 func (t Tools) guestFlags(c container, spec GuestSpec, files guestFiles) []string {
 	runsc := []string{
-		"--runtime-flag=ignore-cgroups",  // rootless, runsc may not make one
-		"--runtime-flag=host-uds=open",   // for the sockets under /run/lazaret
-		"--runtime-flag=network=sandbox", // its own stack, on a veth to the router
+		"--runtime-flag=ignore-cgroups", // rootless, runsc may not make one
+		"--runtime-flag=host-uds=open",  // for the sockets under /run/lazaret
 		"--runtime-flag=overlay2=root:dir=" + files.scratch,
 		"--runtime-flag=allow-suid", // the owner is a user inside gVisor, not one of the host
+	}
+	for _, flag := range networkFlags {
+		runsc = append(runsc, "--runtime-flag="+flag)
 	}
 	own := []string{
 		"--pidfile", files.pid, "--cidfile", files.id, "--hostname", spec.Hostname,

@@ -115,15 +115,18 @@ func startStep(rulesPath, bundle, pidFile string) error {
 	if err := rules.readdress(); err != nil {
 		return err
 	}
-	network := "sandbox"
-	if step.Offline {
-		network = "none"
+	var network []string
+	for _, flag := range networkFlags {
+		network = append(network, "--"+flag)
 	}
-	cmd := exec.Command(rules.Runsc, "--root="+rules.State,
-		"--ignore-cgroups", "--network="+network,
+	if step.Offline {
+		network = []string{"--network=none"}
+	}
+	cmd := exec.Command(rules.Runsc, append(network, "--root="+rules.State,
+		"--ignore-cgroups",
 		"--allow-suid",    // for sudo after USER
 		"--overlay2=none", // or the step's changes would be thrown away
-		"run", "--bundle", bundle, filepath.Base(bundle))
+		"run", "--bundle", bundle, filepath.Base(bundle))...)
 	cmd.Stdout = os.Stdout
 	cmd.Stderr = os.Stderr
 	if err := cmd.Start(); err != nil {
