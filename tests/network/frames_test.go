@@ -246,6 +246,8 @@ func TestRawFramesGainNothing(t *testing.T) {
 	lacks(t, "the router's tables", string(learnt()), net.HardwareAddr(forgedMAC).String(), "fe80::66")
 	s.python(`import socket; socket.create_connection(("db", 5432), 60)`).Expect(0)
 
+	// Unfiltered, these frames can end slirp4netns, and its interface with it.
+	must(t, unix.Kill(linkOf(u).PID, unix.SIGSTOP))
 	must(t, within(hub, func() error {
 		tables := new(nftables.Conn)
 		tables.FlushRuleset()
