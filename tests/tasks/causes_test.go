@@ -87,7 +87,7 @@ func TestACrashLeavesItsTraceAndItsCause(t *testing.T) {
 		if said := u.Launch("logs", name).Expect(0).Stderr; strings.Contains(said, "crashed") {
 			t.Errorf("before any crash, logs says:\n%s", said)
 		}
-		signal(t, lab.Processes(program)[0], syscall.SIGABRT)
+		signal(t, lab.Processes(program, "--peer=")[0], syscall.SIGABRT) // conmon has the name too, in a container's
 		u.Launch("wait", name)
 		u.Launch("ps", "-a").Expect(0, c.cause)
 		u.Launch("logs", name).Expect(0, "up\n", "a part of Lazaret crashed", "SIGABRT", c.frame, c.cause)
