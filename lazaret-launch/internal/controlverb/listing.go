@@ -206,8 +206,10 @@ func (v view) addStandings(ctx context.Context, all []overview.Row) error {
 			for _, l := range members {
 				// Another project may have taken its place at that path.
 				isReplaced := l.Place.ProjectKey != "" && l.Place.ProjectKey != owner.Key
-				if s, known := answer.Standings[l.Name]; known && !isReplaced {
-					l.AddStanding(s, test)
+				for _, named := range answer.Standings {
+					if named.Name == l.Name && !isReplaced {
+						l.AddStanding(named.Standing, test)
+					}
 				}
 			}
 			if err != nil {

@@ -10,6 +10,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -109,8 +110,8 @@ func (l *launch) find() (commit string, err error) {
 	}
 	o.Setup.Result = ""
 	for _, result := range results {
-		changed, isAncestor := answer.Changed[result.Commit]
-		if isAncestor && result.Survives(changed, o.Plan.Setup.Inputs) {
+		at := slices.IndexFunc(answer.Found, func(a launchwork.Ancestor) bool { return a.Commit == result.Commit })
+		if at >= 0 && result.Survives(answer.Found[at].Changed, o.Plan.Setup.Inputs) {
 			o.Setup.Result = result.Name
 			break
 		}

@@ -33,15 +33,17 @@ func ancestors(ctx context.Context, q launchwork.Descent) (launchwork.Ancestors,
 		return launchwork.Ancestors{}, err
 	}
 	repo := hosts[0]
-	a := launchwork.Ancestors{Commit: cmp.Or(q.Commit, repo.Head), Changed: map[string][]string{}}
+	a := launchwork.Ancestors{Commit: cmp.Or(q.Commit, repo.Head)}
 	for _, earlier := range q.Earlier {
 		if earlier == a.Commit {
-			a.Changed[earlier] = nil
+			a.Found = append(a.Found, launchwork.Ancestor{Commit: earlier})
 		} else if a.Commit != "" && repo.Contains(ctx, a.Commit, earlier) {
 			args := []string{"diff-tree", "-r", "-z", "--name-only", "--no-renames", earlier, a.Commit}
-			if a.Changed[earlier], err = repo.Fields(ctx, args...); err != nil {
+			changed, err := repo.Fields(ctx, args...)
+			if err != nil {
 				return a, err
 			}
+			a.Found = append(a.Found, launchwork.Ancestor{Commit: earlier, Changed: changed})
 		}
 	}
 	return a, nil

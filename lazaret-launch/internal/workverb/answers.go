@@ -71,9 +71,12 @@ func (s scene) recover(ctx context.Context, _ question) (answer, error) {
 	return answer{ScanUnfinished: ledger.Unfinished(s.Dirs.State, here)}, nil
 }
 
-func (s scene) standings(ctx context.Context, q question) (answer, error) {
+func (s scene) standings(ctx context.Context, q question) (a answer, err error) {
 	standings, err := standing.Of(ctx, s.Dirs, s.DataRoot, s.Project, q.Names)
-	return answer{Standings: standings}, err
+	for name, found := range standings {
+		a.Standings = append(a.Standings, launchreview.NamedStanding{Name: name, Standing: found})
+	}
+	return a, err
 }
 
 func (s scene) planPush(ctx context.Context, q question) (a answer, err error) {

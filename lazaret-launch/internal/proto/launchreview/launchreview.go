@@ -89,12 +89,18 @@ type Answer struct {
 	Error string `json:"error,omitempty"`
 	Hint  string `json:"hint,omitempty"`
 
-	Names          []string            `json:"names,omitempty"`
-	Standings      map[string]Standing `json:"standings,omitempty"`
-	Push           *clientkeeper.Push  `json:"push,omitempty"`
-	Summary        Summary             `json:"summary,omitzero"`
-	Candidate      *outcome.Candidate  `json:"candidate,omitempty"` // nil if nothing can be merged
-	ScanUnfinished bool                `json:"scan_unfinished,omitempty"`
+	Names          []string           `json:"names,omitempty"`
+	Standings      []NamedStanding    `json:"standings,omitempty"`
+	Push           *clientkeeper.Push `json:"push,omitempty"`
+	Summary        Summary            `json:"summary,omitzero"`
+	Candidate      *outcome.Candidate `json:"candidate,omitempty"` // nil if nothing can be merged
+	ScanUnfinished bool               `json:"scan_unfinished,omitempty"`
+}
+
+// NamedStanding is the Standing of one of a Question's Names.
+type NamedStanding struct {
+	Name     string   `json:"name"`
+	Standing Standing `json:"standing"`
 }
 
 // Standing is how one name's work relates to the user's.

@@ -25,6 +25,12 @@ type Ancestors struct {
 	Error string `json:"error,omitempty"`
 	Hint  string `json:"hint,omitempty"`
 
-	Commit  string              `json:"commit"`  // "" if the project has none
-	Changed map[string][]string `json:"changed"` // for each ancestor, the files that have changed since
+	Commit string     `json:"commit"` // "" if the project has none
+	Found  []Ancestor `json:"found"`
+}
+
+// Ancestor is one of the Earlier commits that leads to Commit.
+type Ancestor struct {
+	Commit  string   `json:"commit"`
+	Changed []string `json:"changed"` // the files that have changed since
 }
