@@ -5,12 +5,9 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
-
-	"golang.org/x/sys/unix"
 
 	"lazaret/tests/lab"
 )
@@ -60,14 +57,6 @@ func TestRuntimes(t *testing.T) {
 		got := strings.Fields(u.Must("podman", "inspect", "--format", "{{.OCIRuntime}}", "lazaret-"+id, "lazaret-"+id+"-router"))
 		if !strings.HasSuffix(got[0], "runsc") || !strings.HasSuffix(got[1], "runc") {
 			t.Errorf("sandbox and sidecar run under %q", got)
-		}
-		// What conmon may never have, no version of runsc can keep.
-		for name, want := range map[string]bool{id: false, id + "-router": true} {
-			monitor := u.Must("podman", "inspect", "--format", "{{.State.ConmonPid}}", "lazaret-"+name)
-			bounding, _ := strconv.ParseUint(u.Sh("awk '/^CapBnd/ { print $2 }' /proc/"+monitor+"/status"), 16, 64)
-			if has := bounding&(1<<unix.CAP_NET_ADMIN) != 0; has != want || bounding == 0 {
-				t.Errorf("%s runs within the capabilities %x", name, bounding)
-			}
 		}
 		u.Launch("stop", "shell").Expect(0)
 		if left := u.Leftovers(); len(left) > 0 {

@@ -1,6 +1,7 @@
 package persist
 
 import (
+	"fmt"
 	"path/filepath"
 	"testing"
 
@@ -69,7 +70,8 @@ func TestPnpmAndUvLeaveTheProjectAlone(t *testing.T) {
 	before := u.Sh(describe)
 
 	u.Config(plainProfile("box", lab.BaseImage, "/root") + "sandbox_dirs = ['web10/node_modules', 'web12/node_modules']\n" +
-		"volumes = [{ host = '" + lab.Cache + "', container = '" + lab.Cache + "', mode = 'ro' }]\n")
+		fmt.Sprintf("volumes = [{ host = %q, container = %[1]q, mode = 'ro' }, { host = %[2]q, container = %[2]q, mode = 'ro' }]\n",
+			tools, lab.Cache+"/agents/node"))
 	u.Inside("box", work+"; test -z \"$(find . -name .pnpm-store)\"").Expect(0, "in /workspace/.venv", ".venv was made for the host")
 	if after := u.Sh(describe); after != before {
 		t.Errorf("the host's files were\n%s\nand are\n%s", before, after)

@@ -91,7 +91,8 @@ func TestACrashLeavesItsTraceAndItsCause(t *testing.T) {
 		u.Launch("wait", name)
 		u.Launch("ps", "-a").Expect(0, c.cause)
 		u.Launch("logs", name).Expect(0, "up\n", "a part of Lazaret crashed", "SIGABRT", c.frame, c.cause)
-		u.NothingLeft()
+		// The kernel frees a dead keeper's locks one by one, so the first ps may have come too early to clear up.
+		lab.Eventually(t, "ps to clear up", func() bool { return u.Launch("ps").Code == 0 && len(u.Leftovers()) == 0 })
 	}
 }
 

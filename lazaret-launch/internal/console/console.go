@@ -175,6 +175,13 @@ func (c *Console) Close() {
 	c.closed = true
 }
 
+// Release ends the main command's filter, which would otherwise outlive the keeper by a moment.
+func (c *Console) Release() {
+	if main := c.Main(); main != nil {
+		main.release()
+	}
+}
+
 // ErrStopping is the answer to a request that comes too late.
 func ErrStopping(name string) error {
 	return fail.New(name+" is stopping", "lazaret-launch ps shows what is running")

@@ -48,6 +48,7 @@ func keep(o order.Order, launcher *clientkeeper.Server) {
 		return
 	}
 	listed.IsTrial = o.Purpose == plan.ForTrial
+	defer user.Release()
 	defer box.tearDown()
 	life := &lifecycle{
 		ctx: ctx, abort: abort, trace: trace,
