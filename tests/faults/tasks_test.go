@@ -17,7 +17,7 @@ const taskWork = `for step in 1 2 3; do
 	id=$ROUND-$step
 	curl -s -m 1 http://` + lab.LAN + `
 	echo $id > $id && git add $id && git commit -qm $id && echo "committed $(git rev-parse HEAD)."
-	curl -fs notes:8000/$id && echo "served $id."
+	curl -fs -m 5 notes:8000/$id && echo "served $id."
 	echo working
 done`
 
