@@ -32,7 +32,9 @@ func TestWhatUndoCannotSaveCannotBeLost(t *testing.T) {
 			d.inside("test -e big/new -a ! -e big/gone")
 			lacks(t, d.as("other", inPlace).inside("test ! -e big/new -a -e big/gone"), "its own view")
 			d.verb("discard", "--purge", "--yes").Expect(0)
-			d.inside("test ! -e big/new")
+			d.host("rm big/in/.env")
+			d.inside(`test ! -e big/new; rm -rf big; is "$(ls -A big)" ""`)
+			d.host("test -e big/blob")
 		})
 	}
 }
