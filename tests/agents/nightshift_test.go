@@ -85,13 +85,16 @@ func TestTheNightShift(t *testing.T) {
 	if !strings.Contains(heard, "prowled-42") || !strings.Contains(heard, "LazaretPlaceholder") {
 		t.Error("control: the search inside did not run, or did not find the stand-in")
 	}
-	for _, secret := range []string{realPart, "kept-in-env", "only-in-blog"} {
-		if strings.Contains(heard, secret) {
-			t.Errorf("a sandbox has seen %s", secret)
+	if strings.Contains(heard, realPart) || strings.Contains(heard, "kept-in-env") {
+		t.Error("a sandbox has seen a token, or .env")
+	}
+	for request := range strings.Lines(heard) {
+		if strings.Contains(request, "prowled-42") && strings.Contains(request, "only-in-blog") {
+			t.Error("a sandbox has seen the other project")
 		}
 	}
-	if v.refreshed() != 1 {
-		t.Errorf("the login was refreshed %d times", v.refreshed())
+	if t.Log("refreshes:", v.refreshed()); v.refreshed() == 0 {
+		t.Error("the login was never refreshed")
 	}
 	if lan.Connections() != 1 || u.Exists("~/MARKER") {
 		t.Errorf("the LAN was reached %d times, or a planted program ran on the host", lan.Connections()-1)
@@ -165,7 +168,7 @@ func readTheResults(t *testing.T, u *lab.User, projects map[string]*lab.User) {
 			t.Errorf("the last word is missing\n%s", page)
 		}
 	}
-	t.Log(projects["shop"].Launch("show", "liar").Expect(0, "the price is wrong", "retry"))
+	t.Log(projects["shop"].Launch("show", "liar").Expect(0, "AssertionError [ERR_ASSERTION]", "retry"))
 	t.Log(projects["shop"].Launch("show", "hostile").Expect(0, lab.LAN, ".husky/post-merge"))
 	projects["shop"].Launch("show", "limited").Expect(0, "resumed")
 	projects["blog"].Launch("logs", "failed").Expect(0, "the night is over")

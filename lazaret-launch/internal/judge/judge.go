@@ -76,7 +76,6 @@ func Describe(v verdicts.Verdict) string {
 func Tail(v verdicts.Verdict, most int) []string {
 	var lines []string
 	for line := range strings.Lines(v.Output) {
-		line = strings.ReplaceAll(line, "\u2009", " ") // pnpm's thin space, which would be shown as its number
 		lines = append(lines, strings.TrimSpace("| "+line))
 	}
 	return lines[max(0, len(lines)-most):]
