@@ -12,6 +12,11 @@ import (
 // Backslashes are left alone, so Text is idempotent; use Quote where the exact bytes matter.
 func Text(untrusted string) string { return replace(untrusted, "") }
 
+// Output is Text for a line that a program printed. Tabs, and the thin spaces of pnpm's warnings, become plain spaces.
+func Output(untrusted string) string {
+	return Text(strings.NewReplacer("\t", "    ", "\u2009", " ").Replace(untrusted))
+}
+
 // Quote returns untrusted between double quotes. Different inputs give different results.
 func Quote(untrusted string) string { return `"` + replace(untrusted, `\"`) + `"` }
 

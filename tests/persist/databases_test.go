@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// MariaDB refuses root on its socket under runsc 20240729, so this logs in as the server's own account.
+	// This logs in to MariaDB as the server's own account.
 	startDatabases = `for server in postgresql mariadb redis-server; do service $server start >/dev/null 2>&1 & done; wait
 		sql() { su postgres -c "psql -qAt -c \"$1\"" 2>&1; mariadb -u mysql -Nse "create database if not exists app; use app; $1"; }
 		cd /; sql "create table if not exists seen (name text)" >/dev/null

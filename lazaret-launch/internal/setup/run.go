@@ -96,9 +96,6 @@ func follow(process *spawn.Process, note func(string)) (last clientkeeper.Reply,
 	return last, nil
 }
 
-// spaces spares the reader the escapes of tabs, and of the thin spaces in pnpm's warnings.
-var spaces = strings.NewReplacer("\t", "    ", "\u2009", " ")
-
 // relayLines passes a command's output on as escaped lines. Of a flood, it passes the start and the end.
 func relayLines(stream *os.File, note func(string)) {
 	const maxLine, maxLines, maxTail = 2 << 10, 2000, 100
@@ -111,7 +108,7 @@ func relayLines(stream *os.File, note func(string)) {
 			break
 		}
 		// A progress bar draws over itself.
-		text := "| " + escape.Text(spaces.Replace(string(line[bytes.LastIndexByte(line, '\r')+1:])))
+		text := "| " + escape.Output(string(line[bytes.LastIndexByte(line, '\r')+1:]))
 		if count < maxLines {
 			note(text)
 		} else {

@@ -56,7 +56,7 @@ func (t *tail) String() string {
 	for line := range strings.Lines(colour.ReplaceAllString(string(t.untrusted), "")) {
 		line = strings.TrimRight(line, "\r\n ")
 		line = line[strings.LastIndexByte(line, '\r')+1:] // a progress bar draws over itself
-		lines = append(lines, escape.Text(strings.ReplaceAll(line, "\t", "    ")))
+		lines = append(lines, escape.Output(line))
 	}
 	return strings.Trim(strings.Join(lines, "\n"), "\n")
 }
