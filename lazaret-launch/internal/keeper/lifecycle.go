@@ -146,6 +146,10 @@ func (l *lifecycle) await() (status int, cause ending.Cause, err error) {
 	} else {
 		status = ending.Killed
 	}
+	// The kernel may kill the command a moment before the rest. The limit has ended it all the same.
+	if limit := l.limitReached(); limit != nil && status == ending.Killed {
+		status, err = fail.ExitLazaret, limit
+	}
 	cause = ending.Of(l.recorder.askMachine(l.ownFacts(status, err, interrupted)))
 	if cause.Outside {
 		l.console.Forget(endedAt.Add(-lastWords), stoppedAt)
