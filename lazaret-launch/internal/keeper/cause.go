@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -16,13 +17,9 @@ import (
 	"lazaret/policy/ending"
 )
 
-// signalled is a stopRequest that came as a signal to the keeper itself, and so not from the user's terminal or verbs.
-type signalled struct {
-	stopRequest
-	received unix.Signal
-}
-
-func (s signalled) Unwrap() error { return s.stopRequest }
+// ownSignal is one that came to the keeper itself, and so not from the user's terminal or verbs. It counts even if
+// gVisor died first, since a logout signals both at once.
+var ownSignal atomic.Pointer[unix.Signal]
 
 // errRunDirGone ends a sandbox that nobody could stop any more.
 var errRunDirGone = errors.New("its run directory was removed")
@@ -44,8 +41,8 @@ func causeFrom(err error) ending.Cause {
 // ownFacts gathers what the keeper has seen for itself. interrupted says that the command did not end first.
 func (l *lifecycle) ownFacts(status int, err error, interrupted bool) ending.Facts {
 	facts := ending.Facts{Status: status, Failure: causeFrom(err), RunDirGone: errors.Is(err, errRunDirGone)}
-	if s, ok := errors.AsType[signalled](context.Cause(l.ctx)); ok && (interrupted || status != 0) {
-		facts.Signal = unix.SignalName(s.received)
+	if received := ownSignal.Load(); received != nil && (interrupted || status != 0) {
+		facts.Signal = unix.SignalName(*received)
 	} else {
 		facts.Stopped = interrupted && err == nil
 	}

@@ -63,7 +63,8 @@ func lifetime() (context.Context, context.CancelCauseFunc) {
 	signal.Notify(signals, unix.SIGTERM, unix.SIGINT, unix.SIGHUP)
 	go func() {
 		received, _ := (<-signals).(unix.Signal)
-		abort(signalled{stopRequest{unix.SIGTERM}, received})
+		ownSignal.Store(&received)
+		abort(stopRequest{unix.SIGTERM})
 	}()
 	return ctx, abort
 }
