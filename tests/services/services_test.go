@@ -59,7 +59,7 @@ func TestTheCommandWaitsUntilAServiceIsReady(t *testing.T) {
 	u.Inside("box", "echo checks: $(curl -sS db:8000/checks | wc -l)").Expect(0, "checks: 4")
 }
 
-func TestAServiceThatDiesLaterIsNamed(t *testing.T) {
+func TestAServiceThatDiesLaterIsNamedAndRefusesClients(t *testing.T) {
 	u := lab.New(t, lab.Podman4)
 	trusted(u, lab.BaseImage, "[project.services.db]\nimage = '"+lab.BaseImage+"'\n"+
 		"command = ['sh', '-c', 'nc -l 8000; echo last words; exit 4']\n")
@@ -68,6 +68,8 @@ func TestAServiceThatDiesLaterIsNamed(t *testing.T) {
 	lab.Eventually(t, "ps to name the service", func() bool {
 		return strings.Contains(u.Launch("ps", "--json").Stdout, "service db")
 	})
+	const refused = 7 // by curl, whose time-out would be 28
+	u.Launch("exec", "box", "--", "curl", "-sSm", "60", "db:8000").Expect(refused)
 	u.Launch("stop", "box").Expect(0, "service db ended with status 4", "last words")
 	u.NothingLeft()
 }

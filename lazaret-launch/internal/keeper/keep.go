@@ -37,7 +37,6 @@ func keep(o order.Order, launcher *clientkeeper.Server) {
 	}
 	box := newSandbox(o, name.name, trace)
 	listed := box.firstManifest()
-	box.purpose = o.Purpose
 	if isNameless(o) {
 		box.name = o.Name
 	}

@@ -14,9 +14,9 @@ import (
 	"lazaret/internal/version"
 	"lazaret/lazaret-launch/internal/image"
 	"lazaret/lazaret-launch/internal/journal"
+	"lazaret/lazaret-launch/internal/order"
 	"lazaret/lazaret-launch/internal/persist/own"
 	"lazaret/lazaret-launch/internal/runtime"
-	"lazaret/lazaret-launch/internal/services"
 	"lazaret/lazaret-launch/internal/setup/prepared"
 )
 
@@ -29,7 +29,7 @@ type launch struct {
 	tools runtime.Tools
 	image image.Image
 
-	serviceSpecs []services.Spec
+	serviceSpecs []order.Service
 
 	purpose plan.Purpose
 

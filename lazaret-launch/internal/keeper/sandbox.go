@@ -24,7 +24,6 @@ import (
 	"lazaret/lazaret-launch/internal/runtime"
 	"lazaret/lazaret-launch/internal/runtime/limits"
 	"lazaret/lazaret-launch/internal/runtime/stage"
-	"lazaret/lazaret-launch/internal/services"
 	"lazaret/lazaret-launch/internal/terminal"
 )
 
@@ -56,10 +55,8 @@ type sandbox struct {
 func newSandbox(o order.Order, name string, trace func(string)) *sandbox {
 	id := name + "-" + strings.ToLower(rand.Text()[:8])
 	l := launch{id: id, name: name, plan: o.Plan, dirs: o.Dirs, tools: runtime.Tools{Tools: o.Tools}, image: o.Image}
+	l.serviceSpecs, l.purpose = o.Services, o.Purpose
 	l.commit, l.scratch, l.began = o.Commit, o.Scratch, o.Began
-	for _, service := range o.Services {
-		l.serviceSpecs = append(l.serviceSpecs, services.Spec(service))
-	}
 	return &sandbox{launch: l, trace: trace, env: &environment{profile: o.Plan.Env}}
 }
 

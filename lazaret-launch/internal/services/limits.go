@@ -3,7 +3,6 @@ package services
 import "time"
 
 const (
-
 	// readyTimeout is how long a service may take to pass its check, on top of a compose file's start_period.
 	readyTimeout = 3 * time.Minute
 	// checkTimeout bounds one run of that check.

@@ -11,7 +11,9 @@ import (
 	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/boot"
 	"lazaret/lazaret-launch/internal/console"
+	"lazaret/lazaret-launch/internal/network/veth"
 	"lazaret/lazaret-launch/internal/runtime"
+	"lazaret/lazaret-launch/internal/runtime/stage"
 	"lazaret/lazaret-launch/internal/services/roster"
 )
 
@@ -37,18 +39,18 @@ type service struct {
 }
 
 // boot returns when the container holds an init, and nothing else.
-func (s *service) boot(ctx context.Context, c Config) error {
+func (g *Group) boot(ctx context.Context, s *service) error {
 	if len(s.argv()) == 0 {
 		return fail.New("its image names no command", "set its command")
 	}
-	annex, err := c.Stage.Annex(filepath.Join("services", s.Name))
+	annex, err := g.Stage.Annex(filepath.Join("services", s.Name))
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(c.AddBasics(annex, s.Hosts), s.mountAll(annex)); err != nil {
+	if err := errors.Join(g.AddBasics(annex, s.Hosts), s.mountAll(annex)); err != nil {
 		return err
 	}
-	if s.output, err = openOutput(roster.LogPath(c.Store, s.Name)); err != nil {
+	if s.output, err = openOutput(roster.LogPath(g.Store, s.Name)); err != nil {
 		return err
 	}
 	mounts, err := annex.Mounts()
@@ -56,13 +58,22 @@ func (s *service) boot(ctx context.Context, c Config) error {
 		return err
 	}
 	spec := runtime.GuestSpec{
-		SandboxID: c.SandboxID, Name: runtime.ServiceName(c.SandboxID, s.Name), Hostname: s.Name,
-		Image: s.From.ID, DataRoot: c.DataRoot, Mounts: mounts, Peer: s.peer,
+		SandboxID: g.SandboxID, Name: runtime.ServiceName(g.SandboxID, s.Name), Hostname: s.Name,
+		Image: s.From.ID, DataRoot: g.DataRoot, Mounts: mounts, Peer: s.peer,
 	}
 	if !s.needsRoot() {
 		spec.User = s.user()
 	}
-	return s.container.Start(ctx, c.Tools, annex, spec, func(error) {}) // its session ends too, and that is watched
+	// The loss of its init ends its session too, and that is watched.
+	return s.container.Start(ctx, g.Tools, annex, spec, func(error) { g.refuseClients(s, annex) })
+}
+
+// refuseClients gives a dead service's addresses to the kernel's stack, where nothing listens. Its clients would
+// otherwise get no answer at all, and wait for minutes.
+func (g *Group) refuseClients(s *service, annex *stage.Stage) {
+	if g.running.Err() == nil && s.container.Kill() == nil {
+		_, _ = veth.Plug(annex, s.peer) // then they do wait
+	}
 }
 
 func (s *service) start() error {
@@ -101,14 +112,6 @@ func (s *service) halt() {
 	s.end()
 	_ = s.container.Kill()
 	s.output.reading.Wait()
-}
-
-// mayRun is true between two runs too.
-func (s *service) mayRun() bool {
-	s.mu.Lock()
-	mayRestart := s.Restart.OnFailure && !s.isOver
-	s.mu.Unlock()
-	return mayRestart || !s.hasEnded()
 }
 
 func (s *service) hasEnded() bool {

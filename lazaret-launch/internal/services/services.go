@@ -19,6 +19,7 @@ import (
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/console"
+	"lazaret/lazaret-launch/internal/order"
 	"lazaret/lazaret-launch/internal/persist/own"
 	"lazaret/lazaret-launch/internal/runtime"
 	"lazaret/lazaret-launch/internal/runtime/stage"
@@ -27,7 +28,7 @@ import (
 
 // Config describes the sandbox that the services are for.
 type Config struct {
-	Specs     []Spec
+	Specs     []order.Service
 	SandboxID string
 	Sandbox   string // its name
 	DataRoot  string
@@ -59,7 +60,7 @@ func Boot(ctx context.Context, c Config) *Group {
 	g := &Group{Config: c}
 	g.running, g.stop = context.WithCancel(context.Background())
 	for index, spec := range c.Specs {
-		g.services = append(g.services, &service{Spec: spec, peer: 1 + index, ready: make(chan struct{})})
+		g.services = append(g.services, &service{Spec: Spec(spec), peer: 1 + index, ready: make(chan struct{})})
 	}
 	makeStorage := sync.OnceValue(func() error { return g.makeStorage(ctx) })
 	for _, s := range g.services {
@@ -67,8 +68,8 @@ func Boot(ctx context.Context, c Config) *Group {
 			if err := makeStorage(); err != nil {
 				return err
 			}
-			if err := s.boot(ctx, c); err != nil {
-				return fmt.Errorf("service %s did not start: %w", s.Name, err)
+			if err := g.boot(ctx, s); err != nil {
+				return s.notStarted(err)
 			}
 			return nil
 		})
@@ -104,31 +105,32 @@ func (g *Group) start(ctx context.Context, s *service) error {
 		}
 	}
 	if err := s.start(); err != nil {
-		return fmt.Errorf("service %s did not start: %w", s.Name, err)
+		return s.notStarted(err)
 	}
 	if err := s.runHooks(ctx); err != nil {
 		return g.failure(s, "did not start: "+err.Error())
 	}
 	switch err := s.awaitReadyOrRestart(ctx); {
 	case err == nil:
-		go g.watch(s)
 	case errors.Is(err, errSilent):
 		g.Note(fmt.Sprintf("service %s listens on no port after %v; "+
 			"to say when it is ready, give it ready or a healthcheck",
 			s.Name, s.listenWait()))
-		go g.watch(s)
 	case errors.Is(err, errLate):
 		return g.failure(s, s.lateness())
 	case !errors.Is(err, errEnded):
 		return err
 	case s.session().Status() != 0 || s.check() != nil && !s.RunsOnce:
 		return g.failure(s, fmt.Sprintf("ended with status %d before it was ready", s.session().Status()))
-	default:
-		go g.watch(s)
 	}
+	go g.watch(s)
 	g.sharePorts()
 	close(s.ready)
 	return nil
+}
+
+func (s *service) notStarted(err error) error {
+	return fmt.Errorf("service %s did not start: %w", s.Name, err)
 }
 
 // failure says what happened to a service, with the last that it printed.
@@ -164,7 +166,7 @@ func (g *Group) Resume() error {
 func (g *Group) eachRunning(do func(*runtime.Guest) error) error {
 	var errs []error
 	for _, s := range g.services {
-		if s.mayRun() {
+		if !s.container.Init.IsLost() {
 			errs = append(errs, do(s.container.Guest))
 		}
 	}

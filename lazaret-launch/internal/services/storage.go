@@ -3,7 +3,6 @@ package services
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"net/url"
 	"os"
@@ -29,21 +28,15 @@ const (
 // makeStorage makes the directories that the services keep, and gives each service its mounts. It goes through the
 // services one by one, since they share some.
 func (g *Group) makeStorage(ctx context.Context) error {
-	for _, s := range g.services {
-		for _, m := range s.Mounts {
-			if err := s.adopt(g.Store, m); err != nil {
-				return fmt.Errorf("service %s did not start: %w", s.Name, err)
+	for _, step := range []func(*service) error{
+		func(s *service) error { return s.adopt(g.Store) },
+		func(s *service) error { return s.fillFromImage(ctx, g.Config) },
+		func(s *service) error { return errors.Join(s.addNamed(g.Store), s.makeWorkingDir(g.Store)) },
+	} {
+		for _, s := range g.services {
+			if err := step(s); err != nil {
+				return s.notStarted(err)
 			}
-		}
-	}
-	for _, s := range g.services {
-		if err := s.fillFromImage(ctx, g.Config); err != nil {
-			return fmt.Errorf("service %s did not start: %w", s.Name, err)
-		}
-	}
-	for _, s := range g.services {
-		if err := errors.Join(s.addNamed(g.Store), s.makeWorkingDir(g.Store)); err != nil {
-			return fmt.Errorf("service %s did not start: %w", s.Name, err)
 		}
 	}
 	return nil
@@ -93,16 +86,21 @@ func (s *service) earlierData(store own.Store, m plan.ServiceMount) string {
 	return filepath.Join(roster.Dir(store), s.dataName(m.Target))
 }
 
-// adopt makes a volume of the data that an earlier release kept for this service alone.
-func (s *service) adopt(store own.Store, m plan.ServiceMount) error {
-	earlier, shared := s.earlierData(store, m), filepath.Join(roster.Dir(store), volumeName(m))
-	if m.Volume == "" || !exists(earlier) || exists(shared) {
-		return nil
+// adopt makes volumes of the data that an earlier release kept for this service alone.
+func (s *service) adopt(store own.Store) error {
+	for _, m := range s.Mounts {
+		earlier, shared := s.earlierData(store, m), filepath.Join(roster.Dir(store), volumeName(m))
+		if m.Volume == "" || !exists(earlier) || exists(shared) {
+			continue
+		}
+		if _, err := store.MakeService(volumesDir, nil); err != nil {
+			return err
+		}
+		if err := os.Rename(earlier, shared); err != nil {
+			return err
+		}
 	}
-	if _, err := store.MakeService(volumesDir, nil); err != nil {
-		return err
-	}
-	return os.Rename(earlier, shared)
+	return nil
 }
 
 func exists(name string) bool {
