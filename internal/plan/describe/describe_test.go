@@ -36,6 +36,10 @@ func TestNoSecretIsPrinted(t *testing.T) {
 	p := plan.Plan{
 		Env:    []plan.Variable{{Name: "A", Value: "private-1", From: "B"}, {Name: "MY_APIKEY", Value: "private-2"}, {Name: "C", Value: "public\x1b"}},
 		Egress: plan.Egress{Secrets: []plan.Secret{{Name: "K", Value: "private-3"}}},
+		Services: []plan.Service{{
+			Mounts: []plan.ServiceMount{{Text: new("private-4")}}, Owned: []plan.Owned{{Text: new("private-5")}},
+			PostStart: []plan.ServiceHook{{Env: []string{"PGPASSWORD=private-6"}}},
+		}},
 	}
 	asJSON, _ := json.Marshal(Redacted(p))
 	for _, text := range []string{string(asJSON), Plan(p, nil)} {
@@ -43,7 +47,7 @@ func TestNoSecretIsPrinted(t *testing.T) {
 			t.Error(text)
 		}
 	}
-	if p.Env[0].Value != "private-1" || p.Egress.Secrets[0].Value != "private-3" {
+	if p.Env[0].Value != "private-1" || p.Egress.Secrets[0].Value != "private-3" || *p.Services[0].Mounts[0].Text != "private-4" {
 		t.Error("printing changed the plan")
 	}
 }

@@ -19,8 +19,8 @@ func Redacted(p plan.Plan) plan.Plan {
 		p.Egress.Secrets[i].Value = Hidden
 	}
 	p.Services = own(p.Services)
-	for i := range p.Services {
-		p.Services[i].Env = redacted(p.Services[i].Env)
+	for i, s := range p.Services {
+		p.Services[i] = redactedService(s)
 	}
 	for _, list := range []*[]string{
 		&p.Command, &p.Guarded, &p.Persistent, &p.Warnings, &p.Egress.Domains, &p.Egress.Remembered,
@@ -38,6 +38,36 @@ func Redacted(p plan.Plan) plan.Plan {
 	p.Egress.HostPorts = own(p.Egress.HostPorts)
 	p.Egress.AllowPorts = own(p.Egress.AllowPorts)
 	return p
+}
+
+// redactedService also hides the text of its files, which is where a compose file's secrets go.
+func redactedService(s plan.Service) plan.Service {
+	s.Env = redacted(s.Env)
+	s.Mounts, s.Owned, s.PostStart = own(s.Mounts), own(s.Owned), own(s.PostStart)
+	for i := range s.Mounts {
+		s.Mounts[i].Text = hiddenText(s.Mounts[i].Text)
+	}
+	for i := range s.Owned {
+		s.Owned[i].Text = hiddenText(s.Owned[i].Text)
+	}
+	for i := range s.PostStart {
+		s.PostStart[i].Env = each(s.PostStart[i].Env, redactedEntry)
+	}
+	return s
+}
+
+func hiddenText(text *string) *string {
+	if text == nil {
+		return nil
+	}
+	return new(Hidden)
+}
+
+func redactedEntry(entry string) string {
+	if name, _, _ := strings.Cut(entry, "="); looksSecret(name) {
+		return name + "=" + Hidden
+	}
+	return entry
 }
 
 func redacted(env []plan.Variable) []plan.Variable {
