@@ -14,6 +14,7 @@ func assemble(box *sandbox, life *lifecycle) (parts, error) {
 	l, stage, note := box.launch, box.stage, life.console.Note
 
 	ports := newPorts(l, stage, life.listing)
+	limits := &limitsPart{launch: l, warnings: box.limitWarnings, listing: life.listing, note: note, abort: life.abort}
 	health := &health{
 		origin: l.origin(), logFile: l.dirs.AuditLog(), listing: life.listing, note: note, alert: life.console.Alert,
 	}
@@ -34,7 +35,7 @@ func assemble(box *sandbox, life *lifecycle) (parts, error) {
 	scan := []part{workspace}
 	all := parts{
 		{name: "ports", part: ports},
-		{name: "limits", part: newLimits(box, life)},
+		{name: "limits", part: limits},
 		{
 			name: "setup", part: setup, undo: journal.Scratch,
 			after: after{
@@ -53,7 +54,6 @@ func assemble(box *sandbox, life *lifecycle) (parts, error) {
 			after: after{prepareStep: first, readyStep: {network, layers}},
 		},
 	}
-	life.revive = box.revive
 	err := box.journal.Update(func(r *journal.Record) {
 		r.Steps = all.undoSteps()
 		r.Containers = append(r.Containers, runtime.RouterName(l.id))

@@ -24,12 +24,6 @@ var ownSignal atomic.Pointer[unix.Signal]
 // errRunDirGone ends a sandbox that nobody could stop any more.
 var errRunDirGone = errors.New("its run directory was removed")
 
-// A limiter is a part that enforces a limit. It is asked once the command has ended, before the sandbox is killed.
-type limiter interface {
-	// limitReached returns the cause, with its hint, if the limit ended the command.
-	limitReached() error
-}
-
 func causeFrom(err error) ending.Cause {
 	if err == nil {
 		return ending.Cause{}
@@ -39,26 +33,16 @@ func causeFrom(err error) ending.Cause {
 }
 
 // ownFacts gathers what the keeper has seen for itself. interrupted says that the command did not end first.
-func (l *lifecycle) ownFacts(status int, err error, interrupted bool) ending.Facts {
-	facts := ending.Facts{Status: status, Failure: causeFrom(err), RunDirGone: errors.Is(err, errRunDirGone)}
+func ownFacts(status int, err, limit error, interrupted bool) ending.Facts {
+	facts := ending.Facts{
+		Status: status, Failure: causeFrom(err), Limit: causeFrom(limit), RunDirGone: errors.Is(err, errRunDirGone),
+	}
 	if received := ownSignal.Load(); received != nil && (interrupted || status != 0) {
 		facts.Signal = unix.SignalName(*received)
 	} else {
 		facts.Stopped = interrupted && err == nil
 	}
-	if status != 0 {
-		facts.Limit = causeFrom(l.limitReached())
-	}
 	return facts
-}
-
-func (l *lifecycle) limitReached() error {
-	for _, m := range l.parts {
-		if p, ok := m.part.(limiter); ok {
-			return p.limitReached()
-		}
-	}
-	return nil
 }
 
 // askMachine adds what the machine says. gVisor must not have been killed yet, which would free its scratch file.
@@ -73,14 +57,12 @@ func (l launch) askMachine(facts ending.Facts) ending.Facts {
 		facts.ShuttingDown, facts.LoggedOut = isShuttingDown(), isLoggingOut()
 	}
 	for _, dir := range writableDirs(l.plan) {
-		if isFull(dir) && facts.FullDisk == "" {
+		if facts.FullDisk == "" && limits.DiskIsFull(dir, fullBelow) {
 			facts.FullDisk = dir
 		}
 	}
 	return facts
 }
-
-func isFull(dir string) bool { return limits.DiskIsFull(dir, fullBelow) }
 
 // isShuttingDown uses busctl, because systemctl takes uid 0 of a user namespace for the machine's root.
 func isShuttingDown() bool {
@@ -94,13 +76,8 @@ func isShuttingDown() bool {
 	return strings.Contains(string(state), `"stopping"`)
 }
 
-// isLoggingOut reads what logind publishes about the user, whose uid is the one that the keeper's 0 stands for.
+// isLoggingOut reads what logind publishes about the user.
 func isLoggingOut() bool {
-	var inside, outside int
-	uidMap, _ := os.ReadFile("/proc/self/uid_map")
-	if _, err := fmt.Sscan(string(uidMap), &inside, &outside); err != nil {
-		return false
-	}
-	user, _ := os.ReadFile(fmt.Sprintf("/run/systemd/users/%d", outside)) // no logind, no logout
+	user, _ := os.ReadFile(fmt.Sprintf("/run/systemd/users/%d", limits.HostUID())) // no logind, no logout
 	return strings.Contains(string(user), "\nSTATE=closing\n")
 }

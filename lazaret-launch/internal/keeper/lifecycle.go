@@ -25,6 +25,10 @@ type box interface {
 	startMain(clientkeeper.Command) (*console.Session, []*os.File, error)
 	pause() error
 	resume() error
+	// limitReached returns the cause, with its hint, if a limit has ended the command.
+	limitReached() error
+	// revive puts a container in which only init runs in the place of one that a limit has killed.
+	revive() error
 	// kill returns once nothing inside can run. It may come at any step.
 	kill() error
 }
@@ -42,8 +46,7 @@ type lifecycle struct {
 	command  clientkeeper.Command
 	detach   bool
 	recorder *recorder
-	busy     func() bool  // nil if only its terminal says whether it works
-	revive   func() error // see sandbox.revive
+	busy     func() bool // nil if only its terminal says whether it works
 
 	// run sets these before it calls assemble.
 	prepared chan struct{} // closed when the parts have been prepared
@@ -62,7 +65,7 @@ func (l *lifecycle) run(assemble func() (parts, error)) (status int, err error) 
 		err = l.start()
 	}
 	if err != nil {
-		err = cmp.Or(l.limitReached(), causeOf(l.ctx, err))
+		err = cmp.Or(l.box.limitReached(), causeOf(l.ctx, err))
 		return fail.ExitLazaret, errors.Join(err, l.end(fail.ExitLazaret, causeFrom(err), nil))
 	}
 	status, cause, err := l.await()
@@ -135,7 +138,12 @@ func (l *lifecycle) await() (status int, cause ending.Cause, err error) {
 	wasSuspended := l.beginStopping()
 	responsive := !wasSuspended && main.Stop(request.signal)
 	stoppedAt := time.Now()
-	if responsive || !wasSuspended && l.limitReached() != nil && l.revive() == nil {
+	limitReached := sync.OnceValue(l.box.limitReached)
+	canCollect := responsive
+	if !responsive && !wasSuspended && limitReached() != nil {
+		canCollect = l.box.revive() == nil
+	}
+	if canCollect {
 		l.parts.finish(context.Background())
 		l.trace("work collected")
 	}
@@ -146,11 +154,15 @@ func (l *lifecycle) await() (status int, cause ending.Cause, err error) {
 	} else {
 		status = ending.Killed
 	}
+	var limit error
+	if status != 0 {
+		limit = limitReached()
+	}
 	// The kernel may kill the command a moment before the rest. The limit has ended it all the same.
-	if limit := l.limitReached(); limit != nil && status == ending.Killed {
+	if limit != nil && status == ending.Killed {
 		status, err = fail.ExitLazaret, limit
 	}
-	cause = ending.Of(l.recorder.askMachine(l.ownFacts(status, err, interrupted)))
+	cause = ending.Of(l.recorder.askMachine(ownFacts(status, err, limit, interrupted)))
 	if cause.Outside {
 		l.console.Forget(endedAt.Add(-lastWords), stoppedAt)
 	}

@@ -61,6 +61,9 @@ type bareBox struct {
 	*diary
 	socket *net.UnixConn
 	init   *console.Init
+
+	limit     error
+	limitRead int
 }
 
 func (b *bareBox) boot(_ context.Context, lost func(error)) (err error) {
@@ -75,6 +78,12 @@ func (b *bareBox) startMain(command clientkeeper.Command) (*console.Session, []*
 	return b.init.StartMain(command)
 }
 
+func (b *bareBox) limitReached() error {
+	b.limitRead++
+	return b.limit
+}
+
+func (b *bareBox) revive() error { return b.note("revive") }
 func (b *bareBox) pause() error  { return b.note("pause") }
 func (b *bareBox) resume() error { return b.note("resume") }
 func (b *bareBox) kill() error   { return b.note("kill") }
@@ -194,6 +203,29 @@ func TestADeadSandboxIsAskedForNothing(t *testing.T) {
 	_ = l.init.Close()
 	if got := l.expect(t, fail.ExitLazaret, starting+closing); got.err == nil {
 		t.Error("no cause")
+	}
+}
+
+func TestALimitGivesOneStatusWhicheverProcessItKills(t *testing.T) {
+	const finishing = " a.finish b.finish"
+	for name, c := range map[string]struct {
+		end           func(consoletest.Init)
+		status, reads int
+		steps         string
+	}{
+		"the command": {func(i consoletest.Init) { i.Exit(keeperinit.MainSession, 137) }, fail.ExitLazaret, 1, finishing},
+		"gVisor":      {func(i consoletest.Init) { _ = i.Close() }, fail.ExitLazaret, 1, " revive" + finishing},
+		"neither":     {func(i consoletest.Init) { i.Exit(keeperinit.MainSession, 0) }, 0, 0, finishing},
+	} {
+		l := begin(t, "")
+		<-l.running
+		box, _ := l.box.(*bareBox)
+		box.limit = errors.New("out of memory")
+		c.end(l.init)
+		got := l.expect(t, c.status, starting+c.steps+closing)
+		if isNamed := got.err != nil && strings.Contains(got.err.Error(), "out of memory"); isNamed != (c.status != 0) || box.limitRead != c.reads {
+			t.Errorf("%s: %v, after %d looks at the limit", name, got.err, box.limitRead)
+		}
 	}
 }
 

@@ -10,7 +10,6 @@ import (
 
 	"lazaret/internal/plan"
 	"lazaret/internal/proto/clientkeeper"
-	"lazaret/internal/state/dirs"
 	"lazaret/internal/state/manifest"
 	"lazaret/lazaret-launch/internal/runtime/limits"
 	"lazaret/lazaret-launch/internal/stored/room"
@@ -19,28 +18,14 @@ import (
 // limitsPart watches the sandbox's memory and disks, and ends it at once when it reaches a limit.
 type limitsPart struct {
 	noSteps
-	plan     plan.Plan
-	scope    *limits.Scope
+	launch
 	warnings []string // from entering the scope
 	listing  *listing
 	note     func(line string)
 	abort    func(error)
-	others   func() []int64
-	dirs     dirs.Dirs
 
 	disks    *limits.Disks // nil until ready
 	watching sync.WaitGroup
-
-	mu      sync.Mutex
-	reached error
-}
-
-func newLimits(box *sandbox, life *lifecycle) *limitsPart {
-	return &limitsPart{
-		plan: box.plan, scope: box.tools.Limits, warnings: box.limitWarnings,
-		listing: life.listing, note: life.console.Note, abort: life.abort, others: box.othersMemory,
-		dirs: box.dirs,
-	}
 }
 
 // othersMemory returns what each other sandbox last reported.
@@ -65,7 +50,7 @@ func writableDirs(p plan.Plan) []string {
 
 // ready starts to watch, since services and the project's set-up run before the command.
 func (p *limitsPart) ready(ctx context.Context) error {
-	disks, warnings, err := p.scope.OpenDisks(writableDirs(p.plan), p.freeUp)
+	disks, warnings, err := p.tools.Limits.OpenDisks(writableDirs(p.plan), p.freeUp)
 	if err != nil {
 		return err
 	}
@@ -75,7 +60,7 @@ func (p *limitsPart) ready(ctx context.Context) error {
 	}
 	disks.Mark()
 	p.watching.Go(func() { p.end(disks.Watch(ctx)) })
-	p.watching.Go(func() { p.end(p.scope.WatchMemory(ctx, p.publishMemory, p.others)) })
+	p.watching.Go(func() { p.end(p.tools.Limits.WatchMemory(ctx, p.publishMemory, p.othersMemory)) })
 	return nil
 }
 
@@ -87,8 +72,8 @@ func (p *limitsPart) freeUp(dir string, wanted int64) {
 }
 
 func (p *limitsPart) started(context.Context) {
-	p.scope.Widen()
-	p.scope.MakeExpendable()
+	p.tools.Limits.Widen()
+	p.tools.Limits.MakeExpendable()
 }
 
 func (p *limitsPart) publishMemory(bytes int64) {
@@ -100,18 +85,9 @@ func (p *limitsPart) end(reached error) {
 	if reached == nil {
 		return
 	}
-	p.mu.Lock()
-	p.reached = cmp.Or(p.reached, reached)
-	p.mu.Unlock()
+	p.tools.Limits.SetCause(reached)
 	p.abort(reached)
-	p.scope.Kill()
-}
-
-// limitReached also asks the kernel, which may have killed gVisor between two looks.
-func (p *limitsPart) limitReached() error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return cmp.Or(p.reached, p.scope.Cause())
+	p.tools.Limits.Kill()
 }
 
 func (p *limitsPart) release() {

@@ -119,14 +119,14 @@ func (s *sandbox) boot(ctx context.Context, lost func(error)) error {
 func (s *sandbox) startContainer(ctx context.Context, lost func(error)) error {
 	s.container.Booting = func() { s.trace("podman run started") }
 	if err := s.container.Start(ctx, s.tools, s.stage, s.spec, lost); err != nil {
-		return fmt.Errorf("the sandbox did not start: %w", cmp.Or(s.tools.Limits.Cause(), err))
+		return fmt.Errorf("the sandbox did not start: %w", cmp.Or(s.limitReached(), err))
 	}
 	s.init.Store(s.container.Init)
 	return nil
 }
 
-// revive puts a new container, in which only init runs, in the place of one that a limit has killed. The last commits
-// can then be collected as usual.
+func (s *sandbox) limitReached() error { return s.tools.Limits.Cause() }
+
 func (s *sandbox) revive() error {
 	if err := s.container.Kill(); err != nil {
 		return err
@@ -182,7 +182,8 @@ func (s *sandbox) resume() error { return errors.Join(s.services.resume(), s.con
 
 func (s *sandbox) kill() error {
 	err := s.container.Kill()
-	if s.dead = err == nil; s.journal != nil {
+	s.dead = err == nil
+	if s.journal != nil {
 		s.journal.MarkEnded()
 	}
 	return err

@@ -1,6 +1,7 @@
 package limits
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -29,7 +30,7 @@ func (s *Scope) WatchMemory(ctx context.Context, report func(bytes int64), other
 				report(used)
 			}
 		}
-		if err := s.Cause(); err != nil {
+		if err := s.kernelsCause(); err != nil {
 			return err
 		}
 		if s.enforced() && own.read(now).Exhausted() {
@@ -76,8 +77,25 @@ func takesMachine(machine resources.Machine, own func() int64, others func() []i
 		"close other programs, or run fewer sandboxes at once")
 }
 
-// Cause names the limit if the kernel has killed or refused one of gVisor's own processes, which it cannot survive.
+// SetCause keeps the first limit that a watch has found to be reached.
+func (s *Scope) SetCause(reached error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.reached = cmp.Or(s.reached, reached)
+}
+
+// Cause names the limit that was reached, if any. It also asks the kernel, which may have acted between two looks.
 func (s *Scope) Cause() error {
+	if s == nil {
+		return nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return cmp.Or(s.reached, s.kernelsCause())
+}
+
+// kernelsCause names the limit if the kernel has killed or refused one of gVisor's own processes.
+func (s *Scope) kernelsCause() error {
 	if !s.enforced() {
 		return nil
 	}

@@ -48,6 +48,7 @@ type Scope struct {
 
 	mu      sync.Mutex
 	kernels []*pidfd.Process // each gVisor
+	reached error            // see SetCause
 }
 
 // Enter moves this process into a new scope. It must come before any child is started. Defaults that cannot be
@@ -65,7 +66,7 @@ func Enter(id string, asked plan.Limits, warn func(line string)) (*Scope, error)
 		}
 		return nil, fail.New(fmt.Sprintf("cannot enforce %s: %v", strings.Join(keys, " and "), err), hint)
 	}
-	if _, missing := managerSocket(ownUID()); missing == nil {
+	if _, missing := managerSocket(HostUID()); missing == nil {
 		warn("warning: this sandbox runs without limits: " + err.Error())
 	}
 	return &Scope{asked: asked, anchor: s.anchor}, nil
@@ -99,7 +100,7 @@ func (s *Scope) enter(id string, warn func(string)) error {
 	s.asked = inherit(s.asked, from)
 	if s.anchor, err = holdLogin(from); err != nil {
 		const fix = "to keep it, run: sudo loginctl enable-linger"
-		warn(fmt.Sprintf("warning: this sandbox will end when you log out (%v); %s %d", err, fix, ownUID()))
+		warn(fmt.Sprintf("warning: this sandbox will end when you log out (%v); %s %d", err, fix, HostUID()))
 	}
 	inPool := !resources.LeavesPool(s.asked.Memory, resources.SharedMemory(machineMemory()))
 	if s.unit, err = systemd.join(ctx, id, inPool); err != nil {
@@ -204,7 +205,7 @@ func (s *Scope) processes() int64 { return cmp.Or(s.asked.Processes, resources.D
 
 // Check says what a launch could enforce here, or why some or all of it is skipped. It changes nothing.
 func Check() (string, error) {
-	uid := ownUID()
+	uid := HostUID()
 	if _, err := managerSocket(uid); err != nil {
 		return "", err
 	}

@@ -49,7 +49,6 @@ func managerSocket(uid int) (string, error) {
 	return socket, nil
 }
 
-// hostUID is the user's own, also in Podman's user namespace, where the keeper looks like root.
 func hostUID(uidMap string, uid int) int {
 	for line := range strings.Lines(uidMap) {
 		var inside, outside, count int
@@ -60,11 +59,12 @@ func hostUID(uidMap string, uid int) int {
 	return uid
 }
 
-func ownUID() int { return hostUID(readFile("/proc/self/uid_map"), os.Geteuid()) }
+// HostUID is the user's own, also in Podman's user namespace, where the keeper looks like root.
+func HostUID() int { return hostUID(readFile("/proc/self/uid_map"), os.Geteuid()) }
 
 // dialManager returns a connection that ends with ctx.
 func dialManager(ctx context.Context) (manager, error) {
-	uid := ownUID()
+	uid := HostUID()
 	socket, err := managerSocket(uid)
 	if err != nil {
 		return manager{}, err
