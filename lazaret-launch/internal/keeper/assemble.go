@@ -18,14 +18,14 @@ func assemble(box *sandbox, life *lifecycle) (parts, error) {
 	health := &health{
 		origin: l.origin(), logFile: l.dirs.AuditLog(), listing: life.listing, note: note, alert: life.console.Alert,
 	}
-	network := &networkPart{launch: l, stage: stage, env: box.env, health: health, init: box.init.Load}
+	network := &networkPart{launch: l, stage: stage, env: box.env, health: health, init: box.init}
 	escalation := newEscalation(l, stage, note, health)
 	layers := &layersPart{launch: l, stage: stage, journal: box.journal, note: note, abort: life.abort}
 	box.beforeBoot = layers.expectMounts
 	workspace := newWorkspace(l, stage, life)
 	setup := &setupPart{launch: l, stage: stage, console: life.console, layers: layers, workspace: workspace}
 	services := &servicesPart{
-		launch: l, stage: stage, journal: box.journal, listing: life.listing, note: note, init: box.init.Load,
+		launch: l, stage: stage, journal: box.journal, listing: life.listing, note: note, init: box.init,
 	}
 	box.services = services
 

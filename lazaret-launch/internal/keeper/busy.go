@@ -10,8 +10,9 @@ type effort struct {
 
 func (s *sandbox) effort() (effort, bool) {
 	const tick = 10 * time.Millisecond
-	signs, answered := s.init.Load().Probe()
-	return effort{time.Duration(signs.Ticks) * tick, s.container.Guest.Traffic()}, answered
+	container := s.booted.Load()
+	signs, answered := container.Init.Probe()
+	return effort{time.Duration(signs.Ticks) * tick, container.Guest.Traffic()}, answered
 }
 
 // busyMeter returns a function that says whether the sandbox has lately used a processor or the network. An agent that

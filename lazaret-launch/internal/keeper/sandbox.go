@@ -45,7 +45,7 @@ type sandbox struct {
 	// boot sets these.
 	container boot.Container
 	spec      runtime.GuestSpec
-	init      atomic.Pointer[console.Init]
+	booted    atomic.Pointer[boot.Container] // a copy for other goroutines, since revive changes the container
 
 	services *servicesPart // frozen with the sandbox
 
@@ -121,9 +121,11 @@ func (s *sandbox) startContainer(ctx context.Context, lost func(error)) error {
 	if err := s.container.Start(ctx, s.tools, s.stage, s.spec, lost); err != nil {
 		return fmt.Errorf("the sandbox did not start: %w", cmp.Or(s.limitReached(), err))
 	}
-	s.init.Store(s.container.Init)
+	s.booted.Store(new(s.container))
 	return nil
 }
+
+func (s *sandbox) init() *console.Init { return s.booted.Load().Init }
 
 func (s *sandbox) limitReached() error { return s.tools.Limits.Cause() }
 
@@ -143,7 +145,7 @@ func (s *sandbox) startMain(command clientkeeper.Command) (*console.Session, []*
 	if err := s.complete(&command); err != nil {
 		return nil, nil, err
 	}
-	return s.init.Load().StartMain(command)
+	return s.init().StartMain(command)
 }
 
 // exec runs a further command for the client on conn.
@@ -151,7 +153,7 @@ func (s *sandbox) exec(conn *clientkeeper.Server, command clientkeeper.Command) 
 	if err := s.complete(&command); err != nil {
 		return err
 	}
-	session, streams, err := s.init.Load().Start(command)
+	session, streams, err := s.init().Start(command)
 	if err == nil {
 		session.Serve(conn, s.name, streams)
 	}
