@@ -1,6 +1,7 @@
 package keeper
 
 import (
+	"lazaret/internal/plan"
 	"lazaret/internal/state/dirs"
 	"lazaret/lazaret-launch/internal/journal"
 	"lazaret/lazaret-launch/internal/runtime"
@@ -13,7 +14,7 @@ func assemble(box *sandbox, life *lifecycle) (parts, error) {
 	}
 	l, stage, note := box.launch, box.stage, life.console.Note
 
-	ports := newPorts(l, stage, life.listing)
+	ports := &portsPart{launch: l, stage: stage, listing: life.listing, open: map[plan.Port]published{}}
 	limits := &limitsPart{launch: l, warnings: box.limitWarnings, listing: life.listing, note: note, abort: life.abort}
 	health := &health{
 		origin: l.origin(), logFile: l.dirs.AuditLog(), listing: life.listing, note: note, alert: life.console.Alert,

@@ -22,7 +22,7 @@ import (
 type portsPart struct {
 	noSteps
 	launch
-	dial    func(port uint16) (net.Conn, error)
+	stage   *stage.Stage
 	listing *listing
 
 	mu   sync.Mutex
@@ -32,13 +32,10 @@ type portsPart struct {
 // published is a forwarded port.
 type published struct {
 	*forward.Port
-	expiry *time.Timer // nil: it lasts as long as the sandbox
+	until time.Time // zero: it lasts as long as the sandbox
 }
 
-func newPorts(l launch, s *stage.Stage, listing *listing) *portsPart {
-	dial := func(port uint16) (net.Conn, error) { return network.DialInside(s, port) }
-	return &portsPart{launch: l, dial: dial, listing: listing, open: map[plan.Port]published{}}
-}
+func (p *portsPart) dial(port uint16) (net.Conn, error) { return network.DialInside(p.stage, port) }
 
 func (p *portsPart) prepare(context.Context) error {
 	for _, port := range p.plan.Ports {
@@ -65,27 +62,27 @@ func (p *portsPart) publish(request clientkeeper.Publish) (err error) {
 	switch {
 	case p.open == nil:
 		return console.ErrStopping(p.name)
-	case known && port.expiry == nil:
+	case known && port.until.IsZero():
 		return nil
-	case known:
-		port.expiry.Stop()
-		port.expiry = nil
-	default:
+	case !known:
 		if port.Port, err = forward.Open(request.Port, p.dial); err != nil {
 			return err
 		}
 	}
+	port.until = time.Time{}
 	if request.For > 0 {
-		port.expiry = time.AfterFunc(request.For, func() { p.unpublish(request.Port) })
+		port.until = time.Now().Add(request.For)
+		time.AfterFunc(request.For, func() { p.expire(request.Port) })
 	}
 	p.open[request.Port] = port
 	return p.list()
 }
 
-func (p *portsPart) unpublish(port plan.Port) {
+// expire spares a port that has been published again for longer.
+func (p *portsPart) expire(port plan.Port) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if open, ok := p.open[port]; ok {
+	if open := p.open[port]; !open.until.IsZero() && time.Until(open.until) <= 0 {
 		open.Close()
 		delete(p.open, port)
 		_ = p.list() // only the listing would be out of date
