@@ -100,6 +100,17 @@ type Reply struct {
 	Due  *SetupDue `json:"due,omitempty"` // comes with its Error
 }
 
+// ErrKeeperLost means that the keeper went away without an exit status.
+var ErrKeeperLost = errors.New("the sandbox's keeper ended unexpectedly")
+
+// SetupDue is the error of a sandbox that did not start, because the project's set-up must run first.
+type SetupDue struct {
+	Name  string `json:"name"`   // the sandbox's
+	IsNew bool   `json:"is_new"` // it has nothing yet, so it could start from a shared result
+}
+
+func (d SetupDue) Error() string { return "the set-up must run before " + d.Name }
+
 // Failure is the Reply for err, which may be nil.
 func Failure(err error) Reply {
 	if err == nil {

@@ -63,7 +63,7 @@ func assemble(box *sandbox, life *lifecycle) (parts, error) {
 		return nil, err
 	}
 	control := &control{
-		life: life, exec: box.exec, ports: ports, network: network, escalation: escalation, workspace: workspace,
+		life: life, box: box, ports: ports, network: network, escalation: escalation, workspace: workspace,
 		health: health,
 	}
 	return all, listen(l, life.abort, control.serve)

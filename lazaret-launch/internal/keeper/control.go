@@ -1,6 +1,7 @@
 package keeper
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -14,13 +15,12 @@ import (
 	"lazaret/internal/state/manifest"
 	"lazaret/lazaret-launch/internal/console"
 	"lazaret/lazaret-launch/internal/proto/keeperwork"
-	"lazaret/policy/push"
 )
 
 // control passes each request on a sandbox's control socket to whom it concerns.
 type control struct {
 	life       *lifecycle
-	exec       func(*clientkeeper.Server, clientkeeper.Command) error
+	box        *sandbox
 	ports      *portsPart
 	network    *networkPart
 	escalation *escalationPart
@@ -28,91 +28,121 @@ type control struct {
 	health     *health
 }
 
+// A moment is when a request is served. Until then it waits.
+type moment int
+
+const (
+	anyTime moment = iota
+	afterPrepare
+	afterStart
+	whileAwake // as afterStart, but it is refused while the sandbox is suspended
+)
+
 // An entry says how to serve one kind of request.
 type entry struct {
-	from  <-chan struct{} // it waits for this stage of the launch; nil: for none
-	awake bool            // it is refused while the sandbox is suspended
-	serve func() error
+	isAsked func(call) bool
+	when    moment
+	serve   func(*control, call) error
 }
 
 // table is all that a client may ask.
-func (c *control) table(conn *clientkeeper.Server, r clientkeeper.Request) map[clientkeeper.Kind]entry {
-	running, execFrom := c.life.running, c.life.running
-	if r.Early {
-		execFrom = c.workspace.usable
-	}
-	ask := func(step keeperwork.Step) func() error {
-		return func() error { return c.workspace.relay(conn, keeperwork.Call{Step: step}) }
-	}
-	return map[clientkeeper.Kind]entry{
-		clientkeeper.Nothing:      {from: running, serve: func() error { return nil }},
-		clientkeeper.KindStop:     {serve: func() error { return c.stop(conn) }},
-		clientkeeper.KindApprover: {from: c.life.prepared, serve: func() error { return c.introduceApprover(conn) }},
-		clientkeeper.KindExec:     {from: execFrom, awake: true, serve: func() error { return c.exec(conn, *r.Exec) }},
-		clientkeeper.KindType:     {from: running, awake: true, serve: func() error { return c.typeIn(*r.Type) }},
-		clientkeeper.KindAttach:   {from: running, serve: func() error { return c.attach(conn, *r.Attach) }},
-		clientkeeper.KindAllow:    {from: running, serve: func() error { return c.network.allow(r.Allow) }},
-		clientkeeper.KindSuspend:  {from: running, serve: c.life.suspend},
-		clientkeeper.KindResume:   {from: running, serve: c.resume},
-		clientkeeper.KindPublish:  {from: running, serve: func() error { return c.ports.publish(*r.Publish) }},
-		clientkeeper.KindSync:     {from: running, serve: ask(keeperwork.Collect)},
-		clientkeeper.KindRefresh:  {from: running, serve: ask(keeperwork.Sync)},
-		clientkeeper.KindHold:     {from: running, serve: func() error { return c.workspace.hold(conn) }},
-		clientkeeper.KindPush:     {from: running, serve: func() error { return c.planPush(conn, *r.Push) }},
-	}
+var table = []entry{
+	{func(r call) bool { return r.Stop }, anyTime, (*control).stop},
+	{func(r call) bool { return r.Approver }, afterPrepare, (*control).introduceApprover},
+	{func(r call) bool { return r.Exec != nil }, whileAwake, (*control).exec},
+	{func(r call) bool { return r.Type != nil }, whileAwake, (*control).typeIn},
+	{func(r call) bool { return r.Attach != nil }, afterStart, (*control).attach},
+	{func(r call) bool { return r.Allow != "" }, afterStart, (*control).allow},
+	{func(r call) bool { return r.Suspend }, afterStart, (*control).suspend},
+	{func(r call) bool { return r.Resume }, afterStart, (*control).resume},
+	{func(r call) bool { return r.Publish != nil }, afterStart, (*control).publish},
+	{func(r call) bool { return r.Sync }, afterStart, (*control).collect},
+	{func(r call) bool { return r.Refresh }, afterStart, (*control).refresh},
+	{func(r call) bool { return r.Hold }, afterStart, (*control).hold},
+	{func(r call) bool { return r.Push != nil }, afterStart, (*control).planPush},
 }
 
-func (c *control) serve(conn *clientkeeper.Server, request clientkeeper.Request) error {
-	kind, err := request.Kind()
+// entryFor refuses a request that asks for several things, since only one of them would be done.
+func entryFor(r call) (entry, error) {
+	asked := slices.DeleteFunc(slices.Clone(table), func(e entry) bool { return !e.isAsked(r) })
+	switch len(asked) {
+	case 0:
+		return entry{when: afterStart, serve: func(*control, call) error { return nil }}, nil
+	case 1:
+		return asked[0], nil
+	}
+	return entry{}, errors.New("a request may ask for only one thing")
+}
+
+func (c *control) serve(r call) error {
+	e, err := entryFor(r)
 	if err != nil {
 		return err
 	}
-	e, name := c.table(conn, request)[kind], c.life.name.name
-	if e.from != nil {
+	name, reached := c.life.name.name, c.life.running
+	if e.when == afterPrepare {
+		reached = c.life.prepared
+	} else if r.Exec != nil && r.Early {
+		reached = c.workspace.usable
+	}
+	if e.when != anyTime {
 		select {
-		case <-e.from:
+		case <-reached:
 		case <-c.life.console.Ended():
 			return console.ErrStopping(name)
 		}
 	}
-	if e.awake && c.isSuspended() {
+	if e.when == whileAwake && c.isSuspended() {
 		return fail.New(name+" is suspended", "run: lazaret-launch resume "+name)
 	}
-	return e.serve()
+	return e.serve(c, r)
 }
 
 func (c *control) isSuspended() bool { return c.life.listing.state() == manifest.Suspended }
 
-func (c *control) typeIn(text []byte) error { return c.life.console.Type(text) }
+func (c *control) exec(r call) error    { return c.box.exec(r.conn, *r.Exec) }
+func (c *control) typeIn(r call) error  { return c.life.console.Type(*r.Type) }
+func (c *control) allow(r call) error   { return c.network.allow(r.Allow) }
+func (c *control) publish(r call) error { return c.ports.publish(*r.Publish) }
+func (c *control) hold(r call) error    { return c.workspace.hold(r.conn) }
+func (c *control) suspend(call) error   { return c.life.suspend() }
 
-func (c *control) attach(conn *clientkeeper.Server, size clientkeeper.Size) error {
+func (c *control) attach(r call) error {
 	if c.isSuspended() {
 		note := fmt.Sprintf("%s is suspended; to go on: lazaret-launch resume %[1]s", c.life.name.name)
-		return c.life.console.Attach(conn, size, note)
+		return c.life.console.Attach(r.conn, *r.Attach, note)
 	}
-	return c.life.console.Attach(conn, size)
+	return c.life.console.Attach(r.conn, *r.Attach)
 }
 
-func (c *control) resume() error {
+func (c *control) resume(call) error {
 	return c.life.resume(func() { c.escalation.audit(event.Event{Kind: event.Sandbox, Action: event.Resumed}) })
 }
 
-func (c *control) planPush(conn *clientkeeper.Server, request push.Request) error {
-	return c.workspace.relay(conn, keeperwork.Call{Step: keeperwork.PlanPush, Push: request})
+func (c *control) collect(r call) error {
+	return c.workspace.relay(r.conn, keeperwork.Call{Step: keeperwork.Collect})
+}
+
+func (c *control) refresh(r call) error {
+	return c.workspace.relay(r.conn, keeperwork.Call{Step: keeperwork.Sync})
+}
+
+func (c *control) planPush(r call) error {
+	return c.workspace.relay(r.conn, keeperwork.Call{Step: keeperwork.PlanPush, Push: *r.Push})
 }
 
 // stop never returns. The connection closes when this process ends, which tells the caller that everything is gone.
-func (c *control) stop(conn *clientkeeper.Server) error {
+func (c *control) stop(r call) error {
 	lines := c.life.console.AwaitEnd(func() { c.life.abort(stopRequest{unix.SIGTERM}) })
-	_ = conn.Send(clientkeeper.Reply{Notes: lines})
+	_ = r.conn.Send(clientkeeper.Reply{Notes: lines})
 	select {}
 }
 
 // introduceApprover hands out new channels, and returns when that approver hangs up. The keeper reads neither channel.
-func (c *control) introduceApprover(conn *clientkeeper.Server) error {
-	err := c.health.introduce(conn, func() error { return c.sendChannels(conn) })
+func (c *control) introduceApprover(r call) error {
+	err := c.health.introduce(r.conn, func() error { return c.sendChannels(r.conn) })
 	if err == nil {
-		c.followApprover(conn)
+		c.followApprover(r.conn)
 	}
 	return err
 }

@@ -38,10 +38,10 @@ func startInspecting(ctx context.Context, box *sandbox, abort func(error)) error
 	if err := box.boot(ctx, abort); err != nil {
 		return err
 	}
-	return listen(box.launch, abort, func(conn *clientkeeper.Server, request clientkeeper.Request) error {
-		if request.Exec == nil {
+	return listen(box.launch, abort, func(r call) error {
+		if r.Exec == nil {
 			return errors.New("this sandbox only runs commands")
 		}
-		return box.exec(conn, *request.Exec)
+		return box.exec(r.conn, *r.Exec)
 	})
 }

@@ -14,8 +14,14 @@ import (
 	"lazaret/internal/version"
 )
 
-// A handler answers a connection's first request. Its error goes to the client.
-type handler func(*clientkeeper.Server, clientkeeper.Request) error
+// A call is a connection and its first request.
+type call struct {
+	conn *clientkeeper.Server
+	clientkeeper.Request
+}
+
+// A handler answers a call. Its error goes to the client.
+type handler func(call) error
 
 // listen opens the control socket. Its directory admits only the user, and no sandbox has it mounted.
 func listen(l launch, abort func(error), handle handler) error {
@@ -71,7 +77,7 @@ func serveConnection(socket *net.UnixConn, name string, handle handler) {
 		err = version.Match("the program that called sandbox "+name, request.Version)
 	}
 	if err == nil {
-		err = handle(conn, request)
+		err = handle(call{conn, request})
 	}
 	_ = conn.Send(clientkeeper.Failure(err)) // of no use to a client that has had its answer, and harmless
 }
