@@ -66,7 +66,7 @@ func Listen(env []string) (*Engine, error) {
 	}
 	e := &Engine{env: env, links: links}
 	e.ensureStarted = sync.OnceValue(e.startAndWait)
-	go e.accept(listener)
+	go stream.Serve(listener.Accept, e.serve)
 	return e, os.Chmod(publicSocket, 0o666) // tests may run as any user of the image
 }
 
@@ -94,17 +94,6 @@ func links() ([]string, error) {
 		}
 	}
 	return found, err
-}
-
-func (e *Engine) accept(listener net.Listener) {
-	for {
-		client, err := listener.Accept()
-		if err != nil { // as when descriptors run out
-			time.Sleep(time.Second)
-			continue
-		}
-		go e.serve(client)
-	}
 }
 
 // serve makes a client wait until the kept images are back, so that it does not pull them again.

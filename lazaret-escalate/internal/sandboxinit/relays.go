@@ -91,22 +91,13 @@ func dialAny(addrs []netip.Addr, port uint16) (conn net.Conn, err error) {
 
 // carry joins each client of listener to the server that dial finds for it, until listener is closed.
 func carry(listener net.Listener, dial func(client net.Conn) (net.Conn, error)) {
-	for {
-		client, err := listener.Accept()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		} else if err != nil {
-			time.Sleep(100 * time.Millisecond) // out of descriptors
-			continue
+	stream.Serve(listener.Accept, func(client net.Conn) {
+		if server, err := dial(client); err == nil {
+			stream.Join(client, server)
+		} else {
+			_ = client.Close()
 		}
-		go func() {
-			if server, err := dial(client); err == nil {
-				stream.Join(client, server)
-			} else {
-				_ = client.Close()
-			}
-		}()
-	}
+	})
 }
 
 func addrOf(end net.Addr) netip.Addr {

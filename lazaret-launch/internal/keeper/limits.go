@@ -5,8 +5,6 @@ import "time"
 const (
 	// approverWait bounds how long a launch waits for a running approver to dial in.
 	approverWait = 5 * time.Second
-	// acceptPause follows a failure to accept a connection.
-	acceptPause = 100 * time.Millisecond
 
 	// askMachineTimeout bounds the question whether the machine is shutting down.
 	askMachineTimeout = 2 * time.Second

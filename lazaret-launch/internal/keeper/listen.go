@@ -3,7 +3,6 @@ package keeper
 import (
 	"errors"
 	"net"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -11,6 +10,7 @@ import (
 	"lazaret/internal/proto/clientkeeper"
 	"lazaret/internal/proto/wire"
 	"lazaret/internal/state/manifest"
+	"lazaret/internal/stream"
 	"lazaret/internal/version"
 )
 
@@ -37,15 +37,7 @@ func listen(l launch, abort func(error), handle handler) error {
 			abort(errRunDirGone)
 		}
 	}()
-	go func() {
-		for {
-			if socket, err := listener.AcceptUnix(); err == nil {
-				go serveConnection(socket, l.name, handle)
-			} else {
-				time.Sleep(acceptPause) // out of descriptors
-			}
-		}
-	}()
+	go stream.Serve(listener.AcceptUnix, func(socket *net.UnixConn) { serveConnection(socket, l.name, handle) })
 	return nil
 }
 

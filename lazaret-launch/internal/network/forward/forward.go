@@ -69,7 +69,7 @@ func (p *Port) listen(addresses ...string) error {
 		switch {
 		case err == nil:
 			p.listeners = append(p.listeners, listener)
-			go p.accept(listener)
+			go stream.Serve(listener.Accept, p.carry)
 		case len(p.listeners) == 0 || errors.Is(err, syscall.EADDRINUSE): // else there is no IPv6
 			p.Close()
 			return err
@@ -102,28 +102,14 @@ func (p *Port) Close() {
 	}
 }
 
-func (p *Port) accept(listener net.Listener) {
-	for {
-		outer, err := listener.Accept()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		} else if err != nil {
-			time.Sleep(100 * time.Millisecond) // out of descriptors
-			continue
-		}
-		select {
-		case p.slots <- struct{}{}:
-			go func() {
-				p.carry(outer)
-				<-p.slots
-			}()
-		default:
-			_ = outer.Close()
-		}
-	}
-}
-
 func (p *Port) carry(client net.Conn) {
+	select {
+	case p.slots <- struct{}{}:
+		defer func() { <-p.slots }()
+	default:
+		_ = client.Close()
+		return
+	}
 	if p.admits != nil && !p.admits(client) {
 		stream.Reset(client)
 		return
