@@ -22,6 +22,8 @@ import (
 	"lazaret/internal/fail"
 	"lazaret/internal/proto/agentbroker"
 	"lazaret/internal/version"
+	"lazaret/lazaret-escalate/internal/docker"
+	"lazaret/lazaret-escalate/internal/sandboxinit"
 	"lazaret/policy/command"
 	"lazaret/policy/push"
 )
@@ -61,18 +63,24 @@ func main() {
 	if filepath.Base(os.Args[0]) == "xdg-open" && (len(args) != 1 || args[0] != "--help" && args[0] != "--version") {
 		args = append([]string{"open"}, args...)
 	}
-	if filepath.Base(os.Args[0]) == "runc" {
-		runRunc()
-		return
-	}
-	if len(args) > 0 && args[0] == "__init" {
-		runInit()
-		return
-	}
-	if len(args) == 2 && fileVerbs[args[0]] != nil {
+	switch {
+	case filepath.Base(os.Args[0]) == "runc":
+		os.Exit(statusOf(docker.Runc(args)))
+	case len(args) > 0 && args[0] == "__init":
+		os.Exit(statusOf(sandboxinit.Main()))
+	case len(args) == 2 && fileVerbs[args[0]] != nil:
 		os.Exit(runFileVerb(args[0], args[1]))
 	}
 	os.Exit(run(args))
+}
+
+// statusOf prints a failure of init or of runc's stand-in.
+func statusOf(err error) int {
+	if err == nil {
+		return 0
+	}
+	fail.Print(os.Stderr, "lazaret", err)
+	return fail.ExitLazaret
 }
 
 func run(args []string) int {
@@ -133,7 +141,8 @@ func parseOptions(args []string) (options, error) {
 			} else if !attached {
 				value, args = args[0], args[1:]
 			}
-			if attached = false; name == "-c" || name == "--command" {
+			attached = false
+			if name == "-c" || name == "--command" {
 				raw = &value
 			} else {
 				o.request.Justification = value
@@ -153,7 +162,8 @@ func parseOptions(args []string) (options, error) {
 	case len(args) == 0:
 		return o, errors.New("no command was given")
 	case !dashes && args[0] == "mcp":
-		if o.mcp = true; len(args) > 1 {
+		o.mcp = true
+		if len(args) > 1 {
 			return parseVerbFlag(args, "mcp takes no arguments")
 		}
 	case !dashes && args[0] == "open":

@@ -5,11 +5,14 @@ import (
 	"strings"
 )
 
-// ApplyMarked resolves the entries whose names end in IfUnset or InFront.
-func ApplyMarked(env []string) []string {
+// Resolve keeps the last entry of each name, and applies those whose names end in IfUnset or InFront.
+func Resolve(env []string) []string {
 	var plain, marked []string
-	for _, entry := range env {
+	for i, entry := range env {
 		name, _, _ := strings.Cut(entry, "=")
+		if slices.ContainsFunc(env[i+1:], hasName(name)) {
+			continue
+		}
 		if strings.HasSuffix(name, IfUnset) || strings.HasSuffix(name, InFront) {
 			marked = append(marked, entry)
 		} else {
@@ -19,7 +22,7 @@ func ApplyMarked(env []string) []string {
 	for _, entry := range marked {
 		name, value, _ := strings.Cut(entry, "=")
 		name, mark := name[:len(name)-1], name[len(name)-1:]
-		at := slices.IndexFunc(plain, func(other string) bool { return strings.HasPrefix(other, name+"=") })
+		at := slices.IndexFunc(plain, hasName(name))
 		if at < 0 {
 			plain = append(plain, name+"="+value)
 		} else if mark == InFront {
@@ -27,4 +30,9 @@ func ApplyMarked(env []string) []string {
 		}
 	}
 	return plain
+}
+
+func hasName(name string) func(entry string) bool {
+	prefix := name + "="
+	return func(entry string) bool { return strings.HasPrefix(entry, prefix) }
 }

@@ -5,6 +5,7 @@ package sandboxinit
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/signal"
@@ -13,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"lazaret/internal/fail"
 	"lazaret/internal/plan"
 	"lazaret/internal/proto/clientkeeper"
 	"lazaret/internal/proto/keeperinit"
@@ -99,6 +101,15 @@ func (s *supervisor) obey(order keeperinit.Order, files []*os.File) {
 		target.terminal.resize(*order.Resize, target.pid)
 	case order.Signal != 0:
 		_ = unix.Kill(-target.pid, syscall.Signal(order.Signal))
+	}
+}
+
+// offerDocker gives the sandbox's engine, if it has one, the variables of its own command. That command's streams
+// are in files, and stderr is the last.
+func (s *supervisor) offerDocker(command clientkeeper.Command, files []*os.File) {
+	var err error
+	if s.docker, err = docker.Listen(environment(os.Environ(), command.Env)); err != nil && len(files) > 0 {
+		fail.Print(files[len(files)-1], "lazaret", fmt.Errorf("the sandbox has no Docker engine: %w", err))
 	}
 }
 

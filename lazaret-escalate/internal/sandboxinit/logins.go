@@ -43,7 +43,8 @@ func placeLogin(entry plan.LoginEntry) error {
 	case entry.Key == "" && entry.Value == "":
 		return os.Remove(entry.File)
 	case entry.Key != "":
-		if members[entry.Key] = content; entry.Value == "" {
+		members[entry.Key] = content
+		if entry.Value == "" {
 			delete(members, entry.Key)
 		}
 		content, _ = json.Marshal(members) // each member is JSON

@@ -2,53 +2,56 @@ package sandboxinit
 
 import (
 	"bytes"
-	"fmt"
 	"os"
+	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 )
 
-type process struct {
-	pid, group int
-	stopped    bool
+// Fields of proc_pid_stat(5), counted from the one after the name.
+const stateField, groupField, ownTimes, childrensTimes, statFields = 0, 2, 11, 13, 15
+
+func processIDs() []int {
+	var pids []int
+	entries, _ := os.ReadDir("/proc")
+	for _, entry := range entries {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
+// statOf returns empty fields for a process that has gone.
+func statOf(pid int) (fields [statFields]string) {
+	stat, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
+	copy(fields[:], strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:])))
+	return fields
 }
 
 // members lists the processes in the Unix session that leader leads.
-func members(leader int) []process {
-	var found []process
-	entries, _ := os.ReadDir("/proc")
-	for _, entry := range entries {
-		pid, err := strconv.Atoi(entry.Name())
-		if err != nil || leader <= 0 {
-			continue
-		}
-		if session, err := unix.Getsid(pid); err != nil || session != leader {
-			continue
-		}
-		stat, _ := os.ReadFile("/proc/" + entry.Name() + "/stat")
-		var state string
-		var parent, group int
-		if _, err := fmt.Sscan(string(stat[bytes.LastIndexByte(stat, ')')+1:]), &state, &parent, &group); err == nil {
-			found = append(found, process{pid: pid, group: group, stopped: state == "T"})
-		}
-	}
-	return found
+func members(leader int) []int {
+	return slices.DeleteFunc(processIDs(), func(pid int) bool {
+		session, err := unix.Getsid(pid)
+		return err != nil || session != leader || leader <= 0
+	})
 }
 
 func signalSession(leader int, signal syscall.Signal) {
-	for _, p := range members(leader) {
-		_ = unix.Kill(p.pid, signal)
+	for _, pid := range members(leader) {
+		_ = unix.Kill(pid, signal)
 	}
 }
 
 // continueStopped wakes a program that stopped itself under a wrapper, where init gets no word of it.
 // A shell with job control gives each job another group, and those stay as the user left them.
 func continueStopped(leader int) {
-	for _, p := range members(leader) {
-		if p.stopped && p.group == leader {
-			_ = unix.Kill(p.pid, unix.SIGCONT)
+	for _, pid := range members(leader) {
+		if stat := statOf(pid); stat[stateField] == "T" && stat[groupField] == strconv.Itoa(leader) {
+			_ = unix.Kill(pid, unix.SIGCONT)
 		}
 	}
 }

@@ -97,17 +97,9 @@ func (s *session) fork(command clientkeeper.Command, stdio []*os.File) error {
 
 // environment lays the keeper's variables over the image's.
 func environment(image, ordered []string) []string {
-	var env []string
-	set := func(entry string) {
-		name, _, _ := strings.Cut(entry, "=")
-		env = append(slices.DeleteFunc(env, func(old string) bool { return strings.HasPrefix(old, name+"=") }), entry)
-	}
-	for _, entry := range slices.Concat(image, ordered) {
-		set(entry)
-	}
-	env = keeperinit.ApplyMarked(env)
+	env := keeperinit.Resolve(slices.Concat(image, ordered))
 	// Lazaret's own directory comes first, so that its xdg-open is the one found.
-	set("PATH=" + plan.BinDir + ":" + lookUp(env, "PATH"))
+	env = keeperinit.Resolve(append(env, "PATH="+plan.BinDir+":"+lookUp(env, "PATH")))
 	return slices.DeleteFunc(env, func(entry string) bool { return strings.HasPrefix(entry, "PWD=") })
 }
 

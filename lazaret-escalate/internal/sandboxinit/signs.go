@@ -1,10 +1,8 @@
 package sandboxinit
 
 import (
-	"bytes"
 	"os"
 	"strconv"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -22,21 +20,14 @@ func signs(s *session) *keeperinit.Signs {
 
 // ticksUsed adds up the processor time of every process so far, but for init's own.
 func ticksUsed() (total int64) {
-	const ownTimes, childrensTimes, end = 11, 13, 15 // fields of proc_pid_stat(5), counted from the one after the name
-	entries, _ := os.ReadDir("/proc")
-	for _, entry := range entries {
-		pid, err := strconv.Atoi(entry.Name())
-		if err != nil {
-			continue
-		}
-		stat, _ := os.ReadFile("/proc/" + entry.Name() + "/stat")
-		fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+	for _, pid := range processIDs() {
+		stat := statOf(pid)
 		first := ownTimes
 		if pid == os.Getpid() {
 			first = childrensTimes
 		}
-		for i := first; i < min(end, len(fields)); i++ {
-			ticks, _ := strconv.ParseInt(fields[i], 10, 64)
+		for _, field := range stat[first:] {
+			ticks, _ := strconv.ParseInt(field, 10, 64)
 			total += ticks
 		}
 	}

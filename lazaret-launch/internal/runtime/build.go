@@ -131,7 +131,7 @@ func (r stepRules) podmanEnv(host []string, scratch string) []string {
 		name, _, _ := strings.Cut(strings.ToUpper(entry), "=")
 		return strings.HasSuffix(name, "_PROXY") || strings.HasPrefix(name, "BUILDAH_")
 	})
-	for _, entry := range keeperinit.ApplyMarked(r.Env) {
+	for _, entry := range keeperinit.Resolve(r.Env) {
 		if bundle, found := strings.CutPrefix(entry, "SSL_CERT_FILE="+plan.RunDir); found {
 			env = append(env, "SSL_CERT_FILE="+r.source(plan.RunDir)+bundle)
 		}

@@ -160,10 +160,8 @@ func (r stepRules) confine(spec ociSpec, step buildstep.Step) ociSpec {
 	user, _ := json.Marshal(spec.Process.User) // it is plain data
 	spec.Process.Args = slices.Concat([]string{buildstep.Program, string(user)}, spec.Process.Args)
 	spec.Process.User = buildstep.User{}
-	// Environ keeps the last entry of each name.
-	own := (&exec.Cmd{Env: slices.Concat(spec.Process.Env, step.Env)}).Environ()
-	own = append(own, "HOME"+keeperinit.IfUnset+"=") // for lazaret-step to fill in; runsc would take root's
-	spec.Process.Env = keeperinit.ApplyMarked(append(own, r.Env...))
+	home := "HOME" + keeperinit.IfUnset + "=" // for lazaret-step to fill in; runsc would take root's
+	spec.Process.Env = keeperinit.Resolve(slices.Concat(spec.Process.Env, step.Env, []string{home}, r.Env))
 	spec.Linux.Namespaces = []ociNamespace{{"network", r.NetNS}, {Type: "pid"}, {Type: "mount"}, {Type: "ipc"},
 		{Type: "uts"}}
 
