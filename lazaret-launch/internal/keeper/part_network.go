@@ -32,7 +32,7 @@ func (n *networkPart) prepare(context.Context) (err error) {
 		Origin: n.origin(), Changed: n.changed,
 	})
 	if err == nil {
-		_, err = veth.Plug(n.stage, 0) // while the other parts prepare
+		_, err = veth.Make(n.stage, 0) // while the other parts prepare
 	}
 	return err
 }

@@ -88,7 +88,7 @@ func (t Tools) stageBuild(s *stage.Stage, spec podman.BuildSpec, env []string) (
 	if err != nil {
 		return rules, err
 	}
-	if rules.NetNS, err = veth.Plug(s, stepPeer); err != nil {
+	if rules.NetNS, err = veth.Make(s, stepPeer); err != nil { // each step addresses it
 		return rules, err
 	}
 	if rules.Mounts, err = s.Mounts(); err != nil {

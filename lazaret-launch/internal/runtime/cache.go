@@ -20,10 +20,10 @@ func cacheFlags(spec GuestSpec, descriptors uint64) (runsc, hints []string) {
 	if !slices.ContainsFunc(spec.Mounts, isAlone) || slices.ContainsFunc(spec.Mounts, cannotBeNamed) {
 		return nil, nil
 	}
-	runsc = []string{"--runtime-flag=file-access-mounts=exclusive"}
+	runsc = []string{"file-access-mounts=exclusive"}
 	if !spec.SharesLayers {
 		// A cached file takes up to two descriptors, and a fifth of them are left for the rest.
-		runsc = append(runsc, fmt.Sprint("--runtime-flag=dcache=", min(descriptors/5*2, mostCachedFiles)))
+		runsc = append(runsc, fmt.Sprint("dcache=", min(descriptors/5*2, mostCachedFiles)))
 	}
 	var shared []string
 	for _, m := range spec.Mounts {
@@ -33,9 +33,7 @@ func cacheFlags(spec GuestSpec, descriptors uint64) (runsc, hints []string) {
 	}
 	slices.Sort(shared)
 	for i, source := range slices.Compact(shared) { // runsc refuses two hints for one source
-		for _, field := range []string{"source=" + source, "type=bind", "share=shared"} {
-			hints = append(hints, fmt.Sprintf("--annotation=dev.gvisor.spec.mount.m%d.%s", i, field))
-		}
+		hints = append(hints, mountHint(fmt.Sprint("m", i), source, "bind", "shared")...)
 	}
 	return runsc, hints
 }

@@ -11,7 +11,7 @@ func TestOnlyMountsOfOneSandboxAreCached(t *testing.T) {
 	own := plan.Mount{Source: "/stage/1", Target: "/root", Alone: true}
 	project := plan.Mount{Source: "/stage/2", Target: "/workspace"}
 	again := plan.Mount{Source: "/stage/2", Target: "/again"}
-	const exclusive, hint = "--runtime-flag=file-access-mounts=exclusive", "--annotation=dev.gvisor.spec.mount.m0."
+	const exclusive, hint = "file-access-mounts=exclusive", "--annotation=dev.gvisor.spec.mount.m0."
 	shared := []string{hint + "source=/stage/2", hint + "type=bind", hint + "share=shared"}
 	for name, c := range map[string]struct {
 		spec         GuestSpec
@@ -20,10 +20,10 @@ func TestOnlyMountsOfOneSandboxAreCached(t *testing.T) {
 	}{
 		"few descriptors": {
 			GuestSpec{Mounts: []plan.Mount{own, project, again, {Target: "/masked"}}}, 20_000,
-			[]string{exclusive, "--runtime-flag=dcache=8000"}, shared,
+			[]string{exclusive, "dcache=8000"}, shared,
 		},
 		"many descriptors": {
-			GuestSpec{Mounts: []plan.Mount{own}}, 524_288, []string{exclusive, "--runtime-flag=dcache=16000"}, nil,
+			GuestSpec{Mounts: []plan.Mount{own}}, 524_288, []string{exclusive, "dcache=16000"}, nil,
 		},
 		"shared layers": {
 			GuestSpec{Mounts: []plan.Mount{own, project}, SharesLayers: true}, 20_000, []string{exclusive}, shared,

@@ -23,12 +23,11 @@ func dockerFlags(store string) (runsc, own []string) {
 	if store == "" {
 		return nil, nil
 	}
-	const hint = "--annotation=dev.gvisor.spec.mount.docker."
-	return []string{"--runtime-flag=directfs=false", "--runtime-flag=net-raw"},
+	return []string{"directfs=false", "net-raw"},
 		slices.Concat(
 			[]string{"--cap-add=" + strings.Join(dockerCapabilities, ",")},
 			// gVisor makes this a tmpfs, and keeps its pages in a file there.
-			[]string{hint + "source=" + store, hint + "type=tmpfs", hint + "share=container"},
+			mountHint("docker", store, "tmpfs", "container"),
 			mountFlags([]plan.Mount{{Source: store, Target: plan.DockerRoot}}))
 }
 

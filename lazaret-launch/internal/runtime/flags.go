@@ -83,13 +83,10 @@ type guestFiles struct {
 // guestFlags runs a container under gVisor.
 func (t Tools) guestFlags(c container, spec GuestSpec, files guestFiles) []string {
 	runsc := []string{
-		"--runtime-flag=ignore-cgroups", // rootless, runsc may not make one
-		"--runtime-flag=host-uds=open",  // for the sockets under /run/lazaret
-		"--runtime-flag=overlay2=root:dir=" + files.scratch,
-		"--runtime-flag=allow-suid", // the owner is a user inside gVisor, not one of the host
-	}
-	for _, flag := range networkFlags {
-		runsc = append(runsc, "--runtime-flag="+flag)
+		"ignore-cgroups", // rootless, runsc may not make one
+		"host-uds=open",  // for the sockets under /run/lazaret
+		"overlay2=root:dir=" + files.scratch,
+		"allow-suid", // the owner is a user inside gVisor, not one of the host
 	}
 	own := []string{
 		"--pidfile", files.pid, "--cidfile", files.id, "--hostname", spec.Hostname,
@@ -97,24 +94,31 @@ func (t Tools) guestFlags(c container, spec GuestSpec, files guestFiles) []strin
 		"--ipc=none", "--mount=type=tmpfs,notmpcopyup,tmpfs-mode=1777,dst=/dev/shm",
 		"--workdir=/", "--entrypoint", plan.ClientPath,
 	}
-	own = append(own, userFlags(spec.User)...)
 	runscForDocker, ownForDocker := dockerFlags(files.docker)
-	runsc, own = append(runsc, runscForDocker...), append(own, ownForDocker...)
 	root := []string{spec.Image}
 	if spec.Image == "" {
 		root = []string{"--rootfs", spec.Rootfs}
 	}
 	caching, hints := cacheFlags(spec, descriptorLimit())
 	return slices.Concat(
-		runsc,
-		caching,
+		prefixed("--runtime-flag=", slices.Concat(runsc, networkFlags, runscForDocker, caching)),
 		t.withProcessLimit(t.runFlags(t.Runsc, c)),
 		own,
+		userFlags(spec.User),
+		ownForDocker,
 		hints,
 		mountFlags(spec.Mounts),
 		root,
 		[]string{"__init"},
 	)
+}
+
+func prefixed(prefix string, words []string) []string {
+	var all []string
+	for _, word := range words {
+		all = append(all, prefix+word)
+	}
+	return all
 }
 
 // withProcessLimit has gVisor refuse a fork, as Linux would, well before the cgroup refuses gVisor a thread.

@@ -65,7 +65,6 @@ func (t Tools) StartGuest(s *stage.Stage, spec GuestSpec) (*Guest, error) {
 	c := container{sandboxID: spec.SandboxID, name: spec.Name, netns: netns}
 	files := guestFiles{scratch: s.Path(g.file("scratch")), pid: s.Path(g.file("pid")), id: s.Path(g.file("id"))}
 	if spec.Docker {
-		var err error
 		if files.docker, spec.Mounts, err = g.prepareDocker(scratch, spec.Mounts); err != nil {
 			return nil, err
 		}
@@ -146,6 +145,21 @@ func (g *Guest) Kill() error {
 		return fmt.Errorf("the sandbox did not end when killed: %w", err)
 	}
 	return nil
+}
+
+// Traffic counts the bytes that have crossed the container's veth so far. It is 0 if unknown.
+func (g *Guest) Traffic() (total int64) {
+	const received, sent = 0, 8 // see proc_net(5)
+	table, _ := os.ReadFile("/proc/" + strconv.Itoa(g.kernel.ID) + "/net/dev")
+	for line := range strings.Lines(string(table)) {
+		_, counts, _ := strings.Cut(line, ":")
+		if fields := strings.Fields(counts); len(fields) > sent {
+			in, _ := strconv.ParseInt(fields[received], 10, 64)
+			out, _ := strconv.ParseInt(fields[sent], 10, 64)
+			total += in + out
+		}
+	}
+	return total
 }
 
 // Pause freezes every process inside.

@@ -30,6 +30,12 @@ func mountFlags(mounts []plan.Mount) []string {
 	return flags
 }
 
+// mountHint tells gVisor how to treat the mount of source. name only keeps one hint apart from the others.
+func mountHint(name, source, kind, share string) []string {
+	fields := []string{"source=" + source, "type=" + kind, "share=" + share}
+	return prefixed("--annotation=dev.gvisor.spec.mount."+name+".", fields)
+}
+
 // csvRecord quotes as Podman's --mount expects.
 func csvRecord(fields []string) string {
 	var record strings.Builder

@@ -112,13 +112,10 @@ func startStep(rulesPath, bundle, pidFile string) error {
 	if err != nil {
 		return err
 	}
-	if err := rules.readdress(); err != nil {
+	if err := rules.address(); err != nil {
 		return err
 	}
-	var network []string
-	for _, flag := range networkFlags {
-		network = append(network, "--"+flag)
-	}
+	network := prefixed("--", networkFlags)
 	if step.Offline {
 		network = []string{"--network=none"}
 	}
@@ -135,8 +132,8 @@ func startStep(rulesPath, bundle, pidFile string) error {
 	return os.WriteFile(pidFile, []byte(strconv.Itoa(cmd.Process.Pid)), 0o600)
 }
 
-// readdress gives the veth back the addresses that the last step's runsc took.
-func (r stepRules) readdress() error {
+// address gives the veth its addresses, which each step's runsc takes away.
+func (r stepRules) address() error {
 	netns, err := os.Open(r.NetNS)
 	if err != nil {
 		return err
@@ -165,10 +162,7 @@ func (r stepRules) confine(spec ociSpec, step buildstep.Step) ociSpec {
 	spec.Linux.Namespaces = []ociNamespace{{"network", r.NetNS}, {Type: "pid"}, {Type: "mount"}, {Type: "ipc"},
 		{Type: "uts"}}
 
-	var all []string
-	for _, name := range capabilities {
-		all = append(all, "CAP_"+name)
-	}
+	all := prefixed("CAP_", capabilities)
 	if len(step.Mounts) > 0 || step.Setcap {
 		all = append(all, "CAP_SYS_ADMIN") // within gVisor; the command does not get it
 	}

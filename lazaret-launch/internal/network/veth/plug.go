@@ -1,33 +1,49 @@
 package veth
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 
 	"lazaret/internal/fail"
 	"lazaret/lazaret-launch/internal/runtime/stage"
 )
 
-// Plug returns the path on s of a network namespace whose veth leads to the router's, and has this peer's addresses.
-// runsc takes those away, so call it again for each gVisor. Calls for one peer must not overlap.
-func Plug(s *stage.Stage, peer int) (string, error) {
-	name, ipv6 := fmt.Sprint("peer", peer), HostHasIPv6()
-	netns, err := s.Root().Open(name)
-	if errors.Is(err, fs.ErrNotExist) {
-		if netns, err = s.NewNetNS(name, keepSilent); err == nil {
-			err = s.InNetNS(func() error { return create(peer, netns, ipv6) })
-		}
+// Make returns the path on s of a network namespace whose veth leads to the router's. It makes both at the first call.
+// Calls for one peer must not overlap.
+func Make(s *stage.Stage, peer int) (string, error) {
+	if _, err := s.Root().Stat(nameOf(peer)); err == nil {
+		return s.Path(nameOf(peer)), nil
 	}
+	ipv6 := HostHasIPv6()
+	netns, err := s.NewNetNS(nameOf(peer), keepSilent)
 	if err == nil {
 		defer netns.Close()
-		err = stage.Within(netns, func() error { return Address(peer, ipv6) })
+		err = s.InNetNS(func() error { return create(peer, netns, ipv6) })
 	}
 	if err != nil {
 		return "", fail.Hint(fmt.Errorf("cannot make a veth: %w", err), "run: sudo modprobe veth")
 	}
-	return s.Path(name), nil
+	return s.Path(nameOf(peer)), nil
 }
+
+// Plug is Make, and gives the veth this peer's addresses. runsc takes those away, so call it again for each gVisor.
+func Plug(s *stage.Stage, peer int) (string, error) {
+	path, err := Make(s, peer)
+	if err != nil {
+		return "", err
+	}
+	netns, err := s.Root().Open(nameOf(peer))
+	if err != nil {
+		return "", err
+	}
+	defer netns.Close()
+	ipv6 := HostHasIPv6()
+	if err := stage.Within(netns, func() error { return Address(peer, ipv6) }); err != nil {
+		return "", fmt.Errorf("cannot address a veth: %w", err)
+	}
+	return path, nil
+}
+
+func nameOf(peer int) string { return fmt.Sprint("peer", peer) }
 
 // keepSilent is for the kernel's own stack in a peer's namespace, which sees gVisor's packets too.
 func keepSilent() error {

@@ -103,6 +103,16 @@ func (d *disk) space() (size, free int64) {
 	return int64(stat.Blocks) * stat.Frsize, int64(stat.Bavail) * stat.Frsize
 }
 
+// DiskIsFull says whether the disk that holds dir has no free inode, or fewer free bytes than least.
+// One that gives no size is not full.
+func DiskIsFull(dir string, least uint64) bool {
+	var disk unix.Statfs_t
+	if unix.Statfs(dir, &disk) != nil || disk.Blocks == 0 {
+		return false
+	}
+	return disk.Bavail*uint64(disk.Bsize) < least || disk.Files > 0 && disk.Ffree == 0
+}
+
 // Close ends what OpenDisks began.
 func (all *Disks) Close() {
 	all.making.Lock()

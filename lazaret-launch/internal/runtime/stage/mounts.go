@@ -32,20 +32,35 @@ func (s *Stage) Add(m plan.Mount) error {
 
 // AddFile gives the sandbox a read-only file at target.
 func (s *Stage) AddFile(target string, data []byte) error {
-	m, err := s.File(target, data)
+	name := s.table.newName()
+	if err := s.WriteFile(name, data); err != nil {
+		return err
+	}
+	m, err := s.readOnlyView(name, target)
 	if err != nil {
 		return err
 	}
 	return s.table.add(m)
 }
 
-// File makes a read-only file, and returns the mount that puts it at target in any container.
-func (s *Stage) File(target string, data []byte) (plan.Mount, error) {
+// EmptyDir returns a mount that covers target with an empty, read-only directory.
+func (s *Stage) EmptyDir(target string) (plan.Mount, error) {
 	name := s.table.newName()
-	if err := s.WriteFile(name, data); err != nil {
+	if err := s.makeDirs(name); err != nil {
 		return plan.Mount{}, err
 	}
 	return s.readOnlyView(name, target)
+}
+
+// SetMemInfo puts data in the place of /proc/meminfo, for the processes that are started on the stage.
+func (s *Stage) SetMemInfo(data []byte) error {
+	name := s.table.newName()
+	if err := s.WriteFile(name, data); err != nil {
+		return err
+	}
+	return s.do(func() error {
+		return os.NewSyscallError("mount", unix.Mount(s.Path(name), "/proc/meminfo", "", unix.MS_BIND, ""))
+	})
 }
 
 // readOnlyView returns a mount that shows a name of Root, with all that is mounted under it.
@@ -69,6 +84,20 @@ func (s *Stage) Mounts() ([]plan.Mount, error) {
 	}
 	mounts := s.table.seal()
 	return mounts, errors.Join(err, s.underlay(mounts))
+}
+
+// Withdraw lets go of what Add was given for target, once the sandbox is dead. The stage would otherwise keep that
+// file system mounted for as long as the keeper lives.
+func (s *Stage) Withdraw(target string) error {
+	s.table.mu.Lock()
+	m, added := s.table.mounts[path.Clean(target)]
+	s.table.mu.Unlock()
+	if !added || m.Source == "" {
+		return nil
+	}
+	return s.do(func() error {
+		return os.NewSyscallError("umount", unix.Unmount(m.Source, unix.MNT_DETACH|unix.UMOUNT_NOFOLLOW))
+	})
 }
 
 // Bind mounts the host path source on a name of Root. No part of source may be a symlink: it may lie where a

@@ -30,18 +30,16 @@ func (s *Stage) makeNetNS() (err error) {
 
 // NewNetNS makes a network namespace, runs prepare in it, and mounts it on a name of Root.
 func (s *Stage) NewNetNS(name string, prepare func() error) (netns *os.File, err error) {
-	made := make(chan error, 1)
-	onSpareThread(func() {
-		err := os.NewSyscallError("unshare", unix.Unshare(unix.CLONE_NEWNET))
-		if err == nil {
-			netns, err = os.Open("/proc/thread-self/ns/net")
+	err = awaitOnSpareThread(func() (err error) {
+		if err := unix.Unshare(unix.CLONE_NEWNET); err != nil {
+			return os.NewSyscallError("unshare", err)
 		}
-		if err == nil {
-			err = prepare()
+		if netns, err = os.Open("/proc/thread-self/ns/net"); err != nil {
+			return err
 		}
-		made <- err
+		return prepare()
 	})
-	if err := errors.Join(<-made, s.root.WriteFile(name, nil, 0o600)); err != nil {
+	if err := errors.Join(err, s.root.WriteFile(name, nil, 0o600)); err != nil {
 		return nil, err
 	}
 	return netns, s.do(func() error {
@@ -58,13 +56,27 @@ func (s *Stage) InNetNS(job func() error) error { return Within(s.netns, job) }
 
 // Within runs job on a thread in a network namespace.
 func Within(netns *os.File, job func() error) error {
-	done := make(chan error, 1)
-	onSpareThread(func() {
-		err := os.NewSyscallError("setns", unix.Setns(int(netns.Fd()), unix.CLONE_NEWNET))
-		if err == nil {
-			err = job()
+	return awaitOnSpareThread(func() error {
+		if err := unix.Setns(int(netns.Fd()), unix.CLONE_NEWNET); err != nil {
+			return os.NewSyscallError("setns", err)
 		}
-		done <- err
+		return job()
 	})
-	return <-done
+}
+
+// JoinNetwork is for the prepare function of StartAfter. It puts the process in the network namespace at path, and
+// in a mount namespace of its own, where each host file in covers, if it exists, is replaced by a path on the stage.
+func JoinNetwork(path string, covers map[string]string) error {
+	netns, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer netns.Close()
+	err = errors.Join(unix.Unshare(unix.CLONE_NEWNS), unix.Setns(int(netns.Fd()), unix.CLONE_NEWNET))
+	for target, source := range covers {
+		if _, missing := os.Stat(target); err == nil && missing == nil {
+			err = os.NewSyscallError("mount", unix.Mount(source, target, "", unix.MS_BIND, ""))
+		}
+	}
+	return err
 }

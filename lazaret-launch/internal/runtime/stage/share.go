@@ -44,20 +44,18 @@ func (s *Stage) ShareLink(name, target string) error {
 // Unshare removes a name under plan.RunDir.
 func (s *Stage) Unshare(name string) error { return s.root.RemoveAll(path.Join(sharedDir, name)) }
 
-// ShareSocket listens at name, directly under plan.RunDir.
+// ShareSocket listens at name, directly under plan.RunDir. Such a socket is in no directory of the host.
 func (s *Stage) ShareSocket(name string) (*net.UnixListener, error) {
-	return s.Listen(path.Join(sharedDir, name))
-}
-
-// Listen listens at a name of Root. Such a socket is in no directory of the host.
-func (s *Stage) Listen(name string) (*net.UnixListener, error) {
-	dir, err := s.root.Open(path.Dir(name))
+	dir, err := s.root.Open(sharedDir)
 	if err != nil {
 		return nil, err
 	}
 	defer wire.CloseAll(dir)
-	return wire.Listen(fmt.Sprintf("/proc/self/fd/%d/%s", dir.Fd(), path.Base(name)))
+	return wire.Listen(fmt.Sprintf("/proc/self/fd/%d/%s", dir.Fd(), name))
 }
+
+// OpenToAll lets any user inside connect to a socket of ShareSocket's.
+func (s *Stage) OpenToAll(name string) error { return s.root.Chmod(path.Join(sharedDir, name), 0o666) }
 
 // WriteFile writes a name of Root, and makes its parents. Any user inside can read it, whatever the host's umask.
 func (s *Stage) WriteFile(name string, data []byte) error {

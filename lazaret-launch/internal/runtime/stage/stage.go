@@ -62,6 +62,20 @@ func New(dir string) (*Stage, error) {
 	return s, nil
 }
 
+// Annex returns a stage for a further container. It has the same namespaces, and files and mounts of its own:
+// nothing that s shares is visible there.
+func (s *Stage) Annex(name string) (*Stage, error) {
+	if err := s.makeDirs(name); err != nil {
+		return nil, err
+	}
+	root, err := s.root.OpenRoot(name)
+	if err != nil {
+		return nil, err
+	}
+	annex := &Stage{dir: s.Path(name), root: root, work: s.work, netns: s.netns, netPath: s.netPath, mountns: s.mountns}
+	return annex, annex.makeDirs(sharedDir)
+}
+
 // onSpareThread runs job on a thread that ends with it, so job may change the thread's namespaces.
 func onSpareThread(job func()) {
 	go func() {
@@ -78,6 +92,12 @@ func onSpareThread(job func()) {
 	}()
 }
 
+func awaitOnSpareThread(job func() error) error {
+	result := make(chan error, 1)
+	onSpareThread(func() { result <- job() })
+	return <-result
+}
+
 func (s *Stage) do(job func() error) error {
 	result := make(chan error, 1)
 	s.work <- func() { result <- job() }
@@ -89,15 +109,13 @@ func (s *Stage) Start(cmd *exec.Cmd) error { return s.do(cmd.Start) }
 
 // StartAfter is Start from a thread that does not last, so that prepare may change it.
 func (s *Stage) StartAfter(cmd *exec.Cmd, prepare func() error) error {
-	started := make(chan error, 1)
-	onSpareThread(func() {
+	return awaitOnSpareThread(func() error {
 		err := errors.Join(unix.Unshare(unix.CLONE_FS), unix.Setns(int(s.mountns.Fd()), unix.CLONE_NEWNS), prepare())
-		if err == nil {
-			err = cmd.Start()
+		if err != nil {
+			return err
 		}
-		started <- err
+		return cmd.Start()
 	})
-	return <-started
 }
 
 // Path is where a process started by Start finds a name of Root.
