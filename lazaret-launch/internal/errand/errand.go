@@ -35,21 +35,17 @@ func Start(d dirs.Dirs, errand launchreview.Errand) (reply clientkeeper.Reply, e
 	return reply, end, nil
 }
 
-func run(d dirs.Dirs, errand launchreview.Errand) error {
-	_, end, err := Start(d, errand)
+// CatchUp deals with sandboxes that were killed or that ended unwatched, and shows their closing lines.
+func CatchUp(d dirs.Dirs) error {
+	if !keepers.AnyDead(d) {
+		cli.TellAll(unread.Take(d))
+		return nil
+	}
+	_, end, err := Start(d, launchreview.Errand{})
 	if err == nil {
 		end()
 	}
 	return err
-}
-
-// CatchUp deals with sandboxes that were killed or that ended unwatched, and shows their closing lines.
-func CatchUp(d dirs.Dirs) error {
-	if keepers.AnyDead(d) {
-		return run(d, launchreview.Errand{})
-	}
-	cli.TellAll(unread.Take(d))
-	return nil
 }
 
 // Inspect starts such a sandbox. A command line that starts with argvPrefix runs in it.

@@ -5,8 +5,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"golang.org/x/sys/unix"
-
 	"lazaret/internal/proto/clientkeeper"
 	"lazaret/internal/state/manifest"
 	"lazaret/lazaret-launch/internal/console"
@@ -20,11 +18,7 @@ import (
 // build makes one image behind a router of its own. It has no name and no manifest, and ends if the launcher hangs up.
 // Podman's output goes to the launcher as notes, and what the router refused comes with the exit.
 func build(o order.Order, launcher *clientkeeper.Server) {
-	ctx, abort := lifetime()
-	go func() {
-		_, _ = launcher.Recv()
-		abort(stopRequest{unix.SIGHUP})
-	}()
+	ctx, _ := lifetimeWith(launcher)
 	box := newSandbox(o, string(order.Build), func(string) {})
 	refusals, err := runBuild(ctx, box, *o.Build, noteWriter{launcher})
 	err = causeOf(ctx, err)

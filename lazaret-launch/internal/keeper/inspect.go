@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 
-	"golang.org/x/sys/unix"
-
 	"lazaret/internal/fail"
 	"lazaret/internal/proto/clientkeeper"
 	"lazaret/lazaret-launch/internal/console"
@@ -15,11 +13,7 @@ import (
 // inspect keeps a sandbox that has no parts, no name and no manifest, and only runs commands.
 // It lasts until the launcher hangs up, and answers that once the sandbox is dead.
 func inspect(o order.Order, launcher *clientkeeper.Server) {
-	ctx, abort := lifetime()
-	go func() {
-		_, _ = launcher.Recv()
-		abort(stopRequest{unix.SIGHUP})
-	}()
+	ctx, abort := lifetimeWith(launcher)
 	box := newSandbox(o, string(order.Inspect), func(string) {})
 	defer box.tearDown()
 

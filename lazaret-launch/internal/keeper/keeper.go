@@ -68,3 +68,13 @@ func lifetime() (context.Context, context.CancelCauseFunc) {
 	}()
 	return ctx, abort
 }
+
+// lifetimeWith is a lifetime that also ends when the launcher hangs up.
+func lifetimeWith(launcher *clientkeeper.Server) (context.Context, context.CancelCauseFunc) {
+	ctx, abort := lifetime()
+	go func() {
+		_, _ = launcher.Recv()
+		abort(stopRequest{unix.SIGHUP})
+	}()
+	return ctx, abort
+}

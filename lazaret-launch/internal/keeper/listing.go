@@ -50,11 +50,7 @@ func (l *listing) setState(state string) {
 	_ = l.update(func(m *manifest.Manifest) { m.State = state })
 }
 
-func (l *listing) state() string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.manifest.State
-}
+func (l *listing) state() string { return l.current().State }
 
 func (l *listing) current() manifest.Manifest {
 	l.mu.Lock()

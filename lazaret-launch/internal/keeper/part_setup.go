@@ -57,9 +57,6 @@ func (l launch) due(err error) error {
 func (p *setupPart) arrivals() string { return filepath.Join(p.own.Root(), "arrivals") }
 
 func (p *setupPart) prepare(context.Context) error {
-	if err := p.shareRemover(); err != nil {
-		return err
-	}
 	if !p.runsSetup() {
 		return p.due(p.setup.Deliver(p.places()))
 	}
@@ -67,21 +64,6 @@ func (p *setupPart) prepare(context.Context) error {
 		return err
 	}
 	return p.stage.Add(plan.Mount{Source: p.arrivals(), Target: results.Arrivals})
-}
-
-// shareRemover lets rm -r empty the sandbox's own directories and views in the workspace.
-func (p *setupPart) shareRemover() error {
-	targets := slices.Clone(p.plan.SandboxDirs)
-	for _, mount := range p.workspace.mounts {
-		if mount.View != "" {
-			targets = append(targets, mount.Target)
-		}
-	}
-	mounts := results.InWorkspace(targets)
-	if len(mounts) == 0 {
-		return nil
-	}
-	return p.stage.ShareProgram("bin/rm", prepared.Remover(plan.Workspace, mounts))
 }
 
 func (p *setupPart) places() prepared.Places {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"lazaret/internal/escape"
 	"lazaret/internal/plan"
@@ -17,6 +18,8 @@ import (
 	"lazaret/lazaret-launch/internal/persist"
 	"lazaret/lazaret-launch/internal/proto/keeperwork"
 	"lazaret/lazaret-launch/internal/runtime/stage"
+	"lazaret/lazaret-launch/internal/setup/prepared"
+	"lazaret/lazaret-launch/internal/setup/results"
 )
 
 // workspacePart has a lazaret-work supply /workspace and everything under it.
@@ -71,7 +74,22 @@ func (w *workspacePart) prepare(ctx context.Context) (err error) {
 	}
 	w.mounts = layout.Mounts
 	setBranch := func(m *manifest.Manifest) { m.Branch, m.ProjectKey = layout.Branch, w.projectKey }
-	return errors.Join(w.apply(layout), w.life.listing.update(setBranch))
+	return errors.Join(w.apply(layout), w.shareRemover(), w.life.listing.update(setBranch))
+}
+
+// shareRemover lets rm -r empty the sandbox's own directories and views in the workspace.
+func (w *workspacePart) shareRemover() error {
+	targets := slices.Clone(w.launch.Plan.SandboxDirs)
+	for _, mount := range w.mounts {
+		if mount.View != "" {
+			targets = append(targets, mount.Target)
+		}
+	}
+	mounts := results.InWorkspace(targets)
+	if len(mounts) == 0 {
+		return nil
+	}
+	return w.stage.ShareProgram("bin/rm", prepared.Remover(plan.Workspace, mounts))
 }
 
 // apply does what a reply asks of the keeper.

@@ -25,10 +25,8 @@ type recorder struct {
 
 // begin comes just before the command starts.
 func (r *recorder) begin(ctx context.Context, m manifest.Manifest) error {
-	if r.purpose != plan.ForAgent { // a set-up's output and status are part of the launch that waits for it
-		return nil
-	}
-	if r.isLook {
+	// A set-up's output and status are part of the launch that waits for it.
+	if r.purpose != plan.ForAgent || r.isLook {
 		return nil
 	}
 	held, err := outcome.Of(r.dirs.State, r.outcomeKey, r.name).Hold(ctx)

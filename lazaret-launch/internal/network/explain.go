@@ -18,6 +18,15 @@ const (
 	keyAddresses = "allow_egress"
 )
 
+// whyUnlisted words the refusals of a name that allow_domains lacks.
+var whyUnlisted = map[routerkeeper.Reason]string{
+	routerkeeper.NotListed:  "it is not in allow_domains",
+	routerkeeper.Denied:     "you denied it",
+	routerkeeper.NoApprover: "no lazaret-approve was running to ask",
+	routerkeeper.Unasked:    "lazaret-approve had too many requests, or could not write its log",
+	routerkeeper.Unanswered: "nobody answered in lazaret-approve",
+}
+
 // explanation is a refusal in the user's terms. All of it is safe to print.
 type explanation struct {
 	action, subject, reason string
@@ -46,17 +55,8 @@ func explain(r routerkeeper.Refusal, mode string) (explanation, error) {
 		if e.reason, allowable = whyAddress(r, mode); allowable {
 			e.key, e.entry = keyAddresses, addressRule(r)
 		}
-	case r.Reason == routerkeeper.NotListed:
-		e.reason, e.key, e.entry = "it is not in allow_domains", keyDomains, narrowest
-	case r.Reason == routerkeeper.Denied:
-		e.reason, e.key, e.entry = "you denied it", keyDomains, narrowest
-	case r.Reason == routerkeeper.NoApprover:
-		e.reason, e.key, e.entry = "no lazaret-approve was running to ask", keyDomains, narrowest
-	case r.Reason == routerkeeper.Unasked:
-		e.reason = "lazaret-approve had too many requests, or could not write its log"
-		e.key, e.entry = keyDomains, narrowest
-	case r.Reason == routerkeeper.Unanswered:
-		e.reason, e.key, e.entry = "nobody answered in lazaret-approve", keyDomains, narrowest
+	case whyUnlisted[r.Reason] != "":
+		e.reason, e.key, e.entry = whyUnlisted[r.Reason], keyDomains, narrowest
 	case r.Reason == routerkeeper.Upload:
 		e.reason, e.key, e.entry = "it is download-only, and "+detail, keyDomains, narrowest
 	case r.Reason == routerkeeper.Scope:

@@ -77,7 +77,8 @@ func (h *hostCalls) query(call routerkeeper.Call) error {
 
 func (h *hostCalls) useLogin(call routerkeeper.Call) error {
 	result, err := h.login(*call.Login)
-	if result.Seq = call.Seq; err == nil {
+	if err == nil {
+		result.Seq = call.Seq
 		_ = h.send(routerkeeper.ToRouter{Result: &result})
 	}
 	return err

@@ -4,18 +4,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os/exec"
 	"path"
 	"slices"
 	"strings"
-	"syscall"
 
 	"lazaret/internal/escape"
 	"lazaret/internal/plan"
 	"lazaret/internal/proto/routerkeeper"
-	"lazaret/internal/proto/wire"
 	"lazaret/internal/state/event"
-	"lazaret/lazaret-launch/internal/helper"
+	"lazaret/lazaret-launch/internal/helper/child"
 	"lazaret/lazaret-launch/internal/login/store"
 	"lazaret/lazaret-launch/internal/proto/keeperrefresh"
 )
@@ -77,26 +74,15 @@ func (s *Sidecar) refresh(order keeperrefresh.Order) (answer keeperrefresh.Answe
 		return answer, errors.New("too many refreshes are under way")
 	}
 	defer s.refreshes.Release(1)
-	binary, err := s.Dirs.Binary(keeperrefresh.Program)
+	cmd, err := child.Confined(s.Dirs, keeperrefresh.Program)
 	if err != nil {
 		return answer, err
 	}
-	ours, theirs, err := wire.SocketPair()
+	channel, err := child.Start[keeperrefresh.Answer, keeperrefresh.Order](cmd, keeperrefresh.MaxAnswer)
 	if err != nil {
 		return answer, err
 	}
-	channel := wire.New[keeperrefresh.Answer, keeperrefresh.Order](ours, keeperrefresh.MaxAnswer)
 	defer func() { _ = channel.Close() }()
-	cmd := &exec.Cmd{
-		Path: binary, Args: helper.Argv(binary), Env: []string{}, Dir: "/", Stdin: theirs,
-		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
-	}
-	err = cmd.Start()
-	wire.CloseAll(theirs)
-	if err != nil {
-		return answer, err
-	}
-	go func() { _ = cmd.Wait() }() // its answer says how it went
 	if err := channel.Send(order); err != nil {
 		return answer, fmt.Errorf("%s did not start: %w", keeperrefresh.Program, err)
 	}

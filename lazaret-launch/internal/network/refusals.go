@@ -6,7 +6,6 @@ import (
 	"strings"
 	"sync"
 
-	"lazaret/internal/plan"
 	"lazaret/internal/proto/routerkeeper"
 	"lazaret/internal/state/event"
 )
@@ -14,7 +13,7 @@ import (
 // refusals writes each distinct refusal to the audit log once, up to a limit, and counts the rest.
 type refusals struct {
 	origin  event.Origin
-	egress  plan.Egress
+	mode    string
 	logFile string
 
 	mu       sync.Mutex
@@ -24,12 +23,12 @@ type refusals struct {
 }
 
 func newRefusals(c Config) *refusals {
-	return &refusals{origin: c.Origin, egress: c.Egress, logFile: c.Dirs.AuditLog(), counts: map[explanation]int{}}
+	return &refusals{origin: c.Origin, mode: c.Egress.Mode, logFile: c.Dirs.AuditLog(), counts: map[explanation]int{}}
 }
 
 // add returns an error only for a report that an honest router would not send.
 func (r *refusals) add(untrusted routerkeeper.Refusal) error {
-	e, err := explain(untrusted, r.egress.Mode)
+	e, err := explain(untrusted, r.mode)
 	if err != nil {
 		return err
 	}
@@ -49,7 +48,8 @@ func (r *refusals) count(e explanation) {
 			Action: e.action, Subject: e.subject, Reason: e.reason, Hint: r.fix(e.key, e.entry), Domain: e.domain,
 		})
 	default:
-		if r.unlisted++; r.unlisted == 1 {
+		r.unlisted++
+		if r.unlisted == 1 {
 			const reason = "too many different refusals; from here on they are only counted"
 			r.log(event.Event{Action: event.Refused, Reason: reason})
 		}

@@ -67,7 +67,8 @@ func (o *overseer) await(patience time.Duration, step func()) (killed bool) {
 	defer giveUp()
 	go func() {
 		for ctx.Err() == nil {
-			if time.Sleep(probeEvery); ctx.Err() == nil && !o.answers() {
+			time.Sleep(probeEvery)
+			if ctx.Err() == nil && !o.answers() {
 				giveUp()
 			}
 		}

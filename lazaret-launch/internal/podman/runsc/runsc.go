@@ -22,6 +22,9 @@ import (
 	"lazaret/lazaret-launch/internal/stamp"
 )
 
+// Oldest is the date of the runsc that Lazaret brings, which internal/packaging/runsc pins.
+const Oldest = 20260224
+
 // Get is the fix for a runsc that is missing or too old.
 const Get = "install Lazaret again, which brings one, or install it as https://gvisor.dev describes"
 
