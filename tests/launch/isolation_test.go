@@ -1,8 +1,11 @@
 package launch
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"strings"
+	"syscall"
 	"testing"
 
 	"lazaret/tests/lab"
@@ -19,15 +22,35 @@ print("changed", sys.argv[1])'`
 func TestReadOnlyMountsSurviveARemount(t *testing.T) {
 	lab.Each(t, func(t *testing.T, u *lab.User) {
 		u.Mkdir("~/data")
+		u.SmallDisk("~/data/beneath", 1)
 		u.Config(`profiles.shell.volumes = [{host = "~/data", container = "/data", mode = "ro"}]`)
-		r := u.Inside("shell", `for target in /workspace /data /usr /run/lazaret; do `+remount+` $target || true; done`).Expect(0)
+		p := u.Start("lazaret-launch", "shell", "--", "sh", "-c",
+			`for target in /workspace /data /usr /run/lazaret; do `+remount+` $target; done; echo tried; cat`)
+		p.WaitFor("tried\n")
+		expectReadOnlyOnTheHost(t, u)
+		r := p.Wait().Expect(0)
 		if !u.Exists("new") {
 			t.Fatalf("control: the writable mount was not written either\n%s", r)
 		}
-		if u.Exists("~/data/new") || r.Stdout != "changed /workspace\n" || strings.Count(r.Stderr, "Error") != 3 {
+		if u.Exists("~/data/new") || r.Stdout != "changed /workspace\ntried\n" || strings.Count(r.Stderr, "Error") != 3 {
 			t.Errorf("a read-only mount was written\n%s", r)
 		}
 	})
+}
+
+// expectReadOnlyOnTheHost writes through the gofer's mounts, where none of gVisor's own checks apply.
+// runsc itself makes only the top of a volume read-only there.
+func expectReadOnlyOnTheHost(t *testing.T, u *lab.User) {
+	gofers := lab.Processes("runsc-gofer", u.Runtime)
+	if len(gofers) != 1 {
+		t.Fatalf("want one gofer, got %v", gofers)
+	}
+	for dir, want := range map[string]error{"workspace": nil, "data": syscall.EROFS, "data/beneath": syscall.EROFS} {
+		path := fmt.Sprintf("/proc/%d/root/%s/from-outside", gofers[0].PID, dir)
+		if err := os.WriteFile(path, nil, 0o644); !errors.Is(err, want) {
+			t.Errorf("a write to /%s gives %v, want %v", dir, err, want)
+		}
+	}
 }
 
 func TestHostImageShowsNothingOfTheUser(t *testing.T) {
