@@ -16,19 +16,15 @@ func assemble(box *sandbox, life *lifecycle) (parts, error) {
 
 	ports := &portsPart{launch: l, stage: stage, listing: life.listing, open: map[plan.Port]published{}}
 	limits := &limitsPart{launch: l, warnings: box.limitWarnings, listing: life.listing, note: note, abort: life.abort}
-	health := &health{
-		origin: l.origin(), logFile: l.dirs.AuditLog(), listing: life.listing, note: note, alert: life.console.Alert,
-	}
+	health := &health{launch: l, listing: life.listing, note: note, alert: life.console.Alert}
 	network := &networkPart{launch: l, stage: stage, env: box.env, health: health, init: box.init}
 	escalation := newEscalation(l, stage, note, health)
 	layers := &layersPart{launch: l, stage: stage, journal: box.journal, note: note, abort: life.abort}
 	box.beforeBoot = layers.expectMounts
 	workspace := newWorkspace(l, stage, life)
 	setup := &setupPart{launch: l, stage: stage, console: life.console, layers: layers, workspace: workspace}
-	services := &servicesPart{
-		launch: l, stage: stage, journal: box.journal, listing: life.listing, note: note, init: box.init,
-	}
-	box.services = services
+	services := newServices(box, life)
+	box.services = services.group
 
 	// A port that is taken refuses the launch before anything is stored.
 	first := []part{ports}
@@ -58,6 +54,9 @@ func assemble(box *sandbox, life *lifecycle) (parts, error) {
 	err := box.journal.Update(func(r *journal.Record) {
 		r.Steps = all.undoSteps()
 		r.Containers = append(r.Containers, runtime.RouterName(l.id))
+		for _, service := range l.serviceSpecs {
+			r.Containers = append(r.Containers, runtime.ServiceName(l.id, service.Name))
+		}
 	})
 	if err != nil {
 		return nil, err

@@ -17,8 +17,7 @@ import (
 
 // health tells ps, the audit log, the user and the approver when a helper process dies or comes back.
 type health struct {
-	origin  event.Origin
-	logFile string
+	launch
 	listing *listing
 	note    func(line string)
 	alert   func(line string) (seen bool)
@@ -46,24 +45,24 @@ func (h *health) changed(s service, change restart.Change) {
 			m.Degraded = append(m.Degraded, change.Parts...)
 		}
 	})
-	record := event.Event{Origin: h.origin, Kind: event.Sandbox, Action: event.Failed, Reason: change.Cause.Error()}
+	record := event.Event{Kind: event.Sandbox, Action: event.Failed, Reason: change.Cause.Error()}
 	record.Subject = strings.Join(change.Parts, " and ")
 	switch change.State {
 	case restart.Down:
 	case restart.Back:
 		record.Action, record.Reason = event.Restarted, ""
-		h.note(fmt.Sprintf("note: restarted the %s of %s: %v", record.Subject, h.origin.Sandbox, change.Cause))
+		h.note(fmt.Sprintf("note: restarted the %s of %s: %v", record.Subject, h.name, change.Cause))
 	case restart.Lost:
 		record.Reason = fmt.Sprintf("%s has lost its %s after %d restarts: %v",
-			h.origin.Sandbox, s.name, restart.Burst, change.Cause)
+			h.name, s.name, restart.Burst, change.Cause)
 		line := record.Reason + "; launch it again to recover"
 		if h.alert(line) { // a full-screen program may draw over it
-			line = fmt.Sprintf("note: %s had no %s for the last part of this run", h.origin.Sandbox, s.name)
+			line = fmt.Sprintf("note: %s had no %s for the last part of this run", h.name, s.name)
 		}
 		h.note(line)
 	}
 	record.Reason = escape.Clip(record.Reason)
-	_ = event.Append(h.logFile, record)
+	h.audit(record)
 }
 
 // introduce sends an approver its first channels, and remembers it for those of later processes.

@@ -52,7 +52,7 @@ func (l launch) origin() event.Origin {
 	return event.Origin{Sandbox: l.name, SandboxID: l.id, Profile: l.plan.Profile, Project: l.plan.Project}
 }
 
-// audit is for what has not run, so a log that cannot be written stops nothing.
+// audit records nothing that is about to run on the host, so a log that cannot be written stops nothing.
 func (l launch) audit(e event.Event) {
 	e.Origin = l.origin()
 	_ = event.Append(l.dirs.AuditLog(), e)

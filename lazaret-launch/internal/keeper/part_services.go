@@ -8,8 +8,6 @@ import (
 	"lazaret/internal/fail"
 	"lazaret/internal/state/manifest"
 	"lazaret/lazaret-launch/internal/console"
-	"lazaret/lazaret-launch/internal/journal"
-	"lazaret/lazaret-launch/internal/runtime"
 	"lazaret/lazaret-launch/internal/runtime/stage"
 	"lazaret/lazaret-launch/internal/services"
 	"lazaret/policy/egress"
@@ -19,31 +17,24 @@ import (
 type servicesPart struct {
 	noSteps
 	launch
-	stage   *stage.Stage
-	journal *journal.Journal
 	listing *listing
 	note    func(line string)
 	init    func() *console.Init // the sandbox's
+	group   *services.Group
+}
 
-	group *services.Group // nil if there are none, or prepare failed
+func newServices(box *sandbox, life *lifecycle) *servicesPart {
+	p := &servicesPart{launch: box.launch, listing: life.listing, note: life.console.Note, init: box.init}
+	p.group = services.New(services.Config{
+		Specs: p.serviceSpecs, SandboxID: p.id, Sandbox: p.name, DataRoot: p.plan.DataRoot,
+		Store: p.own, Tools: p.tools, Stage: box.stage, HostPorts: p.plan.Egress.HostPorts,
+		AddBasics: p.addBasics, Note: p.note, Ended: p.ended,
+	})
+	return p
 }
 
 func (p *servicesPart) prepare(ctx context.Context) error {
-	if len(p.serviceSpecs) == 0 {
-		return nil
-	}
-	var containers []string
-	for _, spec := range p.serviceSpecs {
-		containers = append(containers, runtime.ServiceName(p.id, spec.Name))
-	}
-	if err := p.journal.AddContainers(containers...); err != nil {
-		return err
-	}
-	p.group = services.Boot(ctx, services.Config{
-		Specs: p.serviceSpecs, SandboxID: p.id, Sandbox: p.name, DataRoot: p.plan.DataRoot,
-		Store: p.own, Tools: p.tools, Stage: p.stage, HostPorts: p.plan.Egress.HostPorts,
-		AddBasics: p.addBasics, Note: p.note, Ended: p.ended,
-	})
+	p.group.Boot(ctx)
 	return nil
 }
 
@@ -56,12 +47,7 @@ func (p *servicesPart) addBasics(s *stage.Stage, hosts string) error {
 	)
 }
 
-func (p *servicesPart) ready(ctx context.Context) error {
-	if p.group == nil {
-		return nil
-	}
-	return p.group.Start(ctx, p.init())
-}
+func (p *servicesPart) ready(ctx context.Context) error { return p.group.Start(ctx, p.init()) }
 
 // ended lets the sandbox go on: its work may not need the service any more.
 func (p *servicesPart) ended(service string, cause error) {
@@ -69,25 +55,8 @@ func (p *servicesPart) ended(service string, cause error) {
 	_ = p.listing.update(func(m *manifest.Manifest) { m.Degraded = append(m.Degraded, "service "+service) })
 }
 
-func (p *servicesPart) pause() error {
-	if p.group == nil {
-		return nil
-	}
-	return p.group.Pause()
-}
-
-func (p *servicesPart) resume() error {
-	if p.group == nil {
-		return nil
-	}
-	return p.group.Resume()
-}
-
 // report stops them before the name is given up, so that the next launch is alone with their data.
 func (p *servicesPart) report() []string {
-	if p.group == nil {
-		return nil
-	}
 	if err := p.group.Stop(); err != nil {
 		return []string{"warning: " + err.Error()}
 	}

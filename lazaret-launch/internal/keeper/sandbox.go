@@ -24,6 +24,7 @@ import (
 	"lazaret/lazaret-launch/internal/runtime"
 	"lazaret/lazaret-launch/internal/runtime/limits"
 	"lazaret/lazaret-launch/internal/runtime/stage"
+	"lazaret/lazaret-launch/internal/services"
 	"lazaret/lazaret-launch/internal/terminal"
 )
 
@@ -47,7 +48,7 @@ type sandbox struct {
 	spec      runtime.GuestSpec
 	booted    atomic.Pointer[boot.Container] // a copy for other goroutines, since revive changes the container
 
-	services *servicesPart // frozen with the sandbox
+	services *services.Group // frozen with the sandbox
 
 	dead bool // kill has succeeded
 }
@@ -179,8 +180,8 @@ func (s *sandbox) complete(command *clientkeeper.Command) error {
 	return nil
 }
 
-func (s *sandbox) pause() error  { return errors.Join(s.container.Guest.Pause(), s.services.pause()) }
-func (s *sandbox) resume() error { return errors.Join(s.services.resume(), s.container.Guest.Resume()) }
+func (s *sandbox) pause() error  { return errors.Join(s.container.Guest.Pause(), s.services.Pause()) }
+func (s *sandbox) resume() error { return errors.Join(s.services.Resume(), s.container.Guest.Resume()) }
 
 func (s *sandbox) kill() error {
 	err := s.container.Kill()

@@ -43,7 +43,7 @@ type Config struct {
 	Ended func(service string, cause error)
 }
 
-// Group is the services of one sandbox. Call Boot, Start and Stop in that order; Start may be left out.
+// Group is the services of one sandbox. Call Boot, Start and Stop in that order; only Stop must be called.
 type Group struct {
 	Config
 	services []*service
@@ -55,13 +55,18 @@ type Group struct {
 	stop     context.CancelFunc
 }
 
-// Boot starts a container for each service, and does not wait. Nothing of their images runs before Start.
-func Boot(ctx context.Context, c Config) *Group {
+// New starts nothing. A Group may have no services.
+func New(c Config) *Group {
 	g := &Group{Config: c}
 	g.running, g.stop = context.WithCancel(context.Background())
 	for index, spec := range c.Specs {
 		g.services = append(g.services, &service{Spec: Spec(spec), peer: 1 + index, ready: make(chan struct{})})
 	}
+	return g
+}
+
+// Boot starts a container for each service, and does not wait. Nothing of their images runs before Start.
+func (g *Group) Boot(ctx context.Context) {
 	makeStorage := sync.OnceValue(func() error { return g.makeStorage(ctx) })
 	for _, s := range g.services {
 		g.booting.Go(func() error {
@@ -74,12 +79,11 @@ func Boot(ctx context.Context, c Config) *Group {
 			return nil
 		})
 	}
-	return g
 }
 
 // Start returns when every service is ready. The network's rules must be in place.
 func (g *Group) Start(ctx context.Context, sandbox *console.Init) error {
-	if err := g.booting.Wait(); err != nil {
+	if err := g.booting.Wait(); err != nil || len(g.services) == 0 {
 		return err
 	}
 	g.sandbox = sandbox
