@@ -3,7 +3,6 @@ package egress
 import (
 	"encoding/base64"
 	"errors"
-	"net/url"
 	"slices"
 	"strings"
 )
@@ -27,10 +26,9 @@ func RefuseForeign(r Request, isOurs func(word string) bool) error {
 			shown = shown || ours
 		}
 	}
-	for parameter := range strings.FieldsFuncSeq(r.URL.RawQuery, func(c rune) bool { return c == '&' || c == ';' }) {
-		name, _, _ := strings.Cut(parameter, "=")
-		name, err := url.QueryUnescape(name)
-		if err != nil || slices.Contains(credentialParameters, strings.ToLower(name)) {
+	for name := range r.parameters() {
+		hasEscape := strings.Contains(name, "%") // a broken one, or one within another
+		if hasEscape || slices.Contains(credentialParameters, strings.ToLower(name)) {
 			return errForeign
 		}
 	}

@@ -2,10 +2,12 @@ package egress
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"net/textproto"
 	"net/url"
 	"slices"
@@ -40,8 +42,38 @@ func (r Request) overrides() bool {
 			return true
 		}
 	}
-	query := r.URL.Query()
-	return query.Has("_method") || query.Has("$httpMethod")
+	for name := range r.parameters() {
+		if name == "_method" || name == "$httpMethod" {
+			return true
+		}
+	}
+	return false
+}
+
+// parameters yields each name and value that some server would find in the query. URL.Query leaves out those that
+// touch a semicolon, and all of them if there are very many. A part that cannot be unescaped comes as it is.
+func (r Request) parameters() iter.Seq2[string, string] {
+	unescape := func(text string) string {
+		plain, _ := url.QueryUnescape(text)
+		return cmp.Or(plain, text)
+	}
+	return func(yield func(name, value string) bool) {
+		for parameter := range strings.FieldsFuncSeq(r.URL.RawQuery, func(c rune) bool { return c == '&' || c == ';' }) {
+			name, value, _ := strings.Cut(parameter, "=")
+			if !yield(unescape(name), unescape(value)) {
+				return
+			}
+		}
+	}
+}
+
+func (r Request) startsPush() bool {
+	for name, value := range r.parameters() {
+		if name == "service" && value == "git-receive-pack" {
+			return true
+		}
+	}
+	return false
 }
 
 func (r Request) isWebSocket() bool { return strings.EqualFold(r.Header.Get("Upgrade"), "websocket") }
@@ -77,7 +109,7 @@ func admitDownload(r Request) (BodyCheck, error) {
 	switch {
 	case r.isWebSocket():
 		return nil, errors.New("takes no WebSocket")
-	case r.URL.Query().Get("service") == "git-receive-pack":
+	case r.startsPush():
 		return nil, errors.New("takes no git push")
 	case len(r.URL.RequestURI()) > maxDownloadURL:
 		return nil, fmt.Errorf("takes no URL longer than %d KiB", maxDownloadURL>>10)
@@ -164,11 +196,23 @@ func checkFetch(untrusted io.Reader) error {
 	}
 }
 
+// onlyDownload judges every key that could be the operation. If there are several, or one in capitals, servers differ
+// on which counts.
+type onlyDownload bool
+
+func (given *onlyDownload) UnmarshalJSON(value []byte) error {
+	if string(value) != `"download"` {
+		return errors.New("another operation")
+	}
+	*given = true
+	return nil
+}
+
 func checkLFSDownload(untrusted io.Reader) error {
 	var batch struct {
-		Operation string `json:"operation"`
+		Operation onlyDownload `json:"operation"`
 	}
-	if !decodeObject(untrusted, &batch) || batch.Operation != "download" {
+	if !decodeObject(untrusted, &batch) || !bool(batch.Operation) {
 		return errors.New("takes no Git LFS upload")
 	}
 	return nil

@@ -32,9 +32,12 @@ var requestCases = []struct{ line, header, body, refusal string }{
 	{"GET a.test/x", "X-HTTP-Method-Override: DELETE", "", "overrides"},
 	{"GET a.test/x", "X_Method_Override: DELETE", "", "overrides"},
 	{"GET a.test/x?_method=DELETE", "", "", "overrides"},
+	{"GET a.test/x?y=z;%5Fmethod=DELETE", "", "", "overrides"},
+	{"GET a.test/x?_method=DELETE" + strings.Repeat("&", 10_000), "", "", "overrides"},
 
 	{"GET a.test/r/info/refs?service=git-upload-pack", "", "", ""},
 	{"GET a.test/r/info/refs?service=git-receive-pack", "", "", "git push"},
+	{"GET a.test/r/info/refs?service=git-upload-pack&service=git-receive-pack", "", "", "git push"},
 	{"POST a.test/r/git-receive-pack", fetchType, packets("done"), "no POST"},
 	{"POST a.test/My%20Team/r.git/git-upload-pack", fetchType, packets("command=fetch") + "0001" + packets("want 1", "done"), ""},
 	{"POST a.test/r/git-upload-pack", fetchType, "0000", ""},
@@ -51,6 +54,9 @@ var requestCases = []struct{ line, header, body, refusal string }{
 
 	{"POST a.test/r.git/info/lfs/objects/batch", "", `{"operation": "download"}`, ""},
 	{"POST a.test/r.git/info/lfs/objects/batch", "", `{"operation": "upload"}`, "LFS upload"},
+	{"POST a.test/r.git/info/lfs/objects/batch", "", `{"operation": "upload", "Operation": "download"}`, "LFS upload"},
+	{"POST a.test/r.git/info/lfs/objects/batch", "", `{"operation": "upload", "operation": "download"}`, "LFS upload"},
+	{"POST a.test/r.git/info/lfs/objects/batch", "", `{"objects": []}`, "LFS upload"},
 	{"POST registry.npmjs.org/-/npm/v1/security/advisories/bulk", "", `{"toy": ["1.0.0"]}`, ""},
 	{"POST registry.yarnpkg.com/-/npm/v1/security/audits/quick", "", `{}`, ""},
 	{"POST a.test/-/npm/v1/security/audits/quick", "", `{}`, "no POST"},

@@ -96,7 +96,7 @@ func ParseRules(texts []string) (Rules, error) {
 		rule, err := ParseDomainRule(text)
 		members := Rules{rule}
 		if rule.Group != "" {
-			members, err = ParseRules(groups[rule.Group])
+			members, err = ParseRules(groupRules(rule.Group))
 		}
 		if err != nil {
 			return nil, err
