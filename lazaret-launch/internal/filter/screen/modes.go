@@ -75,8 +75,7 @@ func (m *modes) followCSI(body string, final byte) verdict {
 		m.insert = m.insert || body == "4"
 	case 'u':
 		if body != "" {
-			m.keyboard[m.screen()].follow(body)
-			return once
+			return m.keyboard[m.screen()].follow(body)
 		}
 	case 'm':
 		if strings.HasPrefix(body, ">4") {
@@ -107,23 +106,25 @@ func (m *modes) followCSI(body string, final byte) verdict {
 	return draws
 }
 
+// setPrivate follows all of the list or none of it, as the terminal will.
 func (m *modes) setPrivate(list string, on bool) verdict {
+	alternate, private := m.alternate, map[int]bool{}
+	maps.Copy(private, m.private)
 	for field := range strings.SplitSeq(list, ";") {
 		switch mode, err := strconv.Atoi(field); {
 		case err != nil, mode == 2, mode == 38: // VT52 and Tektronix modes parse differently
 			return drop
 		case mode == 47 || mode == 1047 || mode == 1049:
-			m.alternate = on
+			alternate = on
 		case on == onByDefault(mode):
-			delete(m.private, mode)
-		case len(m.private) >= maxPrivateModes:
+			delete(private, mode)
+		case len(private) >= maxPrivateModes:
 			return drop
-		case m.private == nil:
-			m.private = map[int]bool{mode: on}
 		default:
-			m.private[mode] = on
+			private[mode] = on
 		}
 	}
+	m.alternate, m.private = alternate, private
 	return once
 }
 
@@ -197,7 +198,7 @@ type keyboard struct {
 	pushed []int
 }
 
-func (k *keyboard) follow(body string) {
+func (k *keyboard) follow(body string) verdict {
 	first, second, _ := strings.Cut(body[1:], ";")
 	number, _ := strconv.Atoi(first) // an absent number is zero
 	top := &k.base
@@ -205,7 +206,9 @@ func (k *keyboard) follow(body string) {
 		top = &k.pushed[len(k.pushed)-1]
 	}
 	switch {
-	case body[0] == '>' && len(k.pushed) < maxKeyboardPush:
+	case body[0] == '>' && len(k.pushed) == maxKeyboardPush: // undo would not know of it
+		return drop
+	case body[0] == '>':
 		k.pushed = append(k.pushed, number)
 	case body[0] == '<':
 		k.pushed = k.pushed[:max(0, len(k.pushed)-max(1, number))]
@@ -217,6 +220,7 @@ func (k *keyboard) follow(body string) {
 	default:
 		*top = number
 	}
+	return once
 }
 
 func (k *keyboard) redo() string {

@@ -190,7 +190,8 @@ func (s *Screen) show(data []byte, drawn bool) {
 		return
 	}
 	history := &s.history[s.modes.screen()]
-	if *history = append(*history, data...); len(*history) > 2*maxHistory {
+	*history = append(*history, data...)
+	if len(*history) > 2*maxHistory {
 		tail := (*history)[len(*history)-maxHistory:]
 		*history = append((*history)[:0], tail[max(0, bytes.IndexAny(tail, "\x1b\n")):]...)
 	}

@@ -40,6 +40,24 @@ func TestUndoAndRedraw(t *testing.T) {
 	}
 }
 
+func TestUndoFollowsWhatTheTerminalGot(t *testing.T) {
+	for output, want := range map[string]string{
+		"\x1b[?1000h\x1b[?1000;2l": "\x1b[?1000l",
+		"\x1b[?1049h\x1b[?1049;2l": "\x1b[?1049l",
+		"\x1b[?1049;1000;38h":      "",
+	} {
+		var s Screen
+		s.Filter([]byte(output))
+		if got := string(s.Undo()); got != want {
+			t.Errorf("after %q undo is %q, want %q", output, got, want)
+		}
+	}
+	const push = "\x1b[>1u"
+	if got := new(Screen).Filter(bytes.Repeat([]byte(push), 2*maxKeyboardPush)); len(got) != maxKeyboardPush*len(push) {
+		t.Errorf("%d pushes got through, and undo knows of %d", len(got)/len(push), maxKeyboardPush)
+	}
+}
+
 func FuzzFilter(f *testing.F) {
 	for _, seed := range []string{"\x1b[?1049h\x1b[>1u", "\x1b]52;c;?\a", "\xc2\x1bP\x1b\\\x9d", "\x1b\x1b]0;x\x1b[m", "\x1b[=3;2u\x1b(0"} {
 		f.Add([]byte(seed), 3)
