@@ -2,10 +2,8 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"strings"
 
-	"lazaret/internal/escape"
 	"lazaret/internal/proto/clientkeeper"
 	"lazaret/internal/state/event"
 	"lazaret/internal/state/remembered"
@@ -75,21 +73,15 @@ func (a *approver) allow(refused event.Event, domain egress.Domain, key rune) {
 	if a.recordFor(refused.Origin, "", decision) != nil {
 		return
 	}
-	failed := func(what string, err error) {
-		_ = a.recordFor(refused.Origin, "", event.Event{
-			Kind: event.Sandbox, Action: event.Failed, Subject: fmt.Sprint(domain, " ", what),
-			Reason: escape.Clip(err.Error()),
-		})
-	}
 	if key == remember.Key {
 		if err := remembered.Add(a.dirs.State, refused.Profile, domain); err != nil {
-			failed("is not remembered", err)
+			a.reportFor(refused.Origin, domain.String()+" is not remembered", err)
 		}
 	}
 	if key == allowSandbox.Key || a.isAttached(refused.SandboxID) {
 		request := clientkeeper.Request{Allow: domain.String()}
 		if _, err := clientkeeper.Call(a.dirs.Run, refused.SandboxID, request); err != nil {
-			failed("is still refused in this sandbox", err)
+			a.reportFor(refused.Origin, domain.String()+" is still refused in this sandbox", err)
 		}
 	}
 }

@@ -37,25 +37,25 @@ func (a *approver) scan(ctx context.Context) {
 	}
 	for _, m := range listed {
 		if _, met := a.sandboxes[m.ID]; !met && m.State != manifest.Stopping && ctx.Err() == nil {
-			a.sandboxes[m.ID] = nil
+			a.sandboxes[m.ID] = false
 			a.busy.Go(func() { a.attach(ctx, m) })
 		}
 	}
 	a.board.update(listed)
 }
 
-func (a *approver) setAttached(id string, s *sandbox) {
+func (a *approver) setAttached(id string, attached bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if _, met := a.sandboxes[id]; met {
-		a.sandboxes[id] = s
+		a.sandboxes[id] = attached
 	}
 }
 
 func (a *approver) isAttached(id string) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return a.sandboxes[id] != nil
+	return a.sandboxes[id]
 }
 
 // attach serves one sandbox until its keeper goes or ctx ends.
@@ -83,9 +83,9 @@ func (a *approver) attach(ctx context.Context, m manifest.Manifest) {
 	}
 	s := newSandbox(ctx, a, m)
 	s.keeper = keeper
-	s.folder, files = takeFolder(reply, files)
+	_, _, s.folder = sortFiles(reply, files)
 	defer s.folder.Close()
-	a.setAttached(m.ID, s)
+	a.setAttached(m.ID, true)
 	a.board.add(m)
 	// The keeper's only further messages bring the channel of a broker or a router that it has restarted.
 	var channels sync.WaitGroup
@@ -95,7 +95,7 @@ func (a *approver) attach(ctx context.Context, m manifest.Manifest) {
 	}
 	end(errGone)
 	channels.Wait()
-	a.setAttached(m.ID, nil)
+	a.setAttached(m.ID, false)
 	a.board.remove(m.ID)
 }
 
@@ -111,23 +111,31 @@ func (a *approver) listOtherVersion(m manifest.Manifest) {
 	}
 }
 
+// sortFiles names the descriptors that came with a message of the keeper's. Only the first brings the project's folder.
+// Each is nil if it was not sent, or if this process had no room for it.
+func sortFiles(reply clientkeeper.Reply, files []*os.File) (broker, router, folder *os.File) {
+	files = slices.Concat(files, []*os.File{nil, nil, nil})
+	if reply.Broker {
+		broker, files = files[0], files[1:]
+	}
+	if reply.Router {
+		router, files = files[0], files[1:]
+	}
+	return broker, router, files[0]
+}
+
 // serve starts a reader for each channel that came with a message of the keeper's.
 func (s *sandbox) serve(channels *sync.WaitGroup, reply clientkeeper.Reply, files []*os.File) {
-	next := func() (file *os.File) {
-		if len(files) > 0 {
-			file, files = files[0], files[1:]
-		}
-		return file
-	}
-	if reply.Broker {
-		channel, err := wire.FromFile[brokerapprover.ToApprover, brokerapprover.FromApprover](next(),
+	broker, router, _ := sortFiles(reply, files)
+	if broker != nil {
+		channel, err := wire.FromFile[brokerapprover.ToApprover, brokerapprover.FromApprover](broker,
 			brokerapprover.MaxToApprover)
 		if err == nil {
 			channels.Go(func() { s.serveBroker(channel) })
 		}
 	}
-	if reply.Router {
-		if channel, err := routerapprover.OpenApproverEnd(next()); err == nil {
+	if router != nil {
+		if channel, err := routerapprover.OpenApproverEnd(router); err == nil {
 			channels.Go(func() { s.serveRouter(channel) })
 		}
 	}

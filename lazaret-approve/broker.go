@@ -23,33 +23,22 @@ var (
 	abort   = prompt.Choice{Key: 'q', Label: "Abort"}
 )
 
-// serveBroker is the only reader of the broker's channel.
+type brokerExchange = exchange[brokerapprover.ToApprover, brokerapprover.FromApprover]
+
 func (s *sandbox) serveBroker(channel *brokerapprover.Requests) {
-	x := newExchange(s.attached, channel.UnixConn)
-	defer x.end(s.attached)
-	for {
-		message, err := channel.Recv()
+	serveChannel(s, "broker", channel, func(x *brokerExchange, message brokerapprover.ToApprover) error {
 		switch {
-		case err != nil:
 		case (message.Request == nil) == (message.Cancel == 0) || !s.manifest.Escalation.Enabled:
-			err = errOutOfTurn
+			return errOutOfTurn
 		case message.Request == nil:
-			err = x.cancel(message.Cancel, false) // it is open until its result
-		default:
-			err = s.accept(channel, x, *message.Request)
+			return x.cancel(message.Cancel) // it is open until its result
 		}
-		if err != nil {
-			if misbehaved(s.attached, err) {
-				s.report("its broker is cut off", err)
-			}
-			return
-		}
-	}
+		return s.accept(x, *message.Request)
+	})
 }
 
-func (s *sandbox) accept(channel *brokerapprover.Requests, x *exchange, untrusted brokerapprover.Request) error {
-	open, err := x.next(untrusted.Seq)
-	if err != nil {
+func (s *sandbox) accept(x *brokerExchange, untrusted brokerapprover.Request) error {
+	if err := x.next(untrusted.Seq, agentbroker.MaxPending, "requests"); err != nil {
 		return err
 	}
 	shape := agentbroker.Request{
@@ -58,37 +47,29 @@ func (s *sandbox) accept(channel *brokerapprover.Requests, x *exchange, untruste
 	if err := shape.Check(); err != nil {
 		return err
 	}
-	if open >= agentbroker.MaxPending {
-		return errors.New("it has too many requests open")
-	}
 	r := &request{
 		sandbox: s, key: fmt.Sprint("request ", s.requests.Add(1)),
 		kind: event.Command, id: untrusted.ID, subject: string(untrusted.Command),
 		justification: untrusted.Justification,
-		announce: func() error {
-			return x.send(func() error { return channel.Send(brokerapprover.FromApprover{Started: untrusted.Seq}) })
-		},
+		announce:      func() error { return x.send(brokerapprover.FromApprover{Started: untrusted.Seq}, 0) },
 	}
 	handle := r.runCommand
 	if untrusted.URL != "" {
 		r.kind, r.subject, handle = event.Open, untrusted.URL, r.openPage
 	}
-	// The request stays open until its turn to be sent, so a broker that reads nothing cannot pile up output here.
-	answer := func(result brokerapprover.Result, done func()) error {
+	answer := func(result brokerapprover.Result) error {
 		result.Seq = untrusted.Seq
-		return x.send(func() error {
-			done()
-			return channel.Send(brokerapprover.FromApprover{Result: &result})
-		})
+		return x.send(brokerapprover.FromApprover{Result: &result}, untrusted.Seq)
 	}
 	ctx, err := s.admit(r.kind, r.id, r.subject, r.justification)
 	if err != nil {
-		return answer(failure(agentbroker.Busy, err), func() {})
+		return answer(failure(agentbroker.Busy, err))
 	}
-	x.begin(ctx, untrusted.Seq, func(ctx context.Context, done func()) {
+	x.begin(ctx, untrusted.Seq, func(ctx context.Context) {
 		result := s.mask.result(handle(ctx))
 		large := len(result.Stdout)+len(result.Stderr) > largeOutput
-		if _ = answer(result, done); large {
+		_ = answer(result)
+		if large {
 			debug.FreeOSMemory()
 		}
 	})
@@ -137,16 +118,12 @@ func (r *request) ask(ctx context.Context, card prompt.Card, why string) (rune, 
 	if r.log(event.Event{Action: event.Asked, Reason: why}) != nil {
 		return 0, new(failure(agentbroker.Unavailable, errNoRecord))
 	}
-	key := prompt.Withdrawn
-	if ctx.Err() == nil {
-		card.Remark = prompt.Field{Label: "Reason", Text: r.justification, Kind: prompt.Hearsay}
-		if r.justification == "" {
-			card.Remark.Text, card.Remark.Kind = "(none given)", prompt.Prose
-		}
-		card.Summary = cmp.Or(card.Summary, r.subject)
-		key = r.put(ctx, card)
+	card.Remark = prompt.Field{Label: "Reason", Text: r.justification, Kind: prompt.Hearsay}
+	if r.justification == "" {
+		card.Remark.Text, card.Remark.Kind = "(none given)", prompt.Prose
 	}
-	switch key {
+	card.Summary = cmp.Or(card.Summary, r.subject)
+	switch key := r.put(ctx, card); key {
 	case approve.Key, edit.Key:
 		return key, nil
 	case deny.Key:

@@ -1,21 +1,25 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"sync"
 	"syscall"
 	"time"
+
+	"lazaret/internal/proto/wire"
 )
 
 var errOutOfTurn = errors.New("it sent a message out of turn")
 
-// exchange tracks the open requests of one channel to a hostile peer. Only the channel's reader calls begin, cancel and
-// end.
-type exchange struct {
-	socket   *net.UnixConn
+// exchange tracks the open requests of one channel to a hostile peer. Only the channel's reader calls next, begin,
+// cancel and end.
+type exchange[In, Out any] struct {
+	channel  *wire.Conn[In, Out]
 	last     uint64 // the highest sequence number so far
 	handlers sync.WaitGroup
 	sending  sync.Mutex // one answer is encoded at a time
@@ -24,43 +28,62 @@ type exchange struct {
 	open map[uint64]context.CancelCauseFunc
 }
 
-// newExchange stops the channel's reader when ctx ends. Answers can still be sent.
-func newExchange(ctx context.Context, socket *net.UnixConn) *exchange {
-	context.AfterFunc(ctx, func() { _ = socket.SetReadDeadline(time.Now()) })
-	return &exchange{socket: socket, open: map[uint64]context.CancelCauseFunc{}}
+// serveChannel is the channel's only reader, until take refuses a message or the sandbox is no longer attached.
+// Requests that are open then still get their answers.
+func serveChannel[In, Out any](s *sandbox, peer string, channel *wire.Conn[In, Out],
+	take func(*exchange[In, Out], In) error,
+) {
+	context.AfterFunc(s.attached, func() { _ = channel.SetReadDeadline(time.Now()) })
+	x := &exchange[In, Out]{channel: channel, open: map[uint64]context.CancelCauseFunc{}}
+	var err error
+	for err == nil {
+		var message In
+		if message, err = channel.Recv(); err == nil {
+			err = take(x, message)
+		}
+	}
+	hungUp := errors.Is(err, io.EOF) || errors.Is(err, net.ErrClosed) || errors.Is(err, syscall.ECONNRESET)
+	if !hungUp && s.attached.Err() == nil {
+		s.report("its "+peer+" is cut off", err)
+	}
+	x.end(cmp.Or(context.Cause(s.attached), errGone))
 }
 
 // next accepts a sequence number only once, so no request can be replayed under another's number.
-func (x *exchange) next(seq uint64) (open int, err error) {
+func (x *exchange[In, Out]) next(seq uint64, mostOpen int, noun string) error {
 	if seq <= x.last {
-		return 0, errOutOfTurn
+		return errOutOfTurn
 	}
 	x.last = seq
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	return len(x.open), nil
+	if len(x.open) >= mostOpen {
+		return fmt.Errorf("it has too many %s open", noun)
+	}
+	return nil
 }
 
-// begin runs handle in a goroutine. The request stays open until handle calls done or returns.
-func (x *exchange) begin(ctx context.Context, seq uint64, handle func(ctx context.Context, done func())) {
+// begin runs handle in a goroutine. The request stays open until it is answered or forgotten, or handle returns.
+func (x *exchange[In, Out]) begin(ctx context.Context, seq uint64, handle func(context.Context)) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	x.mu.Lock()
 	x.open[seq] = cancel
 	x.mu.Unlock()
-	done := func() {
-		x.mu.Lock()
-		delete(x.open, seq)
-		x.mu.Unlock()
-	}
 	x.handlers.Go(func() {
 		defer cancel(nil)
-		defer done()
-		handle(ctx, done)
+		defer x.forget(seq)
+		handle(ctx)
 	})
 }
 
-// cancel allows for a message that crossed the answer. With forget, the request stops counting as open at once.
-func (x *exchange) cancel(seq uint64, forget bool) error {
+func (x *exchange[In, Out]) forget(seq uint64) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	delete(x.open, seq)
+}
+
+// cancel allows for a message that crossed the answer.
+func (x *exchange[In, Out]) cancel(seq uint64) error {
 	if seq > x.last {
 		return errOutOfTurn
 	}
@@ -69,41 +92,30 @@ func (x *exchange) cancel(seq uint64, forget bool) error {
 	if cancel := x.open[seq]; cancel != nil {
 		cancel(errWithdrawn)
 	}
-	if forget {
-		delete(x.open, seq)
-	}
 	return nil
 }
 
-// send closes the channel if the peer does not take what write sends.
-func (x *exchange) send(write func() error) error {
+// send closes the channel if the peer does not take the message. answers is the number of the request that it ends,
+// or 0. That stays open until its turn to be sent, so a peer that reads nothing cannot pile up output here.
+func (x *exchange[In, Out]) send(message Out, answers uint64) error {
 	x.sending.Lock()
 	defer x.sending.Unlock()
-	_ = x.socket.SetWriteDeadline(time.Now().Add(sendTime))
-	err := write()
+	x.forget(answers)
+	_ = x.channel.SetWriteDeadline(time.Now().Add(sendTime))
+	err := x.channel.Send(message)
 	if err != nil {
-		_ = x.socket.Close()
+		_ = x.channel.Close()
 	}
 	return err
 }
 
 // end withdraws what is still open, waits for the handlers and closes the channel.
-func (x *exchange) end(attached context.Context) {
-	cause := context.Cause(attached)
-	if cause == nil {
-		cause = errGone
-	}
+func (x *exchange[In, Out]) end(cause error) {
 	x.mu.Lock()
 	for _, cancel := range x.open {
 		cancel(cause)
 	}
 	x.mu.Unlock()
 	x.handlers.Wait()
-	_ = x.socket.Close()
-}
-
-// misbehaved tells a peer's fault from the ordinary end of a channel.
-func misbehaved(attached context.Context, err error) bool {
-	return attached.Err() == nil && !errors.Is(err, io.EOF) && !errors.Is(err, net.ErrClosed) &&
-		!errors.Is(err, syscall.ECONNRESET)
+	_ = x.channel.Close()
 }

@@ -11,6 +11,7 @@ import (
 
 	"lazaret/internal/plan"
 	"lazaret/internal/proto/brokerapprover"
+	"lazaret/internal/proto/clientkeeper"
 	"lazaret/internal/proto/routerapprover"
 	"lazaret/internal/proto/wire"
 	"lazaret/internal/state/audit/auditlog"
@@ -74,6 +75,15 @@ func TestTheRuleRunsOnceAndOnlyForTheBroker(t *testing.T) {
 	if allowed := converse(t, runTrue, true); len(allowed) != 1 || allowed[0].Action != event.Automatic {
 		t.Errorf("%+v", allowed)
 	}
+}
+
+// The kernel leaves out the descriptors for which a process has no room.
+func TestAChannelThatDidNotArriveIsLeftOut(t *testing.T) {
+	both := clientkeeper.Reply{Broker: true, Router: true}
+	if broker, router, folder := sortFiles(both, []*os.File{os.Stdin}); broker != os.Stdin || router != nil || folder != nil {
+		t.Errorf("got %v, %v and %v", broker, router, folder)
+	}
+	new(sandbox).serve(nil, both, nil) // it would panic if it started a reader
 }
 
 func FuzzChannels(f *testing.F) {

@@ -54,10 +54,8 @@ func (r *request) runCommand(ctx context.Context) brokerapprover.Result {
 		{Label: "Command", Text: command.Join(c.Argv()), Kind: prompt.Summary},
 	}, programFields(c), argumentFields(c), r.surroundings(c, writable), notes(r.subject, c))
 	if verdict.Demotion != "" {
-		card.Fields = append(card.Fields, prompt.Field{
-			Label: "Note", Kind: prompt.Prose, Text: fmt.Sprintf("The rule %s does not cover this: %s.",
-				escape.Quote(verdict.Rule), verdict.Demotion),
-		})
+		card.Fields = append(card.Fields,
+			note(fmt.Sprintf("The rule %s does not cover this: %s.", escape.Quote(verdict.Rule), verdict.Demotion)))
 	}
 	var edited hostexec.Command // what the editor shows
 	card.Text, card.Revise = command.Join(c.Argv()), func(text string) (_ []prompt.Field, err error) {

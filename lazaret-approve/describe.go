@@ -72,6 +72,10 @@ func warning(text string) prompt.Field {
 	return prompt.Field{Label: "Warning", Text: text, Kind: prompt.Warning}
 }
 
+func note(text string) prompt.Field {
+	return prompt.Field{Label: "Note", Text: text, Kind: prompt.Prose}
+}
+
 // word quotes text unless its start, its end and every character are plain to see.
 func word(text string) string {
 	if quoted := escape.Quote(text); text == "" || quoted != `"`+text+`"` || strings.ContainsAny(text, " (") {

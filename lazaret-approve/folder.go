@@ -5,25 +5,10 @@ import (
 	"os"
 
 	"lazaret/internal/fail"
-	"lazaret/internal/proto/clientkeeper"
 	"lazaret/policy/subpath"
 )
 
 var errMoved = fail.New("the project has been moved or deleted, so nothing was run", "if it was only moved, ask again")
-
-// takeFolder splits the project's directory from the channels that come before it in a keeper's first answer.
-func takeFolder(reply clientkeeper.Reply, files []*os.File) (folder *os.File, channels []*os.File) {
-	count := 0
-	for _, isSent := range []bool{reply.Broker, reply.Router} {
-		if isSent {
-			count++
-		}
-	}
-	if len(files) <= count {
-		return nil, files
-	}
-	return files[count], files[:count]
-}
 
 // projectDir returns where the project is now. Another may lie where it was at the launch.
 func (s *sandbox) projectDir() (string, error) {

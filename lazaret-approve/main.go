@@ -70,12 +70,12 @@ type approver struct {
 	busy     sync.WaitGroup // all that must finish before the approver quits
 
 	mu        sync.Mutex
-	sandboxes map[string]*sandbox // by id; nil while its keeper is being dialled
+	sandboxes map[string]bool // all that it has met, by id; true while one is attached
 }
 
 // newApprover notifies the user of nothing once ctx has ended.
 func newApprover(ctx context.Context, d dirs.Dirs) *approver {
-	a := &approver{dirs: d, desk: prompt.NewDesk(), sandboxes: map[string]*sandbox{}}
+	a := &approver{dirs: d, desk: prompt.NewDesk(), sandboxes: map[string]bool{}}
 	n := &notifier{approver: a, limits: map[string]*rate.Limiter{}}
 	a.board = newBoard(d, a.desk.SetSandboxes, func(what notice) { n.send(ctx, what) })
 	return a

@@ -20,50 +20,37 @@ var (
 	remember     = prompt.Choice{Key: 'r', Label: "Remember for this profile", Grants: true}
 )
 
-// serveRouter is the only reader of the router's channel. Nothing in this file leads to a program.
+type routerExchange = exchange[routerapprover.FromRouter, routerapprover.Answer]
+
+// serveRouter takes questions about connections. Nothing in this file leads to a program.
 func (s *sandbox) serveRouter(channel *routerapprover.ApproverEnd) {
-	x := newExchange(s.attached, channel.UnixConn)
-	defer x.end(s.attached)
-	for {
-		message, err := channel.Recv()
-		if err == nil {
-			err = message.Check()
+	serveChannel(s, "router", channel, func(x *routerExchange, message routerapprover.FromRouter) error {
+		if err := message.Check(); err != nil {
+			return err
 		}
-		if err == nil && message.Ask == nil {
-			err = x.cancel(message.Withdraw, true) // the router expects no answer
-		} else if err == nil {
-			err = s.acceptQuestion(channel, x, *message.Ask)
+		if message.Ask == nil {
+			defer x.forget(message.Withdraw) // the router expects no answer
+			return x.cancel(message.Withdraw)
 		}
-		if err != nil {
-			if misbehaved(s.attached, err) {
-				s.report("its router is cut off", err)
-			}
-			return
-		}
-	}
+		return s.acceptQuestion(x, *message.Ask)
+	})
 }
 
-func (s *sandbox) acceptQuestion(channel *routerapprover.ApproverEnd, x *exchange, q routerapprover.Question) error {
-	open, err := x.next(q.Seq)
-	if err != nil {
+func (s *sandbox) acceptQuestion(x *routerExchange, q routerapprover.Question) error {
+	if err := x.next(q.Seq, routerapprover.MaxPending, "questions"); err != nil {
 		return err
 	}
-	if open >= routerapprover.MaxPending {
-		return errors.New("it has too many questions open")
-	}
-	answer := func(choice routerapprover.Choice, done func()) error {
-		return x.send(func() error {
-			done()
-			return channel.Send(routerapprover.Answer{Seq: q.Seq, Choice: choice})
-		})
+	answer := func(choice routerapprover.Choice) error {
+		return x.send(routerapprover.Answer{Seq: q.Seq, Choice: choice}, q.Seq)
 	}
 	ctx, err := s.admit(event.Connection, q.Name)
 	if err != nil {
-		return answer(routerapprover.Unasked, func() {})
+		return answer(routerapprover.Unasked)
 	}
-	x.begin(ctx, q.Seq, func(ctx context.Context, done func()) {
-		if choice := s.decideConnection(ctx, q); !errors.Is(context.Cause(ctx), errWithdrawn) {
-			_ = answer(choice, done)
+	x.begin(ctx, q.Seq, func(ctx context.Context) {
+		choice := s.decideConnection(ctx, q)
+		if !errors.Is(context.Cause(ctx), errWithdrawn) {
+			_ = answer(choice)
 		}
 	})
 	return nil
@@ -77,12 +64,8 @@ func (s *sandbox) decideConnection(ctx context.Context, q routerapprover.Questio
 		prompt.Field{Label: "Port", Text: fmt.Sprint(q.Port)})
 	card.Fields = append(card.Fields, connectionNotes(q.Domain())...)
 
-	key := prompt.Withdrawn
-	if ctx.Err() == nil {
-		key = s.put(ctx, card)
-	}
 	e, choice := event.Event{Kind: event.Connection, Subject: target}, routerapprover.Deny
-	switch key {
+	switch s.put(ctx, card) {
 	case allowOnce.Key:
 		e.Action, choice = event.Approved, routerapprover.Once
 	case allowSandbox.Key:
@@ -124,8 +107,4 @@ func connectionNotes(domain egress.Domain) []prompt.Field {
 
 func forgetHint(profile string, domain egress.Domain) string {
 	return fmt.Sprintf("to take it back: lazaret-launch forget %s %s", profile, domain)
-}
-
-func note(text string) prompt.Field {
-	return prompt.Field{Label: "Note", Text: text, Kind: prompt.Prose}
 }

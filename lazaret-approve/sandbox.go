@@ -94,7 +94,8 @@ func (s *sandbox) abort() {
 	defer s.gate.Unlock()
 	s.endWork(errAborted)
 	_, err := clientkeeper.Call(s.dirs.Run, s.manifest.ID, clientkeeper.Request{Suspend: true})
-	if s.frozen = err == nil; s.frozen {
+	s.frozen = err == nil
+	if s.frozen {
 		s.desk.Log(prompt.Entry{
 			Sandbox: s.manifest.Name, Action: "suspended",
 			Subject: "to go on: lazaret-launch resume " + s.manifest.Name,
@@ -106,6 +107,9 @@ func (s *sandbox) abort() {
 
 // put asks the user, and has the sandbox shown as waiting meanwhile.
 func (s *sandbox) put(ctx context.Context, card prompt.Card) rune {
+	if ctx.Err() != nil {
+		return prompt.Withdrawn
+	}
 	s.countAsking(+1)
 	defer s.countAsking(-1)
 	return s.desk.Ask(ctx, card)
@@ -143,8 +147,10 @@ func (a *approver) recordFor(origin event.Origin, key string, e event.Event) err
 }
 
 // report records trouble that belongs to no one request.
-func (s *sandbox) report(what string, err error) {
-	_ = s.record("", event.Event{
+func (s *sandbox) report(what string, err error) { s.reportFor(s.origin(), what, err) }
+
+func (a *approver) reportFor(origin event.Origin, what string, err error) {
+	_ = a.recordFor(origin, "", event.Event{
 		Kind: event.Sandbox, Action: event.Failed, Subject: what, Reason: escape.Clip(err.Error()),
 	})
 }

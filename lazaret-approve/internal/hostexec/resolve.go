@@ -3,6 +3,7 @@ package hostexec
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"os"
 	"path/filepath"
@@ -50,20 +51,19 @@ func (c Command) Relative() bool { return c.relative }
 
 // Resolve finds argv[0] as a shell in dir would, on this process's PATH.
 func Resolve(argv []string, dir string, writable Writable) (Command, error) {
-	c := Command{argv: slices.Clone(argv), dir: dir, path: os.Getenv("PATH")}
-	if c.path == "" {
-		c.path = fallbackPath
-	}
+	c := Command{argv: slices.Clone(argv), dir: dir, path: cmp.Or(os.Getenv("PATH"), fallbackPath)}
 	f, ok := c.find(argv[0], writable)
 	if !ok {
 		return Command{}, ErrNotFound
 	}
 	// A script sees the path that it was started by, so a symlink stays unless a sandbox could point it elsewhere.
-	if c.program, c.target = f.path, f.target; f.planted != "" || slices.Contains(strings.Split(f.path, "/"), "..") {
+	c.program, c.target = f.path, f.target
+	if f.planted != "" || slices.Contains(strings.Split(f.path, "/"), "..") {
 		c.program = f.target
 	}
 	for depth := 0; ok && depth <= maxInterpreters; depth++ {
-		if c.planted, c.relative = f.planted, c.relative || f.relative; c.planted != "" {
+		c.planted, c.relative = f.planted, c.relative || f.relative
+		if c.planted != "" {
 			break
 		}
 		f, ok = c.interpreter(f.target, writable)
@@ -84,9 +84,8 @@ func (c Command) Unattended(dir string, writable Writable) Command {
 	exposed := c.ExposedPath(writable)
 	kept := slices.DeleteFunc(filepath.SplitList(c.path),
 		func(entry string) bool { return slices.Contains(exposed, entry) })
-	if c.dir, c.path = dir, strings.Join(kept, ":"); c.path == "" {
-		c.path = fallbackPath // an empty PATH means the working directory
-	}
+	c.dir = dir
+	c.path = cmp.Or(strings.Join(kept, ":"), fallbackPath) // an empty PATH means the working directory
 	return c
 }
 
@@ -108,10 +107,7 @@ func (c Command) find(name string, writable Writable) (found, bool) {
 	if !strings.Contains(name, "/") {
 		candidates = filepath.SplitList(c.path)
 		for i, entry := range candidates {
-			if entry == "" {
-				entry = "."
-			}
-			candidates[i] = strings.TrimSuffix(entry, "/") + "/" + name
+			candidates[i] = strings.TrimSuffix(cmp.Or(entry, "."), "/") + "/" + name
 		}
 	}
 	for _, path := range candidates {

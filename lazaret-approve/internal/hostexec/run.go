@@ -151,7 +151,8 @@ func collect(pipe *os.File, most int) Output {
 	}
 	for {
 		n, err := pipe.Read(buffer)
-		if keep(n); errors.Is(err, os.ErrDeadlineExceeded) {
+		keep(n)
+		if errors.Is(err, os.ErrDeadlineExceeded) {
 			break
 		} else if err != nil {
 			return out

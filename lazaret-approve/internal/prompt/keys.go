@@ -94,7 +94,7 @@ func (m *model) pressOnPage(key *tcell.EventKey, alone bool) {
 	case key.Key() == tcell.KeyEnter && alone:
 		m.openSelected()
 	default:
-		m.moveCursor(key)
+		m.cursor, _ = moved(key, m.cursor, m.pageRows)
 	}
 }
 
@@ -107,23 +107,26 @@ func (m *model) openSelected() {
 	}
 }
 
-// moveCursor leaves it to the view to keep the cursor above the last row.
-func (m *model) moveCursor(key *tcell.EventKey) {
+// moved returns the row to which a key leads from row, and false for a key that does not scroll. It leaves it to the
+// view to keep that within the last row.
+func moved(key *tcell.EventKey, row, pageRows int) (int, bool) {
 	switch {
 	case key.Key() == tcell.KeyDown:
-		m.cursor++
+		row++
 	case key.Key() == tcell.KeyUp:
-		m.cursor--
+		row--
 	case key.Key() == tcell.KeyPgDn || letter(key) == ' ':
-		m.cursor += m.pageRows
+		row += pageRows
 	case key.Key() == tcell.KeyPgUp:
-		m.cursor -= m.pageRows
+		row -= pageRows
 	case key.Key() == tcell.KeyHome:
-		m.cursor = 0
+		row = 0
 	case key.Key() == tcell.KeyEnd:
-		m.cursor = math.MaxInt32
+		row = math.MaxInt32
+	default:
+		return row, false
 	}
-	m.cursor = max(0, m.cursor)
+	return max(0, row), true
 }
 
 func (m *model) edit(t *ticket, key *tcell.EventKey, now time.Time) {
@@ -177,25 +180,10 @@ func (m *model) wakeAt(now time.Time) time.Time {
 
 // scroll never goes past a line that has not been painted, until all the required ones have.
 func (t *ticket) scroll(key *tcell.EventKey) bool {
-	page := max(1, t.height-1)
-	switch {
-	case key.Key() == tcell.KeyDown:
-		t.top++
-	case key.Key() == tcell.KeyUp:
-		t.top--
-	case key.Key() == tcell.KeyPgDn || key.Key() == tcell.KeyRune && key.Rune() == ' ':
-		t.top += page
-	case key.Key() == tcell.KeyPgUp:
-		t.top -= page
-	case key.Key() == tcell.KeyHome:
-		t.top = 0
-	case key.Key() == tcell.KeyEnd:
-		t.top = len(t.lines)
-	default:
-		return false
+	top, scrolls := moved(key, t.top, max(1, t.height-1))
+	if scrolls && !t.read {
+		top = min(top, t.seen)
 	}
-	if !t.read {
-		t.top = min(t.top, t.seen)
-	}
-	return true
+	t.top = top
+	return scrolls
 }

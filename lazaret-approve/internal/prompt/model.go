@@ -165,7 +165,8 @@ func (m *model) decide(key rune, now time.Time) {
 
 // painted is told what the terminal has just been sent: lines[from:to] of t. It reports whether t is new.
 func (t *ticket) painted(from, to int, now time.Time) (first bool) {
-	if first = t.armAt.IsZero(); first && t.replaced {
+	first = t.armAt.IsZero()
+	if first && t.replaced {
 		t.armAt = now.Add(replacedDelay)
 	}
 	if from <= t.seen {
@@ -187,9 +188,7 @@ func (t *ticket) disarm(now time.Time) {
 func (t *ticket) armed(now time.Time) bool { return t.read && t.height > 0 && !now.Before(t.armAt) }
 
 func (m *model) log(e Entry, now time.Time) {
-	for _, text := range []*string{&e.Subject, &e.Outcome} {
-		*text = shorten(*text)
-	}
+	e.Subject, e.Outcome = shorten(e.Subject), shorten(e.Outcome)
 	e.time = now
 	m.history = slices.DeleteFunc(m.history, func(old Entry) bool { return e.Key != "" && old.Key == e.Key })
 	m.history = slices.Insert(m.history[:min(len(m.history), maxHistory-1)], 0, e)

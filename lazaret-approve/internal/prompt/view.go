@@ -85,7 +85,8 @@ func (m *model) historyRows(width, most int) []line {
 func (m *model) viewCard(f *frame, t *ticket, width int, now time.Time) {
 	if t.width != width {
 		t.width, t.lines, t.top, t.seen = width, m.layOut(t.Fields, width), 0, 0 // new line breaks: count again
-		if t.required = len(t.lines); t.Remark.Text != "" {
+		t.required = len(t.lines)
+		if t.Remark.Text != "" {
 			t.lines = append(t.lines, m.layOut([]Field{t.Remark}, width)...)
 		}
 	}
