@@ -101,8 +101,7 @@ func (a *Authority) Accept(conn net.Conn, name string, protocols ...string) (*tl
 	defer cancel()
 	err = client.HandshakeContext(ctx)
 	if alert, ok := errors.AsType[*net.OpError](err); ok && alert.Op == "remote error" {
-		detail := "the client rejected the sandbox's CA: " + alert.Err.Error()
-		return nil, &proxy.RefusedError{Reason: routerkeeper.Failure, Detail: detail}
+		return nil, proxy.Refuse(routerkeeper.Failure, "the client rejected the sandbox's CA: "+alert.Err.Error())
 	}
 	return client, err
 }

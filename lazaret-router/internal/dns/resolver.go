@@ -1,6 +1,7 @@
 package dns
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/binary"
@@ -76,12 +77,11 @@ func (r *Resolver) both(name string) ([]netip.Addr, error) {
 		second <- nil
 	}
 	addrs, err := r.addresses(name, dnsmessage.TypeA)
-	if addrs = append(addrs, <-second...); len(addrs) > 0 {
-		return addrs, nil
-	} else if err == nil {
-		err = errNoAddress
+	addrs = append(addrs, <-second...)
+	if len(addrs) == 0 {
+		return nil, cmp.Or(err, errNoAddress)
 	}
-	return nil, err
+	return addrs, nil
 }
 
 func (r *Resolver) addresses(name string, kind dnsmessage.Type) ([]netip.Addr, error) {

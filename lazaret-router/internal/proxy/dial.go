@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"crypto/x509"
 	"errors"
@@ -90,7 +91,7 @@ func failure(err error) error {
 	if call, ok := errors.AsType[*os.SyscallError](err); ok {
 		err = call.Err
 	}
-	return refused(routerkeeper.Failure, err.Error())
+	return Refuse(routerkeeper.Failure, err.Error())
 }
 
 // race starts each address when the one before has failed or had its head start, and keeps the first to connect.
@@ -125,11 +126,11 @@ func race(ctx context.Context, addrs []netip.Addr, port uint16) (net.Conn, error
 		select {
 		case <-next:
 		case r := <-results:
-			if running--; r.err == nil {
+			if r.err == nil {
 				return r.conn, nil
-			} else if firstErr == nil {
-				firstErr = r.err
 			}
+			running--
+			firstErr = cmp.Or(firstErr, r.err)
 		}
 	}
 	return nil, firstErr

@@ -3,6 +3,7 @@ package proxy
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"context"
 	"crypto/tls"
@@ -12,6 +13,7 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/textproto"
+	"net/url"
 	"strings"
 	"time"
 
@@ -37,14 +39,14 @@ func (f *flow) carryDownloads(kind protocol) error {
 	case isHTTP:
 	case isTLS:
 		if !decryptedDownloads.TryAcquire(1) {
-			return refused(routerkeeper.Busy, "connections to download-only names")
+			return Refuse(routerkeeper.Busy, "connections to download-only names")
 		}
 		defer decryptedDownloads.Release(1)
 		if err := f.decrypt(); err != nil {
 			return err
 		}
 	case isOther, isUnknown:
-		return refused(routerkeeper.Upload, "takes only HTTP and HTTPS")
+		return Refuse(routerkeeper.Upload, "takes only HTTP and HTTPS")
 	}
 	err := f.carryHTTP()
 	if refusal, ok := errors.AsType[*RefusedError](err); ok {
@@ -83,23 +85,33 @@ func (f *flow) connectTLS() error {
 	defer cancel()
 	if err := upstream.HandshakeContext(ctx); err != nil {
 		_ = conn.Close()
-		if unverified, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-			return refused(routerkeeper.Failure, "the host does not trust the server: "+unverified.Err.Error())
-		}
-		return failure(err)
+		return cmp.Or(Untrusted(err), failure(err))
 	}
 	socket.Batch(f.sealed)
 	f.join(upstream, socket.EndBatch)
 	return nil
 }
 
+// Untrusted returns a RefusedError if err is about a server's certificate, and otherwise nil.
+func Untrusted(err error) error {
+	if unverified, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return Refuse(routerkeeper.Failure, "the host does not trust the server: "+unverified.Err.Error())
+	}
+	return nil
+}
+
+// Describe also gives the request the path by which it is judged.
+func Describe(r *http.Request, name string, port uint16) egress.Request {
+	egress.Normalize(r.URL)
+	return egress.Request{
+		Name: name, Port: port, Method: r.Method, URL: r.URL, Header: textproto.MIMEHeader(r.Header),
+		HasBody: r.ContentLength != 0,
+	}
+}
+
 // judgeRequest sets r.check for a query whose body must be checked too.
 func (f *flow) judgeRequest(r *request, parsed *http.Request) (err error) {
-	egress.Normalize(parsed.URL)
-	judged := egress.Request{
-		Name: f.name, Port: f.port, Method: parsed.Method, URL: parsed.URL,
-		Header: textproto.MIMEHeader(parsed.Header), HasBody: parsed.ContentLength != 0,
-	}
+	judged := Describe(parsed, f.name, f.port)
 	if r.check, err = f.RefuseUpload(judged); err != nil {
 		return &RefusedError{Reason: routerkeeper.Upload, Detail: err.Error(), Rule: egress.RuleFor(judged)}
 	}
@@ -113,11 +125,11 @@ func (f *flow) judgeRequest(r *request, parsed *http.Request) (err error) {
 }
 
 // sendQuery reads a whole body and checks it before the server sees any part of its request.
-func (f *flow) sendQuery(r request, connect func() error) error {
+func (f *flow) sendQuery(r request, via *url.URL) error {
 	ctx, cancel := context.WithTimeout(context.Background(), openingTimeout)
 	defer cancel()
 	if heldQueries.Acquire(ctx, 1) != nil {
-		return refused(routerkeeper.Busy, "queries to download-only names")
+		return Refuse(routerkeeper.Busy, "queries to download-only names")
 	}
 	defer heldQueries.Release(1)
 	if r.length > maxQuery {
@@ -139,16 +151,16 @@ func (f *flow) sendQuery(r request, connect func() error) error {
 		plain = httputil.NewChunkedReader(plain)
 	}
 	if err := CheckQuery(plain, r.encoding, r.check); err != nil {
-		return refused(routerkeeper.Upload, err.Error())
+		return Refuse(routerkeeper.Upload, err.Error())
 	}
-	if err := connect(); err != nil {
+	if err := f.connectHTTP(via); err != nil {
 		return err
 	}
 	_, err := f.upstream.Write(append(r.head, body.held...))
 	return err
 }
 
-var errLongQuery = refused(routerkeeper.Upload, fmt.Sprintf("takes no query longer than %d MiB", maxQuery>>20))
+var errLongQuery = Refuse(routerkeeper.Upload, fmt.Sprintf("takes no query longer than %d MiB", maxQuery>>20))
 
 // queryBuffer holds up to maxQuery bytes.
 type queryBuffer struct{ held []byte }
@@ -195,7 +207,7 @@ func (f *flow) answer(refusal *RefusedError) {
 		_ = f.upstream.SetReadDeadline(time.Now().Add(lastResponses))
 		<-f.returned
 	}
-	status, text := describe(refusal, f.name)
+	status, text := explain(refusal, f.name)
 	head := fmt.Sprintf("HTTP/1.1 %d %s\r\nContent-Type: text/plain\r\nContent-Length: %d\r\nConnection: close\r\n\r\n",
 		status, http.StatusText(status), len(text))
 	_ = f.client.SetDeadline(time.Now().Add(lingering))
@@ -205,7 +217,7 @@ func (f *flow) answer(refusal *RefusedError) {
 	_, _ = io.Copy(io.Discard, f.client)
 }
 
-func describe(refusal *RefusedError, name string) (status int, text string) {
+func explain(refusal *RefusedError, name string) (status int, text string) {
 	switch refusal.Reason {
 	case routerkeeper.Upload:
 		return http.StatusForbidden, fmt.Sprintf("lazaret: %s is download-only in this sandbox, and %s. "+

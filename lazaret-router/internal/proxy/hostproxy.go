@@ -125,7 +125,8 @@ func connectHTTP(conn net.Conn, via *url.URL, target string) error {
 		if _, err := io.ReadFull(conn, b[:]); err != nil {
 			return fmt.Errorf("the host's proxy did not answer: %w", err)
 		}
-		if head = append(head, b[0]); len(head) > maxProxyReply {
+		head = append(head, b[0])
+		if len(head) > maxProxyReply {
 			return errors.New("the answer of the host's proxy is too long")
 		}
 	}

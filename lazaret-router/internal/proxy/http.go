@@ -52,7 +52,7 @@ func (f *flow) carryRequest(via *url.URL) (websocket bool, err error) {
 		return false, err
 	}
 	if r.check != nil {
-		return false, f.sendQuery(r, func() error { return f.connectHTTP(via) })
+		return false, f.sendQuery(r, via)
 	}
 	if err := f.connectHTTP(via); err != nil {
 		return false, err
@@ -96,7 +96,8 @@ func (f *flow) nextRequest(via *url.URL) (request, error) {
 func headLength(held []byte) int {
 	length := 0
 	for line := range bytes.Lines(held) {
-		if length += len(line); string(line) == "\r\n" || string(line) == "\n" {
+		length += len(line)
+		if string(line) == "\r\n" || string(line) == "\n" {
 			return length
 		}
 	}
@@ -108,13 +109,13 @@ func (f *flow) rewrite(untrusted []byte, via *url.URL) (request, error) {
 	r, err := http.ReadRequest(bufio.NewReaderSize(bytes.NewReader(untrusted), len(untrusted)))
 	switch {
 	case err != nil:
-		return request{}, refused(routerkeeper.Malformed, "its HTTP request is not valid")
+		return request{}, Refuse(routerkeeper.Malformed, "its HTTP request is not valid")
 	case r.ProtoMajor != 1:
-		return request{}, refused(routerkeeper.Malformed, "it is HTTP/2 without TLS")
+		return request{}, Refuse(routerkeeper.Malformed, "it is HTTP/2 without TLS")
 	case strings.EqualFold(r.Method, http.MethodConnect) || r.URL.Opaque != "":
-		return request{}, refused(routerkeeper.Malformed, "it asks for a tunnel")
+		return request{}, Refuse(routerkeeper.Malformed, "it asks for a tunnel")
 	case via != nil && IsTrace(r.Method):
-		return request{}, refused(routerkeeper.Malformed, "it asks the host's proxy for a trace")
+		return request{}, Refuse(routerkeeper.Malformed, "it asks the host's proxy for a trace")
 	}
 	if err := CheckHost(r.Host, f.name); err != nil {
 		return request{}, err
@@ -183,7 +184,7 @@ func (f *flow) copyBody(dst io.Writer, length int64) error {
 
 // copyChunks passes a chunked body on in its plainest form, without extensions or trailers.
 func (f *flow) copyChunks(dst io.Writer) error {
-	malformed := refused(routerkeeper.Malformed, "its chunked body is not valid")
+	malformed := Refuse(routerkeeper.Malformed, "its chunked body is not valid")
 	for {
 		line, err := f.nextLine()
 		if err != nil {

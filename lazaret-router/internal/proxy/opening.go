@@ -30,12 +30,12 @@ func (o *opening) fill() error {
 		size := smallOpening
 		switch {
 		case len(o.held) >= largeOpening:
-			return refused(routerkeeper.Malformed, "its opening is too long")
+			return Refuse(routerkeeper.Malformed, "its opening is too long")
 		case len(o.held) < smallOpening:
 		case o.large || largeOpenings.TryAcquire(1):
 			o.large, size = true, largeOpening
 		default:
-			return refused(routerkeeper.Busy, "long requests")
+			return Refuse(routerkeeper.Busy, "long requests")
 		}
 		o.held = append(make([]byte, 0, size), o.held...)
 	}
@@ -59,7 +59,8 @@ func (o *opening) discard(n int) {
 	if n == 0 {
 		return
 	}
-	if o.held = o.held[n:]; len(o.held) > 0 {
+	o.held = o.held[n:]
+	if len(o.held) > 0 {
 		return
 	}
 	o.held = nil

@@ -41,28 +41,23 @@ type Server struct {
 	Refused func(routerkeeper.Refusal)
 }
 
-// RefusedError ends a connection for a reason that the user is told.
-type RefusedError struct {
-	Reason routerkeeper.Reason
-	Addr   netip.Addr
-	Detail string
-	Rule   string
-}
+// RefusedError ends a connection for a reason that the user is told. Report adds the name and the port.
+type RefusedError routerkeeper.Refusal
 
 func (e *RefusedError) Error() string { return string(e.Reason) + ": " + e.Detail }
 
-func refused(reason routerkeeper.Reason, detail string) error {
+// Refuse returns a RefusedError.
+func Refuse(reason routerkeeper.Reason, detail string) error {
 	return &RefusedError{Reason: reason, Detail: detail}
 }
 
 // Report passes a RefusedError on. Other errors are the ordinary ends of connections.
 func (s *Server) Report(name string, port uint16, err error) {
+	const maxDetail = 300
 	if r, ok := errors.AsType[*RefusedError](err); ok {
-		const maxDetail = 300
-		detail := r.Detail[:min(len(r.Detail), maxDetail)]
-		s.Refused(routerkeeper.Refusal{
-			Reason: r.Reason, Name: name, Addr: r.Addr, Port: port, Detail: detail, Rule: r.Rule,
-		})
+		refusal := routerkeeper.Refusal(*r)
+		refusal.Name, refusal.Port, refusal.Detail = name, port, r.Detail[:min(len(r.Detail), maxDetail)]
+		s.Refused(refusal)
 	}
 }
 
@@ -91,7 +86,7 @@ func (s *Server) Serve(listener *net.TCPListener) error {
 				s.serve(client, name, to.Port())
 			}()
 		default:
-			s.Report(name, to.Port(), refused(routerkeeper.Busy, "connections"))
+			s.Report(name, to.Port(), Refuse(routerkeeper.Busy, "connections"))
 			stream.Reset(client)
 		}
 	}
@@ -148,9 +143,9 @@ func (s *Server) serve(client net.Conn, name string, port uint16) {
 
 func (f *flow) run() error {
 	if reason := f.Judge(f.name, f.port); reason == routerkeeper.Busy {
-		return refused(reason, "open questions")
+		return Refuse(reason, "open questions")
 	} else if reason != "" {
-		return refused(reason, "")
+		return Refuse(reason, "")
 	}
 	decrypted := f.Decrypted.Allows(f.name, f.port)
 	f.downloadOnly = f.DownloadOnly(f.name, f.port)

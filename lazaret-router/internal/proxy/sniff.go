@@ -78,13 +78,13 @@ func (f *flow) sniff(web bool) (protocol, error) {
 	_ = f.client.SetReadDeadline(time.Now().Add(openingTimeout))
 	for {
 		if err := f.client.fill(); errors.Is(err, os.ErrDeadlineExceeded) {
-			return isUnknown, refused(routerkeeper.Malformed, "it said nothing for a minute")
+			return isUnknown, Refuse(routerkeeper.Malformed, "it said nothing for a minute")
 		} else if err != nil {
 			return isUnknown, err
 		}
 		kind := classify(f.client.held)
 		if kind == isOther && !bytes.HasPrefix(f.client.held, []byte("SSH-")) {
-			return kind, refused(routerkeeper.Malformed, "it is not HTTP, TLS or SSH")
+			return kind, Refuse(routerkeeper.Malformed, "it is not HTTP, TLS or SSH")
 		} else if kind != isUnknown {
 			return kind, nil
 		}
@@ -113,7 +113,7 @@ func (f *flow) sniffAny() (protocol, error) {
 		case kind == isUnknown:
 			_ = f.client.SetReadDeadline(time.Now().Add(hesitation))
 		case sent > 0:
-			return kind, refused(routerkeeper.Malformed, "its first line came too slowly")
+			return kind, Refuse(routerkeeper.Malformed, "its first line came too slowly")
 		default:
 			return kind, nil
 		}
@@ -127,7 +127,7 @@ func (f *flow) checkHello() error {
 		if err == nil {
 			return sameName(claimed, f.name)
 		} else if !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
-			return refused(routerkeeper.Malformed, "its TLS ClientHello is not valid")
+			return Refuse(routerkeeper.Malformed, "its TLS ClientHello is not valid")
 		}
 		if err := f.client.fill(); err != nil {
 			return err
@@ -163,7 +163,7 @@ func (recording) Write(p []byte) (int, error)  { return len(p), nil }
 // sameName refuses a missing name too: a shared server would answer for its default site.
 func sameName(claimed, name string) error {
 	if parsed, err := egress.ParseName(claimed); err != nil || parsed != name {
-		return refused(routerkeeper.Mismatch, claimed)
+		return Refuse(routerkeeper.Mismatch, claimed)
 	}
 	return nil
 }
@@ -172,7 +172,7 @@ func sameName(claimed, name string) error {
 func CheckHost(host, name string) error {
 	bare, port, _ := strings.Cut(host, ":")
 	if strings.Trim(port, "0123456789") != "" {
-		return refused(routerkeeper.Mismatch, host)
+		return Refuse(routerkeeper.Mismatch, host)
 	}
 	return sameName(bare, name)
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"slices"
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
@@ -48,7 +47,7 @@ func routes(c Config, linkIndex int) (list []*netlink.Route) {
 			list = append(list, fallback)
 		}
 	}
-	entries := slices.Clone(c.Policy.ByName.Entries())
+	entries := c.Policy.ByName.Entries()
 	for _, port := range c.Policy.Ports { // a route knows no ports, so the table alone closes the others
 		entries = append(entries, egress.Entry{Prefix: only(port.Addr()), Allow: true})
 	}

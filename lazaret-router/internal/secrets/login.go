@@ -26,7 +26,7 @@ func (s *Swapper) withTokens(header http.Header, usable []secret) ([]secret, err
 		}
 		result, err := s.upstream.Login(routerkeeper.LoginCall{Slot: entry.login})
 		if err != nil {
-			return nil, &proxy.RefusedError{Reason: routerkeeper.Failure, Detail: err.Error()}
+			return nil, proxy.Refuse(routerkeeper.Failure, err.Error())
 		}
 		for _, standIn := range standIns {
 			ready = append(ready, secret{placeholder: standIn, value: string(result.Answer)})
@@ -69,7 +69,7 @@ func (s *Swapper) refresh(w http.ResponseWriter, r *http.Request, login string) 
 		ContentType: clip(r.Header.Get("Content-Type")), UserAgent: clip(r.UserAgent()), Body: body,
 	}})
 	if err != nil {
-		return &proxy.RefusedError{Reason: routerkeeper.Failure, Detail: err.Error()}
+		return proxy.Refuse(routerkeeper.Failure, err.Error())
 	}
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(result.Status)

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"io"
 	"net/http"
-	"net/textproto"
 	"slices"
 	"sync"
 
@@ -13,15 +12,6 @@ import (
 	"lazaret/lazaret-router/internal/proxy"
 	"lazaret/policy/egress"
 )
-
-// describe also gives the request the path by which it is judged.
-func describe(r *http.Request, name string, port uint16) egress.Request {
-	egress.Normalize(r.URL)
-	return egress.Request{
-		Name: name, Port: port, Method: r.Method, URL: r.URL, Header: textproto.MIMEHeader(r.Header),
-		HasBody: r.ContentLength != 0,
-	}
-}
 
 // admit returns the secrets whose rules take a request. It returns an error if the request may not go out at all.
 // The caller must call release once the request is over.
@@ -64,7 +54,7 @@ func (s *Swapper) admit(r *http.Request, request egress.Request) (usable []secre
 		err = cmp.Or(judge(s.rules.Admit(request)), err) // a secret's own rule gives the better reason
 	}
 	if err != nil {
-		return nil, release, &proxy.RefusedError{Reason: routerkeeper.Scope, Detail: err.Error()}
+		return nil, release, proxy.Refuse(routerkeeper.Scope, err.Error())
 	}
 	return usable, release, nil
 }

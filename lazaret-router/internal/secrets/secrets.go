@@ -5,6 +5,7 @@
 package secrets
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -111,7 +112,7 @@ func (s *Swapper) dial(ctx context.Context, _, address string) (net.Conn, error)
 		return nil, err
 	}
 	if !s.upstreams.TryAcquire(1) {
-		return nil, &proxy.RefusedError{Reason: routerkeeper.Busy, Detail: "connections to servers that get a secret"}
+		return nil, proxy.Refuse(routerkeeper.Busy, "connections to servers that get a secret")
 	}
 	release := sync.OnceFunc(func() { s.upstreams.Release(1) })
 	conn, err := s.upstream.Dial(ctx, name, uint16(port))
@@ -125,7 +126,7 @@ func (s *Swapper) dial(ctx context.Context, _, address string) (net.Conn, error)
 // Serve speaks TLS and HTTP to one client, as name, until the connection is over.
 func (s *Swapper) Serve(conn net.Conn, name string, port uint16) error {
 	if !s.connections.TryAcquire(1) {
-		return &proxy.RefusedError{Reason: routerkeeper.Busy, Detail: "decrypted connections"}
+		return proxy.Refuse(routerkeeper.Busy, "decrypted connections")
 	}
 	defer s.connections.Release(1)
 	listener := &single{closed: make(chan struct{})}
@@ -149,7 +150,7 @@ func (s *Swapper) Serve(conn net.Conn, name string, port uint16) error {
 
 func (s *Swapper) handle(w http.ResponseWriter, r *http.Request, name string, port uint16) {
 	if !s.requests.TryAcquire(1) {
-		s.upstream.Report(name, port, &proxy.RefusedError{Reason: routerkeeper.Busy, Detail: "decrypted requests"})
+		s.upstream.Report(name, port, proxy.Refuse(routerkeeper.Busy, "decrypted requests"))
 		panic(http.ErrAbortHandler) // an answer could wait for a client that does not read
 	}
 	defer s.requests.Release(1)
@@ -163,13 +164,12 @@ func (s *Swapper) handle(w http.ResponseWriter, r *http.Request, name string, po
 		return
 	}
 	if proxy.IsTrace(r.Method) || strings.EqualFold(r.Method, http.MethodConnect) || r.URL.Opaque != "" {
-		refusal := &proxy.RefusedError{Reason: routerkeeper.Malformed, Detail: "it asks for a trace or a tunnel"}
-		refuse(http.StatusMethodNotAllowed, refusal)
+		refuse(http.StatusMethodNotAllowed, proxy.Refuse(routerkeeper.Malformed, "it asks for a trace or a tunnel"))
 		return
 	}
 
 	proxy.KeepOnlyWebSocket(r.Header)
-	request := describe(r, name, port)
+	request := proxy.Describe(r, name, port)
 	if login := s.refreshedBy(request); login != "" {
 		if err := s.refresh(w, r, login); err != nil {
 			refuse(http.StatusBadGateway, err)
@@ -225,9 +225,5 @@ func explain(err error) error {
 	if refusal, ok := errors.AsType[*proxy.RefusedError](err); ok {
 		return refusal
 	}
-	detail := "the exchange with the server broke off"
-	if unverified, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		detail = "the host does not trust the server: " + unverified.Err.Error()
-	}
-	return &proxy.RefusedError{Reason: routerkeeper.Failure, Detail: detail}
+	return cmp.Or(proxy.Untrusted(err), proxy.Refuse(routerkeeper.Failure, "the exchange with the server broke off"))
 }
