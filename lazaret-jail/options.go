@@ -122,7 +122,8 @@ func parseOptions(args []string) (*options, error) {
 	if *enforce && o.profile == nil {
 		_ = o.setProfile(defaultProfile)
 	}
-	if o.limits = roomyLimits; o.profile != nil {
+	o.limits = roomyLimits
+	if o.profile != nil {
 		o.limits = *o.profile.limits
 	}
 	for _, override := range overrides {
@@ -149,7 +150,8 @@ func (o *options) check() error {
 
 func setPath(path *string) func(string) error {
 	return func(text string) error {
-		if *path = text; text == "" {
+		*path = text
+		if text == "" {
 			return errors.New("the path is empty")
 		}
 		return nil

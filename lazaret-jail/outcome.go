@@ -39,7 +39,8 @@ func (r *run) judge(setup error) outcome {
 		return o
 	}
 	w, limits := r.warden, r.options.limits
-	switch o.status = w.status.ExitStatus(); {
+	o.status = w.status.ExitStatus()
+	switch {
 	case w.status.Signaled():
 		o.killed(verdict.Signal, "the program was killed by "+signalName(w.status.Signal()), "")
 	case o.status == 0:

@@ -65,7 +65,8 @@ func (r *Reader) Read(untrusted []byte) []byte {
 
 // Flush returns the text of a last line that has no end.
 func (r *Reader) Flush() []byte {
-	if r.out = r.out[:0]; r.state == inEvent {
+	r.out = r.out[:0]
+	if r.state == inEvent {
 		r.endEvent()
 	}
 	r.state = atStart
@@ -79,9 +80,10 @@ func (r *Reader) Report() agentreport.Report { return r.report }
 // take is given at most one line.
 func (r *Reader) take(piece []byte) {
 	if r.state == atStart {
-		if r.state = inText; piece[0] == '{' {
+		if piece[0] == '{' {
 			r.state = inEvent
 		} else {
+			r.state = inText
 			r.endWord()
 		}
 	}
@@ -226,7 +228,8 @@ var colour = regexp.MustCompile("\x1b\\[[0-9;]*m")
 func (r *Reader) step(mark, text string) {
 	count := 0
 	for line := range strings.Lines(strings.Trim(text, "\r\n")) {
-		if count++; count <= maxStepLines {
+		count++
+		if count <= maxStepLines {
 			r.print(mark + colour.ReplaceAllString(clip(line, maxStepLine), ""))
 			mark = "  "
 		}
@@ -243,7 +246,8 @@ func (r *Reader) fail(message string) {
 	if said := "error: " + strings.TrimSpace(message); said != r.report.LastWord {
 		r.say(said)
 	}
-	if r.report.Limited = isLimit(message); r.report.Limited {
+	r.report.Limited = isLimit(message)
+	if r.report.Limited {
 		r.noteReset(message)
 	}
 }

@@ -140,7 +140,8 @@ func gemini(r *Reader, kind string, line []byte) {
 	case kind == "error":
 		r.step("warning: ", e.Message)
 	case kind == "result":
-		if r.spend(e.Stats.Tokens, 0); e.Error.Message != "" {
+		r.spend(e.Stats.Tokens, 0)
+		if e.Error.Message != "" {
 			r.fail(e.Error.Message)
 		}
 	}

@@ -53,7 +53,8 @@ func nextTime(now time.Time, month, day, hour, minute, half string) time.Time {
 	const noon, justPast = 12, -10 * time.Minute
 	h, _ := strconv.Atoi(hour)
 	m, _ := strconv.Atoi(minute)
-	if h %= noon; strings.EqualFold(half, "p") {
+	h %= noon
+	if strings.EqualFold(half, "p") {
 		h += noon
 	}
 	date, years, days := now, 0, 1

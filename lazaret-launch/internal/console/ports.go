@@ -16,8 +16,5 @@ func (in *Init) setListening(untrusted []uint16) {
 	in.mu.Lock()
 	in.listening = untrusted
 	in.mu.Unlock()
-	select {
-	case in.PortsChanged <- struct{}{}:
-	default: // the last change has not been taken yet
-	}
+	wake(in.PortsChanged)
 }

@@ -18,7 +18,6 @@ type Log struct {
 	size    int64 // of the file
 	page    *page
 	partial []byte // the start of a character
-	err     error  // of the latest write
 }
 
 // A Replacer puts a new file with this content in the log's place, in one step, and returns it open.
@@ -60,8 +59,9 @@ func (l *Log) Write(filtered []byte) {
 			}
 		}
 		l.partial = bytes.Clone(l.page.write(filtered[:end]))
-		if filtered = filtered[end:]; len(filtered) == 0 || len(l.page.settled) > keptLog/4 {
-			l.err = l.store()
+		filtered = filtered[end:]
+		if len(filtered) == 0 || len(l.page.settled) > keptLog/4 {
+			_ = l.store() // the next one makes up for a failure, and Close reports the last
 		}
 	}
 }
@@ -117,10 +117,11 @@ func (l *Log) Close() error {
 	p.settleText(p.visible())
 	clear(p.rows)
 	p.lastFrame = nil
-	if l.err = l.store(); l.err != nil && len(p.settled) > 0 {
+	err := l.store()
+	if err != nil && len(p.settled) > 0 {
 		l.keepEnd()
 	}
-	return errors.Join(l.err, l.file.Sync(), l.file.Close())
+	return errors.Join(err, l.file.Sync(), l.file.Close())
 }
 
 // keepEnd gives the room that the log already has on a full disk to the last lines.
