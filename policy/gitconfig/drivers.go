@@ -20,13 +20,9 @@ func FilterNames(entries []Entry) []string {
 // A file must never be committed without its required filter. Only that of LFS can work inside.
 func HostOnlyFilters(entries []Entry) []string {
 	return slices.DeleteFunc(FilterNames(entries), func(name string) bool {
-		return name == "lfs" || !required(Last(entries, "filter."+name+".required"))
+		required := "filter." + name + ".required" // any other word counts as true
+		return name == "lfs" || Last(entries, required) == "" || False(entries, required)
 	})
-}
-
-// required takes every word but git's words for false to mean true.
-func required(value string) bool {
-	return !slices.Contains([]string{"", "false", "no", "off", "0"}, strings.ToLower(value))
 }
 
 // ofDriver reports whether key belongs to one of these filters, or to the diff or merge driver of the same name.

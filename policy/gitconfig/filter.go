@@ -56,9 +56,12 @@ func tuning(entries []Entry) []Entry {
 		{Key: "gc.auto", Value: "0"},
 	}
 	return slices.DeleteFunc(tuned, func(e Entry) bool {
-		return e.Key == "core.untrackedcache" && Last(entries, e.Key) == "false" // the file system may be unfit for it
+		return e.Key == "core.untrackedcache" && False(entries, e.Key) // the file system may be unfit for it
 	})
 }
+
+// WithoutLogin returns a remote's address in a form that may be shown and logged.
+func WithoutLogin(url string) string { return newScrubber().url(url) }
 
 // scrubber is made on demand, so that binaries which never filter do not pay for compiling it.
 type scrubber struct{ name, value, login, query *regexp.Regexp }

@@ -23,10 +23,10 @@ func FastForward(config []Entry, branch string) Forward {
 			return wish
 		}
 	}
-	switch strings.ToLower(Last(config, "merge.ff")) {
-	case "only":
+	switch {
+	case strings.EqualFold(Last(config, "merge.ff"), "only"):
 		return OnlyForward
-	case "false", "no", "off", "0":
+	case False(config, "merge.ff"):
 		return NeverForward
 	}
 	return MayForward

@@ -53,6 +53,12 @@ func True(entries []Entry, key string) bool {
 	return value == "true" || value == "yes" || value == "on" || value == "1"
 }
 
+// False reports whether key is set to one of git's words for false.
+func False(entries []Entry, key string) bool {
+	value := strings.ToLower(Last(entries, key))
+	return value == "false" || value == "no" || value == "off" || value == "0"
+}
+
 // Render writes entries as a config file. It leaves out those whose key the format cannot hold.
 func Render(entries []Entry) string {
 	subsection := strings.NewReplacer(`\`, `\\`, `"`, `\"`)

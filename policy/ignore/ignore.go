@@ -3,6 +3,7 @@
 package ignore
 
 import (
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -43,15 +44,10 @@ func (r Rules) With(dir, text string) Rules {
 // WithFiles returns r followed by the rules of several directories, given as their text by directory.
 func (r Rules) WithFiles(texts map[string]string) Rules {
 	r = r.With(".", texts["."])
-	var dirs []string
-	for dir := range texts {
+	for _, dir := range slices.Sorted(maps.Keys(texts)) {
 		if dir != "." {
-			dirs = append(dirs, dir)
+			r = r.With(dir, texts[dir])
 		}
-	}
-	slices.Sort(dirs)
-	for _, dir := range dirs {
-		r = r.With(dir, texts[dir])
 	}
 	return r
 }

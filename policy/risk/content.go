@@ -3,7 +3,6 @@ package risk
 import (
 	"bytes"
 	"path"
-	"strings"
 )
 
 // Content says whether a patch can show a file.
@@ -61,17 +60,8 @@ func (c Change) whyUnshown(name string) string {
 		return WhyTurnsBinary
 	case c.Executable:
 		return WhyBinaryProgram
-	case !hasWord(inert, path.Ext(name)):
+	case !matchesAny(inert, path.Ext(name)):
 		return WhyBinary
 	}
 	return ""
-}
-
-func hasWord(words, wanted string) bool {
-	for word := range strings.FieldsSeq(words) {
-		if word == wanted {
-			return true
-		}
-	}
-	return false
 }

@@ -5,6 +5,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"lazaret/policy/subpath"
 )
 
 // maxLinks bounds the symlinks on the way to one path, as the kernel does.
@@ -22,7 +24,7 @@ func (d destination) covers(name string) bool {
 }
 
 func (d destination) holds(name string) bool {
-	return d.end == "." || d.end != "" && within(name, d.end)
+	return d.end == "." || d.end != "" && subpath.Within(name, d.end)
 }
 
 // reach follows each symlink that has a risky name, and each that lies where such a one leads.

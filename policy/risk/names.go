@@ -38,9 +38,6 @@ func matchesAny(patterns, name string) bool {
 	return false
 }
 
-// within reports whether name is dir or lies below it.
-func within(name, dir string) bool { return name == dir || strings.HasPrefix(name, dir+"/") }
-
 // isUnknownDotPath reports whether an element of a folded name starts with a dot, and the whole is not known to be
 // harmless. No symlink is: it could stand for a directory.
 func isUnknownDotPath(name string, isLink bool) bool {

@@ -7,6 +7,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"lazaret/policy/subpath"
 )
 
 // Kind is what is at a path.
@@ -117,4 +119,4 @@ func (c Change) looksLikeHead() bool {
 }
 
 // overlaps reports whether one of two paths is the other or lies below it.
-func overlaps(a, b string) bool { return within(a, b) || within(b, a) }
+func overlaps(a, b string) bool { return subpath.Within(a, b) || subpath.Within(b, a) }

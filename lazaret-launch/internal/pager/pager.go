@@ -19,8 +19,7 @@ var ErrClosed = errors.New("the output was closed")
 
 // Command returns the user's pager, in git's order of precedence, or "" for none.
 func Command(config []gitconfig.Entry, lookUp func(variable string) (string, bool)) string {
-	forDiff := gitconfig.Last(config, "pager.diff")
-	if isFalse(forDiff) {
+	if gitconfig.False(config, "pager.diff") {
 		return ""
 	}
 	command := "less"
@@ -32,7 +31,7 @@ func Command(config []gitconfig.Entry, lookUp func(variable string) (string, boo
 			command = e.Value
 		}
 	}
-	if forDiff != "" && !gitconfig.True(config, "pager.diff") {
+	if forDiff := gitconfig.Last(config, "pager.diff"); forDiff != "" && !gitconfig.True(config, "pager.diff") {
 		command = forDiff
 	}
 	if value, set := lookUp("GIT_PAGER"); set {
@@ -44,24 +43,15 @@ func Command(config []gitconfig.Entry, lookUp func(variable string) (string, boo
 	return command
 }
 
-func isFalse(value string) bool {
-	switch strings.ToLower(value) {
-	case "false", "no", "off", "0", "never":
-		return true
-	}
-	return false
-}
-
 // WantsColour follows color.diff, color.ui and NO_COLOR.
 func WantsColour(config []gitconfig.Entry, onTerminal bool, getenv func(variable string) string) bool {
-	setting := gitconfig.Last(config, "color.diff")
-	if setting == "" {
-		setting = gitconfig.Last(config, "color.ui")
+	key := "color.diff"
+	if gitconfig.Last(config, key) == "" {
+		key = "color.ui"
 	}
-	if strings.EqualFold(setting, "always") {
-		return true
-	}
-	return onTerminal && !isFalse(setting) && getenv("NO_COLOR") == "" && getenv("TERM") != "dumb"
+	setting := strings.ToLower(gitconfig.Last(config, key))
+	suits := onTerminal && getenv("NO_COLOR") == "" && getenv("TERM") != "dumb"
+	return setting == "always" || suits && setting != "never" && !gitconfig.False(config, key)
 }
 
 // Spool returns a file in dir that has no name, and so cannot be left behind. The text is complete before the pager

@@ -67,7 +67,7 @@ func (s scene) examine(ctx context.Context, p stored.Project, name string) (cand
 		r.Close()
 		return candidate{}, err
 	}
-	return candidate{project: p, name: name, store: r.Latest().Store, loss: loss, isRunning: r.Running,
+	return candidate{project: p, name: name, store: r.Latest.Store, loss: loss, isRunning: r.Running,
 		release: r.Close}, nil
 }
 

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -62,25 +61,12 @@ func (s scene) readMergeOperands(ctx context.Context, operands []string) (names 
 	return operands, "", nil
 }
 
-// selection reads paths as git does, from the current directory.
 func (s scene) selection(branch string, only []string) (review.Selection, error) {
-	selection := review.Selection{Branch: branch}
-	here, err := filepath.EvalSymlinks("/proc/self/cwd")
-	if err != nil || !strings.HasPrefix(here+"/", s.Project+"/") {
-		here = s.Project
+	names, err := inProject(s.Project, only)
+	if err != nil {
+		return review.Selection{}, cli.UsageError{Err: fmt.Errorf("--only %w", err)}
 	}
-	for _, given := range only {
-		whole := given
-		if !filepath.IsAbs(given) {
-			whole = filepath.Join(here, given)
-		}
-		name, err := filepath.Rel(s.Project, whole)
-		if err != nil || given == "" || !filepath.IsLocal(name) {
-			return selection, cli.UsageError{Err: fail.New("--only "+escape.Quote(given)+" is not in the project", "")}
-		}
-		selection.Only = append(selection.Only, name)
-	}
-	return selection, nil
+	return review.Selection{Branch: branch, Only: names}, nil
 }
 
 // mergeInTurn goes on after one that cannot be merged.

@@ -60,7 +60,7 @@ func (s scene) withWork(ctx context.Context, name string, use func(*shadow.Shado
 		return err
 	}
 	defer r.Close()
-	return use(r.Latest())
+	return use(r.Latest)
 }
 
 func (s scene) inspect(mounts []plan.Mount, files []plan.File) (argvPrefix []string, stop func(), err error) {

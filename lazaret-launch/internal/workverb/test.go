@@ -69,12 +69,12 @@ func describeVerdict(name string, v verdicts.Verdict) string {
 }
 
 func (s scene) folderOf(r *review.Review) outcome.Folder {
-	return outcome.Of(s.Dirs.State, r.Latest().Store.Owner.Key, r.Name)
+	return outcome.Of(s.Dirs.State, r.Latest.Store.Owner.Key, r.Name)
 }
 
 // tests has a launcher run the project's tests, with the image of the profile that did the work.
 func (s scene) tests(r *review.Review) judge.Tests {
-	profile := r.Latest().Store.Profile
+	profile := r.Latest.Store.Profile
 	if record, err := s.folderOf(r).Read(); err == nil { // a look with another profile changes only the store's
 		profile = record.Profile
 	}

@@ -26,7 +26,7 @@ func Shelf(d dirs.Dirs, tell func(line string)) shelf.Shelf {
 		for _, host := range hosts {
 			m := mover{host: host, id: sandbox.ID, names: shadow.Namespace(sandbox.Namespace)}
 			m.refs = slices.DeleteFunc(slices.Clone(sandbox.Refs), func(ref shelf.Ref) bool {
-				return ref.Submodule != submodule(hosts[0], host)
+				return ref.Submodule != submodule(host)
 			})
 			if err := m.move(ctx, way, s); err != nil {
 				return err
@@ -47,7 +47,8 @@ func hostsOf(ctx context.Context, d dirs.Dirs, sandbox shelf.Discarded) ([]*host
 	return nil, nil
 }
 
-func submodule(top, host *hostgit.Repo) string { return strings.TrimPrefix(host.Top, top.Top) }
+// submodule is a repository's name in a record: "" for the top, else its path after a slash.
+func submodule(host *hostgit.Repo) string { return strings.TrimSuffix("/"+host.Subdir, "/") }
 
 // Refs lists the refs that go with a store, and describes those that stay: the agent's branch if the user has made it
 // theirs, and with keepUnmerged all that holds unmerged work.
@@ -60,17 +61,16 @@ func Refs(
 		if err != nil {
 			return nil, nil, err
 		}
-		in := submodule(hosts[0], host)
 		for _, ref := range refs {
-			label := (&shadow.Part{Path: strings.TrimPrefix(in, "/")}).Label() + shadow.Display(ref.Name)
+			label := (&shadow.Part{Path: host.Subdir}).Label() + shadow.Display(ref.Name)
 			switch {
-			case keepUnmerged && store.IsUnmerged(ctx, hosts[0], host, ref):
+			case keepUnmerged && store.IsUnmerged(ctx, host, ref):
 				staying = append(staying, label+" stays in your repository, since it is unmerged")
-			case store.IsUsersBranch(ctx, hosts[0], host, ref):
+			case store.IsUsersBranch(ctx, host, ref):
 				staying = append(staying, label+" stays, since it is checked out or has commits of yours")
 			default:
 				for _, id := range values(ctx, host, names, ref) {
-					going = append(going, shelf.Ref{Submodule: in, Name: ref.Name, ID: id})
+					going = append(going, shelf.Ref{Submodule: submodule(host), Name: ref.Name, ID: id})
 				}
 			}
 		}

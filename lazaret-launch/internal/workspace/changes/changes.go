@@ -20,6 +20,7 @@ const (
 	Executable = "100755"
 	Symlink    = "120000"
 	Gitlink    = "160000"
+	Unmerged   = "unmerged" // in an index, a path with a conflict
 )
 
 // maxText bounds a symlink's target or a file of rules. Git passes over larger rules too.
@@ -37,19 +38,41 @@ type Change struct {
 	Old, New Entry
 }
 
-// EmptyTree returns the name of the tree with nothing in it, which stands for "no commit yet".
-func EmptyTree(ctx context.Context, git hostgit.Git) (string, error) {
+// OrEmpty returns id, or for "", which stands for "no commit yet", the name of the tree with nothing in it.
+func OrEmpty(ctx context.Context, git hostgit.Git, id string) (string, error) {
+	if id != "" {
+		return id, nil
+	}
 	return git.Line(ctx, "hash-object", "-t", "tree", "--stdin")
 }
 
 // Between lists the changes from one tree or commit to another.
 func Between(ctx context.Context, git hostgit.Git, from, to string) ([]Change, error) {
-	fields, err := git.Fields(ctx, "diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", from, to)
+	return compare(ctx, git, "diff-tree", "-r", from, to)
+}
+
+// Staged lists the changes from the commit head, or from nothing if that is "", to git's index.
+func Staged(ctx context.Context, git hostgit.Git, head string) ([]Change, error) {
+	head, err := OrEmpty(ctx, git, head)
+	if err != nil {
+		return nil, err
+	}
+	return compare(ctx, git, "diff-index", "--cached", head, "--")
+}
+
+func compare(ctx context.Context, git hostgit.Git, command string, args ...string) ([]Change, error) {
+	args = append([]string{command, "-z", "--no-renames", "--ignore-submodules=none"}, args...)
+	fields, err := git.Fields(ctx, args...)
 	var list []Change
 	for ; len(fields) >= 2; fields = fields[2:] {
-		if raw := strings.Fields(strings.TrimPrefix(fields[0], ":")); len(raw) == 5 {
-			list = append(list, Change{fields[1], Entry{raw[0], raw[2]}, Entry{raw[1], raw[3]}})
+		raw := strings.Fields(strings.TrimPrefix(fields[0], ":")) // two modes, two ids and a status
+		if len(raw) != 5 {
+			continue
 		}
+		if raw[4] == "U" {
+			raw[1] = Unmerged
+		}
+		list = append(list, Change{fields[1], Entry{raw[0], raw[2]}, Entry{raw[1], raw[3]}})
 	}
 	return list, err
 }

@@ -28,9 +28,6 @@ func (i Indexed) Vouches(file filetree.Stamp) bool {
 // MaxNamed is where it becomes quicker for git to deal with every file than to match each against names.
 const MaxNamed = 50
 
-// Unmerged is the mode that ReadIndex gives a path with a conflict.
-const Unmerged = "unmerged"
-
 // ReadIndex lists an index that no sandbox has written, by path. Given paths, it may leave the others out.
 func ReadIndex(ctx context.Context, git hostgit.Git, file string, paths ...string) (map[string]Indexed, error) {
 	args := []string{"ls-files", "-z", "--stage", "--debug", "-t", "--"}
@@ -58,25 +55,6 @@ func ReadIndex(ctx context.Context, git hostgit.Git, file string, paths ...strin
 		index[name] = entry
 	}
 	return index, err
-}
-
-// Staged lists the paths of an index that the commit head lacks, and reports whether any path has a conflict.
-// head is "" before the first commit.
-func Staged(ctx context.Context, git hostgit.Git, file, head string) (added []string, conflicts bool, err error) {
-	if head == "" {
-		if head, err = EmptyTree(ctx, git); err != nil {
-			return nil, false, err
-		}
-	}
-	fields, err := git.Index(file).Fields(ctx,
-		"diff-index", "--cached", "-z", "--name-status", "--no-renames", "--ignore-submodules=none", head, "--")
-	for ; len(fields) >= 2; fields = fields[2:] {
-		if fields[0] == "A" {
-			added = append(added, fields[1])
-		}
-		conflicts = conflicts || fields[0] == "U"
-	}
-	return added, conflicts, err
 }
 
 // readDetails takes the indented lines of --debug, and returns the rest. Should git ever print them differently,

@@ -33,7 +33,7 @@ func Outlooks(ctx context.Context, host *hostgit.Repo, tips []string) map[string
 		return outlooks
 	}
 	defer os.RemoveAll(scratch)
-	git := WithoutPrograms(host.Apart(host.Git, scratch), host)
+	git := host.Apart(host.Git, scratch).WithoutPrograms(host.Config)
 	headTree, _ := host.Line(ctx, "rev-parse", host.Head+"^{tree}")
 	var clashing []string
 	for i, merge := range mergeAll(ctx, git, tips, host.Head) {
@@ -128,9 +128,4 @@ func (t Tree) WriteAttributes(ctx context.Context, git hostgit.Git, top string) 
 		}
 	}
 	return err
-}
-
-// WithoutPrograms returns a git that starts none of the filters and merge drivers of host.
-func WithoutPrograms(git hostgit.Git, host *hostgit.Repo) hostgit.Git {
-	return git.Override(attributes.WithoutPrograms(host.Config))
 }

@@ -28,6 +28,10 @@ const (
 // The lines are escaped, and sorted by path.
 func Risks(ctx context.Context, host *hostgit.Repo, home, from, to string, way hostgit.Graph) ([]string, Past, error) {
 	git := host.Online()
+	from, err := OrEmpty(ctx, git, from)
+	if err != nil {
+		return nil, Past{}, err
+	}
 	before, err := ReadTree(ctx, git, from)
 	if err != nil {
 		return nil, Past{}, err
@@ -35,11 +39,6 @@ func Risks(ctx context.Context, host *hostgit.Repo, home, from, to string, way h
 	judge, err := NewJudge(ctx, host, home, before)
 	if err != nil {
 		return nil, Past{}, err
-	}
-	if from == "" {
-		if from, err = EmptyTree(ctx, git); err != nil {
-			return nil, Past{}, err
-		}
 	}
 	list, err := Between(ctx, git, from, to)
 	if err != nil {

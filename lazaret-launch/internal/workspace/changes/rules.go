@@ -24,18 +24,23 @@ func Attributes(host *hostgit.Repo) string {
 }
 
 func outerRules(host *hostgit.Repo, key, personalName, infoName string) string {
+	info, _ := os.ReadFile(host.Path("info/" + infoName)) // most repositories have none
+	return PersonalRules(host, gitconfig.Last(host.Config, "core."+key), personalName) + "\n" + string(info) + "\n"
+}
+
+// PersonalRules reads the file that a setting names, or if that is "", the one called name in git's own folder.
+func PersonalRules(host *hostgit.Repo, setting, name string) string {
 	home := os.Getenv("HOME")
-	fallback := filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), home+"/.config"), "git", personalName)
-	file := cmp.Or(gitconfig.Last(host.Config, "core."+key), fallback)
+	file := cmp.Or(setting, filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), home+"/.config"), "git", name))
 	if rest, ok := strings.CutPrefix(file, "~/"); ok {
 		file = filepath.Join(home, rest)
 	}
-	var personal []byte
-	if filepath.IsAbs(file) && !subpath.Within(file, host.Top) { // in the project, a sandbox could have written it
-		personal, _ = os.ReadFile(file) // most users have none
+	// In the project, a sandbox could have written it, or made it a symlink to any file of the user's.
+	if !filepath.IsAbs(file) || subpath.Within(file, host.Top) {
+		return ""
 	}
-	info, _ := os.ReadFile(host.Path("info/" + infoName)) // likewise
-	return string(personal) + "\n" + string(info) + "\n"
+	text, _ := os.ReadFile(file) // most users have none
+	return string(text)
 }
 
 // IgnoreRules returns the rules that hold in a checkout of the tree.

@@ -18,7 +18,6 @@ import (
 	"time"
 
 	"lazaret/internal/fail"
-	"lazaret/policy/gitconfig"
 	"lazaret/policy/subpath"
 )
 
@@ -29,8 +28,6 @@ type Git struct {
 	env     []string
 	options []string
 	input   string
-
-	overrides []gitconfig.Entry // see Override
 
 	fence     *fence // nil for a git that is not confined
 	installed func() (installation, error)
@@ -82,41 +79,6 @@ func (g Git) Env(variables ...string) Git {
 	return g
 }
 
-// Set overrides key=value settings.
-func (g Git) Set(settings ...string) Git {
-	for _, setting := range settings {
-		g.options = slices.Concat(g.options, []string{"-c", setting})
-	}
-	return g
-}
-
-// Override is Set for settings whose keys may hold "=", which -c does not take. It replaces an earlier Override.
-func (g Git) Override(settings []gitconfig.Entry) Git {
-	g.overrides = settings
-	return g.Env(gitconfig.Variables(settings)...)
-}
-
-// withoutHooks turns off the hooks that config defines. From git 2.54 they run whatever core.hooksPath says, and
-// only 2.55 can turn them off by event.
-func (g Git) withoutHooks(config []gitconfig.Entry) Git {
-	for _, name := range configuredHooks(config) {
-		// Unlike -c, this takes a name with "=" in it.
-		g.options = slices.Concat(g.options, []string{"--config-env=" + name + ".enabled=LAZARET_FALSE"})
-	}
-	return g.Env("LAZARET_FALSE=false")
-}
-
-// configuredHooks returns "hook.NAME" for each hook that config defines.
-func configuredHooks(config []gitconfig.Entry) []string {
-	var names []string
-	for _, e := range config {
-		if name, ok := strings.CutSuffix(e.Key, ".event"); ok && strings.HasPrefix(name, "hook.") {
-			names = append(names, name)
-		}
-	}
-	return names
-}
-
 // Input supplies stdin.
 func (g Git) Input(text string) Git {
 	g.input = text
@@ -131,6 +93,13 @@ func (g Git) AtMost(bytes int) Git {
 
 // Index makes git use another index file.
 func (g Git) Index(file string) Git { return g.Env("GIT_INDEX_FILE=" + file) }
+
+// In returns a Git whose work tree is dir. It runs the filters that the user has configured.
+func (g Git) In(dir string) Git {
+	g = g.Env("GIT_WORK_TREE=" + dir)
+	g.dir = dir
+	return g
+}
 
 // Online lets a checkout fetch what a partial clone lacks, from the user's own remotes.
 func (g Git) Online() Git {

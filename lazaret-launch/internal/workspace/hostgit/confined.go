@@ -112,7 +112,7 @@ func (g Git) start(cmd *exec.Cmd, args []string) error {
 	}
 	cmd.Path = installed.program
 	cmd.Env = slices.Concat(cmd.Env, []string{"GIT_CONFIG_GLOBAL=/dev/null", "GIT_CONFIG_NOSYSTEM=1"},
-		gitconfig.Variables(slices.Concat(g.fence.settings, g.overrides)))
+		gitconfig.Variables(g.fence.settings))
 	return g.confinement(installed, args).Start(cmd.Start)
 }
 

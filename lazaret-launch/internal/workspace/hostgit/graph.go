@@ -67,6 +67,12 @@ func (g Git) Outside(ctx context.Context, ids, tips []string) ([]string, error) 
 	return outside, err
 }
 
+// Has reports whether the repository is known to have a commit.
+func (g Git) Has(ctx context.Context, commit string) bool {
+	present, _ := g.Present(ctx, "commit", []string{commit})
+	return len(present) == 1
+}
+
 // Present returns those of ids that the repository has as objects of this kind.
 func (g Git) Present(ctx context.Context, kind string, ids []string) ([]string, error) {
 	if len(ids) == 0 {

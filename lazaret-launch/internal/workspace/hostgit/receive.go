@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -57,8 +56,10 @@ func (r *Repo) Receive(ctx context.Context, sender Git, label string, tips, know
 	return err
 }
 
-func quote(dir string) string {
-	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(dir) + `"`
+// Apart returns a Git that reads the repository's objects, and writes new ones to the directory dir.
+func (r *Repo) Apart(g Git, dir string) Git {
+	quoted := `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(r.Objects) + `"`
+	return g.Env("GIT_OBJECT_DIRECTORY="+dir, "GIT_ALTERNATE_OBJECT_DIRECTORIES="+quoted)
 }
 
 func (r *Repo) transfer(ctx context.Context, sender, receiver Git) error {
@@ -96,7 +97,7 @@ func (r *Repo) admit(ctx context.Context, stem string) error {
 	}
 	defer func() { _ = pack.Close() }()
 	var header [12]byte
-	if _, err := io.ReadFull(io.NewSectionReader(pack, 0, 12), header[:]); err != nil {
+	if _, err := pack.ReadAt(header[:], 0); err != nil {
 		return err
 	}
 	switch objects := binary.BigEndian.Uint32(header[8:]); {

@@ -29,6 +29,8 @@ type Repo struct {
 	Top       string // the work tree
 	GitDir    string
 	CommonDir string // differs from GitDir in a linked worktree
+	Subdir    string // a submodule's work tree, from the project's; "" for the top
+	Module    string // a submodule's git directory, from the top's; "" for the top
 	Objects   string
 	Head      string // "" before the first commit
 	Branch    string // the full name; "" if HEAD is detached or has no commit
@@ -60,6 +62,19 @@ func Open(ctx context.Context, g Git, top string) (*Repo, error) {
 	}
 	return nil, fail.Hint(fmt.Errorf("cannot read the repository in %s: %w", top, err),
 		"make `git status` work there first")
+}
+
+// OpenAll reads the repository of the project at root, and then its submodules.
+func OpenAll(ctx context.Context, root string) ([]*Repo, error) {
+	git, err := New(root)
+	if err != nil {
+		return nil, err
+	}
+	top, err := Open(ctx, git, root)
+	if err != nil {
+		return nil, err
+	}
+	return append([]*Repo{top}, top.Submodules(ctx)...), nil
 }
 
 // open starts four processes at once, in dir.
@@ -108,6 +123,8 @@ func (r *Repo) Submodules(ctx context.Context) []*Repo {
 					return nil //nolint:nilerr // it is not checked out
 				}
 				if info, err := os.Lstat(filepath.Join(module.Top, ".git")); err == nil && info.Mode().IsRegular() {
+					module.Subdir = strings.TrimPrefix(module.Top, r.Top+"/")
+					module.Module = strings.TrimPrefix(gitDir, r.GitDir+"/")
 					mu.Lock()
 					defer mu.Unlock()
 					found = append(found, module)
@@ -210,10 +227,7 @@ func (r *Repo) Stores() ([]string, error) {
 
 // LFS is the directory of the repository's large files.
 func (r *Repo) LFS() string {
-	storage := gitconfig.Last(r.Config, "lfs.storage")
-	if storage == "" {
-		storage = "lfs"
-	}
+	storage := cmp.Or(gitconfig.Last(r.Config, "lfs.storage"), "lfs")
 	if !filepath.IsAbs(storage) {
 		storage = filepath.Join(r.CommonDir, storage)
 	}

@@ -37,10 +37,8 @@ func (u *update) describe(ctx context.Context, home string, plan *clientkeeper.P
 	}
 	risks = append(risks, past.Risky...)
 	plan.Risks = shorten(risks, len(risks), maxRisks)
-	if from == "" {
-		if from, err = changes.EmptyTree(ctx, git); err != nil {
-			return err
-		}
+	if from, err = changes.OrEmpty(ctx, git, from); err != nil {
+		return err
 	}
 	stat, err := git.Run(ctx, "diff-tree", "-r", "--no-ext-diff", "--no-textconv", "--no-color",
 		"--stat="+strconv.Itoa(statWidth), "--stat-count="+strconv.Itoa(maxFiles), from, u.commit)

@@ -3,7 +3,6 @@ package review
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,11 +22,11 @@ const maxTestFiles = 8
 // Candidate stores what a merge would produce in the user's repository, as a commit that no ref holds.
 // It returns nil if there is nothing to merge, with the obstacle if there is one. test is the project's command.
 func (r *Review) Candidate(ctx context.Context, test string) (c *outcome.Candidate, obstacle, err error) {
-	items, err := r.shadows[0].Items(ctx)
+	items, err := r.Latest.Items(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
-	res, err := r.newResult(ctx, readOnly(r.shadows[0].Repos[0].Host), items, Selection{})
+	res, err := r.newResult(ctx, readOnly(r.Latest.Repos[0].Host), items, Selection{})
 	if err != nil {
 		return nil, nil, err
 	}
@@ -56,9 +55,7 @@ func (res *result) candidate(ctx context.Context, test string) (c outcome.Candid
 			c.TestFiles = append(c.TestFiles, escape.Text(change.Path))
 		}
 	}
-	if more := len(c.TestFiles) - maxTestFiles; more > 0 {
-		c.TestFiles = append(c.TestFiles[:maxTestFiles], fmt.Sprintf("and %d more", more))
-	}
+	c.TestFiles = atMost(maxTestFiles, c.TestFiles)
 	return c, nil
 }
 
@@ -84,7 +81,7 @@ func commitTree(ctx context.Context, git hostgit.Git, message, tree string, pare
 
 // Snapshot stores all of the work, committed or not, as a commit that no ref holds.
 func (r *Review) Snapshot(ctx context.Context) (string, error) {
-	s := r.shadows[0]
+	s := r.Latest
 	left, err := r.uncommitted(ctx, s)
 	if err != nil {
 		return "", err
@@ -94,7 +91,7 @@ func (r *Review) Snapshot(ctx context.Context) (string, error) {
 	}
 	part := left.spans[0] // its git runs in a sandbox
 	var known []string
-	if hasAll(ctx, part.repo, part.from) {
+	if part.repo.Host.Has(ctx, part.from) {
 		known = []string{part.from}
 	}
 	id, err := commitTree(ctx, asLazaret(part.git), "What "+r.Name+" has not committed", part.to, known, unsigned)
@@ -108,7 +105,7 @@ func (r *Review) Snapshot(ctx context.Context) (string, error) {
 func (r *Review) Summary(ctx context.Context) (summary launchreview.Summary, err error) {
 	const statWidth, mostCommits = 68, 1000
 	summary = launchreview.Summary{Log: []string{}, Stat: []string{}, Risks: []string{}}
-	items, err := r.shadows[0].Items(ctx)
+	items, err := r.Latest.Items(ctx)
 	if err != nil {
 		return summary, err
 	}

@@ -74,8 +74,7 @@ func (m *move) isAsDecided() bool {
 func (m *move) onDraft() hostgit.Git {
 	host := m.repo.Host
 	// In a sparse index, git 2.39's update-index adds a file beside the entry for its directory.
-	git := host.In(host.Top).Index(m.draft).Set("index.sparse=false")
-	return git.Override(attributes.WithoutPrograms(host.Config))
+	return host.In(host.Top).Index(m.draft).Set("index.sparse=false").WithoutPrograms(host.Config)
 }
 
 // refresh notes the times of the new files, so that git need not read them again.
@@ -172,15 +171,15 @@ func (m *move) withFilters() (hostgit.Git, error) {
 			_ = os.Symlink(filepath.Join(host.Top, name), link) // it may be there by way of an earlier link
 		}
 	}
+	git := host.In(dir).Online().Index(m.draft)
 	// Otherwise git would go on after a filter's failure, and write the stored form of the file.
-	var required []gitconfig.Entry
 	for _, e := range attributes.Filters(host.Config) {
 		filter := strings.TrimSuffix(strings.TrimSuffix(e.Key, ".smudge"), ".process")
 		if filter != e.Key && gitconfig.Last(host.Config, e.Key) != "" {
-			required = append(required, gitconfig.Entry{Key: filter + ".required", Value: "true"})
+			git = git.Override(filter+".required", "true")
 		}
 	}
-	return host.In(dir).Online().Index(m.draft).Override(required), nil
+	return git, nil
 }
 
 func (m *move) addSteps(t *transaction.Transaction, made map[string]string) error {

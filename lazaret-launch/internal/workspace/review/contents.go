@@ -64,13 +64,10 @@ func (m *move) matches(file filetree.Stamp, contents []string, e changes.Entry) 
 }
 
 func hasMode(host *hostgit.Repo, file filetree.Stamp, mode string) bool {
-	lacks := func(key string) bool {
-		return gitconfig.Last(host.Config, key) != "" && !gitconfig.True(host.Config, key)
-	}
 	if mode == changes.Symlink {
-		return file.IsSymlink() || lacks("core.symlinks")
+		return file.IsSymlink() || gitconfig.False(host.Config, "core.symlinks")
 	}
-	return file.IsRegular() && (gitMode(file) == mode || lacks("core.filemode"))
+	return file.IsRegular() && (gitMode(file) == mode || gitconfig.False(host.Config, "core.filemode"))
 }
 
 func gitMode(file filetree.Stamp) string {
@@ -94,7 +91,8 @@ func (m *move) convert(ctx context.Context, names []string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	if texts["/"] = changes.Attributes(host); !attributes.MayConvert(host.Config, texts) {
+	texts["/"] = changes.Attributes(host)
+	if !attributes.MayConvert(host.Config, texts) {
 		return nil, nil
 	}
 	dir, err := os.MkdirTemp(m.review.scratch, "convert-")

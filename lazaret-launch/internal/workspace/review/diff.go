@@ -28,12 +28,12 @@ type DiffOptions struct {
 // Diff prints the risky paths, then what a merge would change, then what the agent has not committed.
 // The two are kept apart, so that an edit to a file cannot hide what a merge would bring.
 func (r *Review) Diff(ctx context.Context, out io.Writer, options DiffOptions) error {
-	if len(r.shadows) == 0 && (options.OnlyNew || !options.IsWhole()) {
+	if r.Latest == nil && (options.OnlyNew || !options.IsWhole()) {
 		return fail.New("--only and --new choose among commits, and "+r.Project+" is no git repository", "")
-	} else if len(r.shadows) == 0 {
+	} else if r.Latest == nil {
 		return r.diffFolder(ctx, out, options)
 	}
-	items, err := r.shadows[0].Items(ctx)
+	items, err := r.Latest.Items(ctx)
 	if err != nil {
 		return err
 	}
@@ -62,7 +62,7 @@ func (r *Review) Diff(ctx context.Context, out io.Writer, options DiffOptions) e
 	p := newPrinter(out, options)
 	p.risky(risky)
 	resultErr := p.result(ctx, shown)
-	p.list(changes.PastTitle, passing)
+	p.list(p.Colours.Meta, changes.PastTitle, passing)
 	if err := cmp.Or(resultErr, p.leftovers(ctx, left, len(res.spans) > 0), p.out.Flush()); err != nil {
 		return err
 	}
@@ -91,22 +91,22 @@ func (r *Review) preview(ctx context.Context, items []shadow.Item, selection Sel
 	if err != nil {
 		return nil, err
 	}
-	top := r.shadows[0].Repos[0]
+	top := r.Latest.Repos[0]
 	git := top.Host.Apart(readOnly(top.Host), objects)
 	res, err := r.newResult(ctx, git, items, selection)
 	if err != nil {
 		return nil, err
 	}
 	// A user who has checked out the agent's branch has nothing to merge, but still wants to see the work.
-	if id := res.chosen.ID; top.Host.Branch == r.shadows[0].Names().Branch() && id == top.Host.Head && id != top.Base {
-		err = r.addSpans(ctx, res, top, git, [2]string{top.Base, id}, false)
+	if id := res.chosen.ID; top.Host.Branch == r.Latest.Names().Branch() && id == top.Host.Head && id != top.Base {
+		err = r.addSpans(ctx, res, top, git, top.Base, id, false)
 	}
 	return res, err
 }
 
 // notCommitted compares with the save of the launch where there is one. An earlier release made none.
 func (r *Review) notCommitted(ctx context.Context, res *result) (leftovers, error) {
-	s := r.shadows[0]
+	s := r.Latest
 	if s.Mode == shadow.InPlace {
 		if files, err := r.sinceLaunch(ctx, res); !errors.Is(err, undo.ErrNoSave) {
 			return leftovers{files: files}, err
@@ -116,15 +116,12 @@ func (r *Review) notCommitted(ctx context.Context, res *result) (leftovers, erro
 }
 
 func (p *printer) risky(lines []string) {
-	if len(lines) > 0 {
-		p.heading(p.Colours.Warning, "Look at these first: your machine may act on them unasked")
-		p.lines("  " + strings.Join(lines, "\n  ") + "\n\n")
-	}
+	p.list(p.Colours.Warning, "Look at these first: your machine may act on them unasked", lines)
 }
 
-func (p *printer) list(title string, lines []string) {
+func (p *printer) list(colour, title string, lines []string) {
 	if len(lines) > 0 {
-		p.heading(p.Colours.Meta, title)
+		p.heading(colour, title)
 		p.lines("  " + strings.Join(lines, "\n  ") + "\n\n")
 	}
 }
@@ -153,7 +150,7 @@ func (p *printer) leftovers(ctx context.Context, left leftovers, afterCommits bo
 			return err
 		}
 	}
-	p.list("Not committed, and not read", left.unread)
+	p.list(p.Colours.Meta, "Not committed, and not read", left.unread)
 	if afterCommits {
 		return p.files(ctx, left.files, "Not committed, and changed since the launch")
 	}

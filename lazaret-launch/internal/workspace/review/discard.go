@@ -10,16 +10,15 @@ import (
 
 // Loss returns a line for each piece of work, in either mode, that the user has nowhere else.
 func (r *Review) Loss(ctx context.Context) ([]string, error) {
-	latest := r.shadows[0]
-	items, err := latest.Items(ctx)
+	items, err := r.Latest.Items(ctx)
 	if err != nil {
 		return nil, err
 	}
 	var lines []string
 	for _, item := range items {
 		ref := hostgit.Ref{Name: item.Ref, ID: item.ID}
-		if item.Unmerged > 0 && !r.store.IsUsersBranch(ctx, r.hosts[0], item.Repo.Host, ref) {
-			lines = append(lines, latest.Describe(item))
+		if item.Unmerged > 0 && !r.store.IsUsersBranch(ctx, item.Repo.Host, ref) {
+			lines = append(lines, r.Latest.Describe(item))
 		}
 	}
 	for _, s := range r.shadows {

@@ -105,8 +105,10 @@ func (r *Review) sinceLaunch(ctx context.Context, res *result) (fileChanges, err
 		return fileChanges{}, err
 	}
 	var judge changes.Judge
-	if judge.Links = changes.LocalLinks(r.Project); len(r.shadows) > 0 {
-		if judge, err = r.judge(ctx, r.shadows[0].Repos[0]); err != nil {
+	if r.Latest == nil {
+		judge.Links = changes.LocalLinks(r.Project)
+	} else {
+		if judge, err = r.judge(ctx, r.Latest.Repos[0]); err != nil {
 			return fileChanges{}, err
 		}
 		judge.Rules = nil // that a build leaves ignored files is no news

@@ -35,7 +35,7 @@ type MergeOptions struct {
 // Merge brings the agent's commits into the user's HEAD, whole or not at all. It runs no hook, and no filter before
 // the user has agreed.
 func (r *Review) Merge(ctx context.Context, options MergeOptions) error {
-	s := r.shadows[0]
+	s := r.Latest
 	host := s.Repos[0].Host
 	r.startListing(ctx, s.Repos[0], host.Head) // the risk check will need it
 	items, err := s.Items(ctx)
@@ -205,7 +205,7 @@ func (r *Review) afterMerge(ctx context.Context, items []shadow.Item, res *resul
 		r.Tell("submodule " + escape.Text(name) + " stays where it is; `git submodule update` moves it afterwards")
 	}
 	r.mentionOthers(ctx, items, res)
-	s := r.shadows[0]
+	s := r.Latest
 	if s.Mode != shadow.Checkout {
 		return
 	}
@@ -236,14 +236,6 @@ func idle(host *hostgit.Repo) error {
 	return nil
 }
 
-// shellWord quotes a name that the agent chose, in a command that the user may paste.
-func shellWord(word string) string {
-	if strings.Trim(word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-@") == "" {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-}
-
 func list(paths []string) string {
 	lines := make([]string, len(paths))
 	for i, name := range paths {
@@ -253,9 +245,12 @@ func list(paths []string) string {
 }
 
 // shortened takes lines that are escaped already.
-func shortened(lines []string) string {
-	if more := len(lines) - maxListed; more > 0 {
-		return fmt.Sprintf("%s\nand %d more", strings.Join(lines[:maxListed], "\n"), more)
+func shortened(lines []string) string { return strings.Join(atMost(maxListed, lines), "\n") }
+
+// atMost says in a further line how many it leaves out.
+func atMost(most int, lines []string) []string {
+	if more := len(lines) - most; more > 0 {
+		return append(slices.Clip(lines[:most]), fmt.Sprintf("and %d more", more))
 	}
-	return strings.Join(lines, "\n")
+	return lines
 }

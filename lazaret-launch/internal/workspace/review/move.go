@@ -41,9 +41,9 @@ func (r *Review) planMoves(ctx context.Context, res *result) ([]*move, error) {
 			return nil, err
 		}
 		r.cleanUp = append(r.cleanUp, tree.Close)
-		_, agents := r.shadows[0].Head(part.repo)
+		_, agents := r.Latest.Head(part.repo)
 		m := &move{span: part, review: r, commit: part.to, tree: tree}
-		m.shared = r.shadows[0].Mode == shadow.InPlace && agents == part.to
+		m.shared = r.Latest.Mode == shadow.InPlace && agents == part.to
 		if err := m.decide(ctx); err != nil {
 			return nil, fmt.Errorf("%snothing was merged, because %w", part.repo.Label(), err)
 		}
@@ -77,7 +77,8 @@ func (m *move) decide(ctx context.Context) error {
 		case overwrite.Adopt:
 		}
 	}
-	if slices.Sort(blocked); len(blocked) > 0 {
+	if len(blocked) > 0 {
+		slices.Sort(blocked)
 		return fail.New("it would overwrite uncommitted or ignored files of yours:\n"+list(blocked),
 			"commit them, stash them or move them away, then merge again")
 	}
@@ -107,7 +108,7 @@ func (m *move) examine(ctx context.Context) (map[string]overwrite.Path, error) {
 			Deleted: c.New.Mode == changes.Absent, Gitlink: c.New.Mode == changes.Gitlink,
 			IndexIsOld: m.isStaged(c.Path, c.Old) && !displaces, IndexIsNew: m.isStaged(c.Path, c.New),
 			FileIsOld: m.matches(stamp, contents[c.Path], c.Old), FileIsNew: m.matches(stamp, contents[c.Path], c.New),
-			Shared: m.shared, Untouched: stamp.Changed <= m.review.shadows[0].Work.Since.UnixNano(),
+			Shared: m.shared, Untouched: stamp.Changed <= m.review.Latest.Work.Since.UnixNano(),
 		}
 		if stamp.IsDir() {
 			p.Found = overwrite.Directory
@@ -130,9 +131,14 @@ func (m *move) readIndex(ctx context.Context) (added []string, err error) {
 	if m.index, err = changes.ReadIndex(ctx, host.Git, host.Path("index"), names...); err != nil {
 		return nil, err
 	}
-	added, conflicts, err := changes.Staged(ctx, host.Git, host.Path("index"), host.Head)
-	if conflicts {
-		return nil, fail.New("your index has unresolved conflicts", "resolve them first; `git status` says how")
+	staged, err := changes.Staged(ctx, host.Index(host.Path("index")), host.Head)
+	for _, c := range staged {
+		if c.New.Mode == changes.Unmerged {
+			return nil, fail.New("your index has unresolved conflicts", "resolve them first; `git status` says how")
+		}
+		if c.Old.Mode == changes.Absent {
+			added = append(added, c.Path)
+		}
 	}
 	return added, err
 }

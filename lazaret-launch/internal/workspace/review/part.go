@@ -27,7 +27,7 @@ func (s Selection) IsWhole() bool { return s.Branch == "" && len(s.Only) == 0 }
 
 // HasBranch reports whether the agent has made a branch of this name.
 func (r *Review) HasBranch(ctx context.Context, branch string) (bool, error) {
-	items, err := r.shadows[0].Items(ctx)
+	items, err := r.Latest.Items(ctx)
 	_, missing := r.choose(items, branch)
 	return missing == nil, err
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"lazaret/internal/escape"
 	"lazaret/internal/fail"
 	"lazaret/lazaret-launch/internal/workspace/changes"
 	"lazaret/lazaret-launch/internal/workspace/hostgit"
@@ -60,7 +61,7 @@ func (r *Review) newResult(
 			return nil, err
 		}
 	}
-	if err := r.addSpans(ctx, res, chosen.Repo, git, [2]string{from, to}, true); err != nil {
+	if err := r.addSpans(ctx, res, chosen.Repo, git, from, to, true); err != nil {
 		return nil, err
 	}
 	res.spans[0].tips, res.spans[0].squashed = nil, len(selection.Only) > 0
@@ -73,7 +74,7 @@ func (r *Review) newResult(
 // tips returns what is to be merged. The agent's tip is diverted when the user commits to its branch, and those
 // commits then belong to the work too.
 func (r *Review) tips(ctx context.Context, items []shadow.Item, chosen shadow.Item) []shadow.Item {
-	names, host := r.shadows[0].Names(), chosen.Repo.Host
+	names, host := r.Latest.Names(), chosen.Repo.Host
 	own := findItem(items, chosen.Repo, names.Branch())
 	if chosen.Ref != names.Remote(names.Branch()) || own.Unmerged == 0 || own.ID == chosen.Repo.Branch ||
 		host.Contains(ctx, chosen.ID, own.ID) || host.Contains(ctx, host.Head, own.ID) {
@@ -133,10 +134,10 @@ func (r *Review) mergeTree(
 	if err := r.writeAttributes(ctx, tip.Repo, dir); err != nil {
 		return "", err
 	}
-	git = changes.WithoutPrograms(git.In(dir), tip.Repo.Host)
+	git = git.In(dir).WithoutPrograms(tip.Repo.Host.Config)
 	fields, err := git.Fields(ctx, "merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours, tip.ID)
 	byHand := "merge by hand, once you have read `lazaret-launch diff " + r.Name + "`: git merge " +
-		shellWord(shadow.Display(tip.Ref))
+		escape.ShellWord(shadow.Display(tip.Ref))
 	switch {
 	case err == nil && len(fields) > 0:
 		return fields[0], nil
@@ -182,10 +183,11 @@ func driverNote(host *hostgit.Repo) string {
 
 // followUp says how to have the agent resolve a conflict. A task always has a private checkout.
 func (r *Review) followUp(host *hostgit.Repo) string {
-	if r.shadows[0].Mode != shadow.Checkout {
+	if r.Latest.Mode != shadow.Checkout {
 		return ""
 	}
-	task := shellWord("Merge " + shadow.Display(cmp.Or(host.Branch, host.Head)) + ", resolve the conflicts, and commit")
+	users := shadow.Display(cmp.Or(host.Branch, host.Head))
+	task := escape.ShellWord("Merge " + users + ", resolve the conflicts, and commit")
 	ask := fmt.Sprintf("lazaret-launch %s --task %s --name %s", r.store.Profile, task, r.Name)
 	if r.Running {
 		ask = "lazaret-launch send " + r.Name + " " + task + "    # or, once it has ended: " + ask
@@ -205,21 +207,22 @@ func (r *Review) forkPoint(ctx context.Context, item shadow.Item) string {
 // addSpans adds the span between two commits, and those of the submodules that it moves.
 // A submodule is checked out with its parent if it can simply move forward.
 func (r *Review) addSpans(
-	ctx context.Context, res *result, repo *shadow.Repo, git hostgit.Git, ends [2]string, moves bool,
+	ctx context.Context, res *result, repo *shadow.Repo, git hostgit.Git, from, to string, moves bool,
 ) error {
-	whole, err := newSpan(ctx, repo, git, ends[0], ends[1])
+	whole, err := newSpan(ctx, repo, git, from, to)
 	if err != nil {
 		return err
 	}
 	whole.tips = []string{whole.to}
-	if res.spans = append(res.spans, whole); moves {
+	res.spans = append(res.spans, whole)
+	if moves {
 		res.moves = append(res.moves, whole)
 	}
 	for _, c := range whole.changes {
-		module := r.submodule(repo, c)
 		if c.New.Mode != changes.Gitlink {
 			continue
 		}
+		module := submodule(r.Latest, repo, c.Path)
 		from, isThere := c.Old.ID, module != nil && module.Host.Head == c.New.ID
 		follows := moves && module != nil && !isThere && idle(module.Host) == nil &&
 			module.Host.Contains(ctx, c.New.ID, module.Host.Head)
@@ -228,10 +231,10 @@ func (r *Review) addSpans(
 		} else if moves && !isThere {
 			res.stay = append(res.stay, filepath.Join(repo.Path, c.Path))
 		}
-		if module == nil || !hasAll(ctx, module, from, c.New.ID) {
+		if module == nil || !module.Host.Has(ctx, from) || !module.Host.Has(ctx, c.New.ID) {
 			continue
 		}
-		if err := r.addSpans(ctx, res, module, readOnly(module.Host), [2]string{from, c.New.ID}, follows); err != nil {
+		if err := r.addSpans(ctx, res, module, readOnly(module.Host), from, c.New.ID, follows); err != nil {
 			return err
 		}
 	}

@@ -8,11 +8,11 @@ package review
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"lazaret/internal/fail"
-	"lazaret/internal/plan"
 	"lazaret/internal/state/dirs"
 	"lazaret/lazaret-launch/internal/workspace/changes"
 	"lazaret/lazaret-launch/internal/workspace/hostgit"
@@ -27,8 +27,7 @@ type Subject struct {
 	Name              string
 	Running           bool // its keeper then holds the store, and has just been asked to import
 
-	// Inspect starts a sandbox with only these mounts and files. prefix runs a command in it.
-	Inspect func(mounts []plan.Mount, files []plan.File) (prefix []string, stop func(), err error)
+	Inspect shadow.Inspector
 	Tell    func(line string)
 	// Exposed reports whether some sandbox is working on the project in place. Only Merge needs it.
 	Exposed func() bool
@@ -37,8 +36,10 @@ type Subject struct {
 // Review is an open Subject.
 type Review struct {
 	Subject
+	Latest *shadow.Shadow // the work of the latest launch; nil in a plain folder
+
 	store   *shadow.Store
-	shadows []*shadow.Shadow // the mode of the latest launch first
+	shadows []*shadow.Shadow // the work of each mode
 	hosts   []*hostgit.Repo
 	trees   map[string]func() (changes.Tree, error) // by commit
 	scratch string
@@ -72,32 +73,33 @@ func Open(ctx context.Context, subject Subject) (*Review, error) {
 		return nil, err
 	}
 	r.cleanUp = append(r.cleanUp, r.store.Release)
-	if err := r.load(ctx, hosts); err != nil {
+	if err := r.load(ctx); err != nil {
 		r.Close()
 		return nil, err
 	}
 	return r, nil
 }
 
-func (r *Review) load(ctx context.Context, hosts []*hostgit.Repo) error {
-	for mode := range r.store.Works {
-		s, err := shadow.Load(r.store, mode, hosts)
+func (r *Review) load(ctx context.Context) error {
+	for _, mode := range slices.Sorted(maps.Keys(r.store.Works)) {
+		s, err := shadow.Load(r.store, mode, r.hosts)
 		if err != nil {
 			return err
 		}
 		r.cleanUp = append(r.cleanUp, s.Close)
-		if r.shadows = append(r.shadows, s); mode == r.store.Mode {
-			slices.Reverse(r.shadows)
+		r.shadows = append(r.shadows, s)
+		if mode == r.store.Mode {
+			r.Latest = s
 		}
 	}
-	if len(r.shadows) == 0 {
+	if r.Latest == nil {
 		return fail.New("the work of "+r.Name+" has just been discarded", "")
 	}
 	if err := r.makeScratch(r.store.Dir); err != nil {
 		return err
 	}
-	if s := r.shadows[0]; !r.Running && s.Behind() {
-		if err := r.recover(ctx, s); err != nil {
+	if !r.Running && r.Latest.Behind() {
+		if err := r.recover(ctx, r.Latest); err != nil {
 			r.Tell("warning: some of the agent's work has not reached your repository: " + err.Error())
 		}
 	}
@@ -141,7 +143,7 @@ func findItem(items []shadow.Item, repo *shadow.Repo, refs ...string) shadow.Ite
 // choose returns the work that diff and merge act on: the named branch of the agent's, else its own branch, else, if
 // that has nothing new, wherever it stands.
 func (r *Review) choose(items []shadow.Item, branch string) (shadow.Item, error) {
-	s := r.shadows[0]
+	s := r.Latest
 	top, names := s.Repos[0], s.Names()
 	if branch != "" {
 		full := "refs/heads/" + branch
@@ -173,7 +175,7 @@ func (r *Review) mentionOthers(ctx context.Context, items []shadow.Item, res *re
 	for _, item := range items {
 		holds := func(tip string) bool { return item.Repo.Host.Contains(ctx, tip, item.ID) }
 		if item.Repo.Path == "" && item.Unmerged > 0 && len(lines) < maxListed && !slices.ContainsFunc(tips, holds) {
-			lines = append(lines, r.shadows[0].Describe(item))
+			lines = append(lines, r.Latest.Describe(item))
 		}
 	}
 	if len(lines) > 0 {

@@ -38,8 +38,9 @@ func (r *Review) makeScratch(parent string) error {
 			r.cleanUp = append(r.cleanUp, lock.Release, func() { _ = os.RemoveAll(dir) })
 			return nil
 		}
+		lock.Release()
 		// Another verb may have come between the making and the locking.
-		if lock.Release(); !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, filelock.ErrHeld) {
+		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, filelock.ErrHeld) {
 			return err
 		}
 	}

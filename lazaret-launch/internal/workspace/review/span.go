@@ -23,11 +23,9 @@ type span struct {
 }
 
 func newSpan(ctx context.Context, repo *shadow.Repo, git hostgit.Git, from, to string) (s span, err error) {
-	s = span{repo: repo, git: git, from: from, to: to}
-	if from == "" {
-		if s.from, err = changes.EmptyTree(ctx, git); err != nil {
-			return s, err
-		}
+	s = span{repo: repo, git: git, to: to}
+	if s.from, err = changes.OrEmpty(ctx, git, from); err != nil {
+		return s, err
 	}
 	s.changes, err = changes.Between(ctx, git, s.from, to)
 	return s, err
@@ -82,7 +80,8 @@ func (r *Review) risks(ctx context.Context, spans []span) (risky, passing []stri
 		if err != nil {
 			return nil, nil, err
 		}
-		if risky = append(risky, lines...); s.squashed {
+		risky = append(risky, lines...)
+		if s.squashed {
 			continue
 		}
 		way, err := s.git.History(ctx, s.tips, s.from)
@@ -99,17 +98,12 @@ func (r *Review) risks(ctx context.Context, spans []span) (risky, passing []stri
 	return slices.Compact(risky), passing, nil
 }
 
-// submodule returns the checked-out submodule that a change moves, or nil.
-func (r *Review) submodule(parent *shadow.Repo, c changes.Change) *shadow.Repo {
-	for _, repo := range r.shadows[0].Repos {
-		if c.New.Mode == changes.Gitlink && repo.Path == path.Join(parent.Path, c.Path) {
+// submodule returns the checked-out submodule at name in parent, or nil.
+func submodule(s *shadow.Shadow, parent *shadow.Repo, name string) *shadow.Repo {
+	for _, repo := range s.Repos {
+		if repo.Path == path.Join(parent.Path, name) {
 			return repo
 		}
 	}
 	return nil
-}
-
-func hasAll(ctx context.Context, repo *shadow.Repo, ids ...string) bool {
-	commits, err := repo.Host.Commits(ctx, ids)
-	return err == nil && slices.Equal(commits, ids)
 }

@@ -32,22 +32,18 @@ func (s *Shadow) followMove(ctx context.Context) error {
 
 // reopen reads the user's repositories at root as they are now. s.mu is held.
 func (s *Shadow) reopen(ctx context.Context, root string) error {
-	git, err := hostgit.New(root)
-	if err != nil {
-		return err
-	}
-	top, err := hostgit.Open(ctx, git, root)
+	hosts, err := hostgit.OpenAll(ctx, root)
 	if err != nil {
 		return fmt.Errorf("%s: %w", root, err)
 	}
-	for _, host := range append(top.Submodules(ctx), top) {
+	for _, host := range hosts {
 		for _, r := range s.Repos {
-			if newPart(top, host).Module == r.Module {
+			if host.Module == r.Module {
 				r.Host = host
 			}
 		}
 	}
-	s.top.Store(top)
+	s.top.Store(hosts[0])
 	s.Store.Project, s.Store.Owner.Root = root, root
 	return nil
 }

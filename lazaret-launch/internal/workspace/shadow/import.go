@@ -34,12 +34,9 @@ func (s *Shadow) Behind() bool {
 // branchWasDisplaced is true once another worktree's store, which had set this one's tip aside, has given the branch
 // up.
 func (s *Shadow) branchWasDisplaced(r *Repo) bool {
-	has := func(name string) bool {
-		return slices.ContainsFunc(r.Host.Refs, func(ref hostgit.Ref) bool { return ref.Name == name })
-	}
 	branch := s.Names().Branch()
 	tip := r.Published[branch]
-	return tip != "" && !has(branch) && has(s.keptName(tip))
+	return tip != "" && r.hostRef(branch) == "" && r.hostRef(s.keptName(tip)) != ""
 }
 
 // ImportFailed reports whether the latest import left something behind.

@@ -82,7 +82,7 @@ func recordedCommit(ctx context.Context, r *Repo, parents []*Repo) string {
 		}
 		name := strings.TrimPrefix(r.Path[len(parent.Path):], "/")
 		id, err := parent.Host.Line(ctx, "rev-parse", "--quiet", "--verify", parent.Base+":"+name)
-		if present, _ := r.Host.Present(ctx, "commit", []string{id}); err == nil && len(present) == 1 {
+		if err == nil && r.Host.Has(ctx, id) {
 			return id
 		}
 		break
@@ -131,15 +131,16 @@ func (s *Shadow) copyIndex(ctx context.Context, r *Repo) error {
 	entries, err := os.ReadDir(r.Host.GitDir)
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Name(), "sharedindex.") {
-			err = errors.Join(err, s.install(filepath.Join(r.Host.GitDir, entry.Name()), r.in(entry.Name())))
+			err = errors.Join(err, copyDated(filepath.Join(r.Host.GitDir, entry.Name()), s.git, r.in(entry.Name())))
 		}
 	}
-	return errors.Join(err, s.installIndex(r, index))
+	return errors.Join(err, s.installIndex(r))
 }
 
-func (s *Shadow) installIndex(r *Repo, index string) error { return s.install(index, r.in("index")) }
-
-func (s *Shadow) install(source, name string) error { return copyDated(source, s.git, name) }
+// installIndex gives the sandbox a copy of Lazaret's own index.
+func (s *Shadow) installIndex(r *Repo) error {
+	return copyDated(s.own("index", r.Part), s.git, r.in("index"))
+}
 
 // CopyIndex copies an index file, or makes sure that there is no copy if there is no index.
 func CopyIndex(source, target string) error {

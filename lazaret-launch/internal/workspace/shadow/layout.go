@@ -1,16 +1,17 @@
 package shadow
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"lazaret/internal/atomicfile"
 	"lazaret/internal/plan"
+	"lazaret/lazaret-launch/internal/workspace/changes"
 	"lazaret/lazaret-launch/internal/workspace/hostgit"
 	"lazaret/lazaret-launch/internal/workspace/hostiledir"
 	"lazaret/policy/gitconfig"
@@ -76,6 +77,13 @@ func (s *Shadow) linkConfig() error {
 		return nil
 	}
 	return errors.Join(s.git.RemoveAll("config"), s.git.Symlink(target, "config"))
+}
+
+// UnlinkConfig follows Layout for a set-up, and lets it write the config until the next Layout.
+// `git submodule init` does so, and so do the installers of hooks.
+func (s *Shadow) UnlinkConfig() error {
+	top := s.Repos[0].Host
+	return s.git.Put("config", s.agentsConfig(top, top.Config))
 }
 
 // point makes the .git file of a submodule or a linked worktree lead to the private directory.
@@ -147,24 +155,10 @@ func (s *Shadow) Borrow(r *Repo, git hostiledir.Dir, dir string, hidden []string
 	return mounts, nil
 }
 
-// personal reads the file that the user's own config names under key, or git's default for it.
-func personal(host *hostgit.Repo, key, fallback string) string {
-	home := os.Getenv("HOME")
-	file := filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), home+"/.config"), "git", fallback)
-	for _, e := range host.Config {
-		if e.Key == key && e.Scope == "global" {
-			file = e.Value
-		}
-	}
-	if rest, ok := strings.CutPrefix(file, "~/"); ok {
-		file = filepath.Join(home, rest)
-	}
-	// In the project, a sandbox could have made it a symlink to any file of the user's.
-	if !filepath.IsAbs(file) || strings.HasPrefix(file, host.Top+"/") {
-		return ""
-	}
-	data, _ := os.ReadFile(file) // most users have none
-	return string(data)
+// personal reads the rules that the user's own config names under key. A repository's could name any file of theirs.
+func personal(host *hostgit.Repo, key, name string) string {
+	global := slices.DeleteFunc(slices.Clone(host.Config), func(e gitconfig.Entry) bool { return e.Scope != "global" })
+	return changes.PersonalRules(host, gitconfig.Last(global, key), name)
 }
 
 // patterns returns ignore rules that match exactly these paths.

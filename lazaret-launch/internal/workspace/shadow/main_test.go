@@ -29,13 +29,11 @@ func newUser(t *testing.T, script string) *gittest.User {
 }
 
 func take(u *gittest.User) (*Store, []*hostgit.Repo) {
-	git, err := hostgit.New(u.Project)
-	must(u, err)
-	top, err := hostgit.Open(u.Context(), git, u.Project)
+	hosts, err := hostgit.OpenAll(u.Context(), u.Project)
 	must(u, err)
 	store, err := Take(u.DataRoot, u.Project, "a", time.Second)
 	must(u, err)
-	return store, append([]*hostgit.Repo{top}, top.Submodules(u.Context())...)
+	return store, hosts
 }
 
 func launch(u *gittest.User, mode Mode) *session {

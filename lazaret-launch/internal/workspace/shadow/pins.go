@@ -58,13 +58,7 @@ func (s *Shadow) pinUsersIndex(ctx context.Context, r *Repo) error {
 	if s.Mode != InPlace || s.midWork(r) {
 		return nil
 	}
-	base := r.Base
-	if base == "" {
-		base, _ = r.Host.Line(ctx, "mktree")
-	}
-	// An index that git cannot read lends nothing.
-	listing, _ := r.Host.Run(ctx, "diff-index", "--cached", "--raw", "-z", "--no-renames", base)
-	r.usersBlobs = stagedBlobs(listing)
+	r.usersBlobs, _ = stagedBlobs(ctx, r.Host.Git, r.Base) // an index that git cannot read lends nothing
 	return s.holdBlobs(ctx, r, r.usersBlobs)
 }
 

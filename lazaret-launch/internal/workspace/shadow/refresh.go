@@ -42,7 +42,8 @@ func (s *Shadow) planUpdate(r *Repo, p private) update {
 	maps.DeleteFunc(u.seeded, func(name, _ string) bool { return taken.files[name] || taken.clashes(name) })
 	u.all = maps.Clone(u.seeded)
 	for name, id := range u.agents {
-		if u.all[name] = id; r.seeded[name] != "" {
+		u.all[name] = id
+		if r.seeded[name] != "" {
 			u.seeded[name] = r.seeded[name]
 		}
 	}

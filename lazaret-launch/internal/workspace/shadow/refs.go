@@ -30,14 +30,13 @@ type private struct {
 }
 
 func (r *Repo) readPrivate(git hostiledir.Dir) (private, error) {
-	p, module := private{refs: map[string]string{}}, r.Module
-	at := func(name string) string { return path.Join(module, name) }
-	p.dirs = []string{at("."), at("logs/refs"), at("worktrees")}
+	p := private{refs: map[string]string{}}
+	p.dirs = []string{r.in("."), r.in("logs/refs"), r.in("worktrees")}
 
 	// Loose before packed, or a ref that git packs in between would be missed.
 	budget := maxLoose
-	err := p.readLoose(git, module, "refs", &budget)
-	packed, packedErr := readLines(git, at("packed-refs"), maxListFile+perSeededRef*int64(len(r.seeded)))
+	err := p.readLoose(git, r.Module, "refs", &budget)
+	packed, packedErr := readLines(git, r.in("packed-refs"), maxListFile+perSeededRef*int64(len(r.seeded)))
 	if !errors.Is(packedErr, fs.ErrNotExist) {
 		err = errors.Join(err, packedErr)
 	}
@@ -46,7 +45,7 @@ func (r *Repo) readPrivate(git hostiledir.Dir) (private, error) {
 			p.refs[name] = id
 		}
 	}
-	log, _ := git.Read(at("logs/refs/stash"), maxListFile) // refs/stash alone is still found
+	log, _ := git.Read(r.in("logs/refs/stash"), maxListFile) // refs/stash alone is still found
 	for line := range strings.Lines(log) {
 		fields := strings.SplitN(line, " ", 3)
 		if len(fields) == 3 && hostgit.IsID(fields[1]) && p.refs["refs/stash"] != "" {
@@ -56,12 +55,12 @@ func (r *Repo) readPrivate(git hostiledir.Dir) (private, error) {
 	if id := p.refs["refs/stash"]; id != "" && !slices.Contains(p.stashes, id) {
 		p.stashes = append(p.stashes, id)
 	}
-	if head := readHead(git, at("HEAD")); head != "" {
+	if head := readHead(git, r.in("HEAD")); head != "" {
 		p.heads = []string{head}
-		others, _ := git.List(at("worktrees"), maxImported)
+		others, _ := git.List(r.in("worktrees"), maxImported)
 		for _, other := range others {
-			p.dirs = append(p.dirs, at("worktrees/"+other.Name()))
-			if head := readHead(git, at("worktrees/"+other.Name()+"/HEAD")); head != "" {
+			p.dirs = append(p.dirs, r.in("worktrees/"+other.Name()))
+			if head := readHead(git, r.in("worktrees/"+other.Name()+"/HEAD")); head != "" {
 				p.heads = append(p.heads, head)
 			}
 		}

@@ -31,7 +31,7 @@ func (s *Store) separate(ctx context.Context, hosts []*hostgit.Repo) error {
 		for _, part := range work.Parts {
 			err = errors.Join(err, s.renameInside(mode, part, old, own))
 			for _, host := range hosts {
-				if newPart(hosts[0], host).Module == part.Module {
+				if host.Module == part.Module {
 					err = errors.Join(err, part.renameOnHost(ctx, host, old, own))
 				}
 			}
@@ -77,11 +77,11 @@ func (p *Part) renameOnHost(ctx context.Context, host *hostgit.Repo, old, own Na
 		}
 	}
 	for ref, id := range renamed {
-		if present, _ := host.Present(ctx, "commit", []string{id}); len(present) == 1 {
+		if host.Has(ctx, id) {
 			made[ref] = id // an import restores the others
 		}
 	}
-	if present, _ := host.Present(ctx, "commit", []string{p.Base}); len(present) == 1 {
+	if host.Has(ctx, p.Base) {
 		made[own.Own("pins/"+p.Base)] = p.Base
 	}
 	if err := host.Force(ctx, made); err != nil {

@@ -66,7 +66,7 @@ func Load(store *Store, mode Mode, hosts []*hostgit.Repo) (*Shadow, error) {
 	}
 	for _, part := range s.Work.Parts {
 		for _, host := range hosts {
-			if newPart(hosts[0], host).Module == part.Module {
+			if host.Module == part.Module {
 				// Without it every ref counts as the agent's, and none is lost.
 				seeded, _ := os.ReadFile(s.own("seeded", part))
 				s.Repos = append(s.Repos, &Repo{Part: part, Host: host, seeded: parsePacked(string(seeded))})
@@ -74,15 +74,6 @@ func Load(store *Store, mode Mode, hosts []*hostgit.Repo) (*Shadow, error) {
 		}
 	}
 	return s, nil
-}
-
-func newPart(top, host *hostgit.Repo) *Part {
-	return &Part{
-		Path:      strings.TrimPrefix(host.Top[len(top.Top):], "/"),
-		Module:    strings.TrimPrefix(host.GitDir[len(top.GitDir):], "/"),
-		Base:      host.Head,
-		Published: map[string]string{},
-	}
 }
 
 // Close releases the private directory, but not the store.

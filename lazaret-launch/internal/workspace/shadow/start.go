@@ -115,13 +115,11 @@ func indexStamp(hosts []*hostgit.Repo) string {
 // resume brings the user's refs up to date in the private directory, and rebuilds one that the sandbox destroyed.
 func (s *Shadow) resume(ctx context.Context) error {
 	for _, r := range s.Repos {
-		if s.Mode == Checkout && r.Base != "" {
-			if commits, err := r.Host.Commits(ctx, []string{r.Base}); err != nil || commits[0] == "" {
-				cause := fmt.Sprintf("%sthe checkout of %s began at commit %s, which this repository no longer has",
-					r.Label(), s.Store.Name, hostgit.Short(r.Base))
-				return fail.New(cause,
-					"copy what you need from "+s.Files()+", then run: lazaret-launch discard "+s.Store.Name)
-			}
+		if s.Mode == Checkout && r.Base != "" && !r.Host.Has(ctx, r.Base) {
+			cause := fmt.Sprintf("%sthe checkout of %s began at commit %s, which this repository no longer has",
+				r.Label(), s.Store.Name, hostgit.Short(r.Base))
+			return fail.New(cause,
+				"copy what you need from "+s.Files()+", then run: lazaret-launch discard "+s.Store.Name)
 		}
 		p, err := r.readPrivate(s.git)
 		if err == nil && s.intact(r, p) {
@@ -138,10 +136,9 @@ func (s *Shadow) resume(ctx context.Context) error {
 
 // rebuild puts a new git directory under a private checkout, at the last commit that reached the host.
 func (s *Shadow) rebuild(ctx context.Context, r *Repo, p private) error {
-	tip := r.Base
-	commits, _ := r.Host.Commits(ctx, []string{r.Published[s.Names().Branch()]})
-	if len(commits) == 1 && commits[0] != "" {
-		tip = commits[0]
+	tip := r.Published[s.Names().Branch()]
+	if !r.Host.Has(ctx, tip) {
+		tip = r.Base
 	}
 	stranded := s.stranded(r, p)
 	r.Published = map[string]string{}
@@ -152,7 +149,7 @@ func (s *Shadow) rebuild(ctx context.Context, r *Repo, p private) error {
 	if err := s.readTree(ctx, r, tip, false); err != nil {
 		return err
 	}
-	return s.installIndex(r, s.own("index", r.Part))
+	return s.installIndex(r)
 }
 
 // stranded lists the tips that have not reached the host, as after a crash or a refused import.
@@ -184,7 +181,7 @@ func (s *Shadow) begin(ctx context.Context, hosts []*hostgit.Repo) error {
 	s.Work = &Work{HostBranch: hosts[0].Branch, HostIndex: indexStamp(hosts)}
 	s.Repos = nil
 	for _, host := range hosts {
-		part := newPart(hosts[0], host)
+		part := &Part{Path: host.Subdir, Module: host.Module, Base: host.Head, Published: refMap{}}
 		part.OnAgents = host == hosts[0] && s.Store.isOnAgentsWork(host)
 		s.Repos = append(s.Repos, &Repo{Part: part, Host: host, unclaimed: true})
 	}
@@ -197,7 +194,7 @@ func (s *Shadow) begin(ctx context.Context, hosts []*hostgit.Repo) error {
 		s.Work.Parts = append(s.Work.Parts, r.Part)
 		err := s.seed(r, r.Base, carried[r.Module])
 		if err == nil && s.Mode == Checkout {
-			err = s.installIndex(r, s.own("index", r.Part))
+			err = s.installIndex(r)
 		} else if err == nil {
 			err = s.copyIndex(ctx, r)
 		}

@@ -74,8 +74,8 @@ func TestTwoWorktreesHaveTheirOwnRefs(t *testing.T) {
 	u.Sh("at lazaret/agent-a@other of-second; at lazaret/agent-a@other-2 of-third")
 	gone := 0
 	for _, owner := range identity.All(u.DataRoot) {
-		if owner.Gone() {
-			gone += len(Of(owner))
+		if store, err := PeekOf(owner, "a"); owner.Gone() && err == nil && len(store.Works) > 0 {
+			gone++
 		}
 	}
 	if gone != 1 {

@@ -9,7 +9,7 @@ import (
 )
 
 // IsUsersBranch reports whether ref is the agent's branch, and the user is on it or has committed to it.
-func (s *Store) IsUsersBranch(ctx context.Context, top, host *hostgit.Repo, ref hostgit.Ref) bool {
+func (s *Store) IsUsersBranch(ctx context.Context, host *hostgit.Repo, ref hostgit.Ref) bool {
 	if ref.Name != s.Namespace().Branch() {
 		return false
 	}
@@ -18,20 +18,20 @@ func (s *Store) IsUsersBranch(ctx context.Context, top, host *hostgit.Repo, ref 
 	}
 	for _, work := range s.Works {
 		if slices.ContainsFunc(work.Parts, func(p *Part) bool {
-			return p.Module == newPart(top, host).Module && (ref.ID == p.Branch || ref.ID == p.Published[ref.Name])
+			return p.Module == host.Module && (ref.ID == p.Branch || ref.ID == p.Published[ref.Name])
 		}) {
 			return false
 		}
 	}
-	return s.IsUnmerged(ctx, top, host, ref)
+	return s.IsUnmerged(ctx, host, ref)
 }
 
 // IsUnmerged reports whether a ref holds work that no branch of the user's does, or may.
-func (s *Store) IsUnmerged(ctx context.Context, top, host *hostgit.Repo, ref hostgit.Ref) bool {
+func (s *Store) IsUnmerged(ctx context.Context, host *hostgit.Repo, ref hostgit.Ref) bool {
 	if !s.Namespace().HoldsWork(ref.Name) {
 		return false
 	}
-	counts, err := countUnmerged(ctx, host, []hostgit.Ref{ref}, s.NotItsWork(top, host))
+	counts, err := countUnmerged(ctx, host, []hostgit.Ref{ref}, s.NotItsWork(host))
 	return err != nil || counts[0] > 0
 }
 

@@ -88,34 +88,23 @@ type Part struct {
 	PlainIndex string `json:"plain_index,omitempty"` // identifies the private index when it last borrowed no more
 }
 
-// Names lists the stores of the project at root.
+// Names lists the stores of the project at root that hold work, or cannot be read.
 func Names(dataRoot, root string) []string {
 	owner, found := identity.Find(dataRoot, root)
 	if !found {
 		return nil
 	}
 	var names []string
-	for _, store := range Of(owner) {
-		names = append(names, store.Name)
-	}
-	return names
-}
-
-// Of reads a project's stores without taking them. One that cannot be read is listed, with no work.
-func Of(owner identity.Project) []*Store {
-	var stores []*Store
 	entries, _ := os.ReadDir(owner.Dir) // no directory, no stores
 	for _, entry := range entries {
 		if !entry.IsDir() {
 			continue
 		}
-		if store, err := PeekOf(owner, entry.Name()); err != nil {
-			stores = append(stores, newStore(owner, entry.Name()))
-		} else if len(store.Works) > 0 {
-			stores = append(stores, store)
+		if store, err := PeekOf(owner, entry.Name()); err != nil || len(store.Works) > 0 {
+			names = append(names, entry.Name())
 		}
 	}
-	return stores
+	return names
 }
 
 func newStore(owner identity.Project, name string) *Store {

@@ -28,7 +28,7 @@ func (s *Shadow) Items(ctx context.Context) ([]Item, error) {
 			return nil, err
 		}
 		refs = slices.DeleteFunc(refs, func(ref hostgit.Ref) bool { return !s.Names().HoldsWork(ref.Name) })
-		counts, err := countUnmerged(ctx, r.Host, refs, s.Store.NotItsWork(s.Repos[0].Host, r.Host))
+		counts, err := countUnmerged(ctx, r.Host, refs, s.Store.NotItsWork(r.Host))
 		if err != nil {
 			return nil, err
 		}
@@ -82,14 +82,14 @@ func Unmerged(ctx context.Context, host *hostgit.Repo, tips []string) (hostgit.G
 
 // NotItsWork returns the commits of one repository whose history is not the store's unmerged work, even if no branch
 // holds them: where the work began, and in a submodule, which a merge leaves on no branch, the user's HEAD.
-func (s *Store) NotItsWork(top, host *hostgit.Repo) []string {
+func (s *Store) NotItsWork(host *hostgit.Repo) []string {
 	var ids []string
-	if host != top {
+	if host.Subdir != "" {
 		ids = append(ids, host.Head)
 	}
 	for _, work := range s.Works {
 		for _, part := range work.Parts {
-			if part.Module == newPart(top, host).Module && !part.OnAgents {
+			if part.Module == host.Module && !part.OnAgents {
 				ids = append(ids, part.Base)
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"lazaret/internal/plan"
+	"lazaret/lazaret-launch/internal/workspace/changes"
 	"lazaret/lazaret-launch/internal/workspace/hostgit"
 )
 
@@ -59,12 +60,15 @@ func (s *Shadow) Survey(ctx context.Context, prefix []string) {
 	}
 	clean := changed && *s.Work.Uncommitted == 0
 	for _, r := range s.Repos {
-		if stamp := s.privateIndexStamp(r); stamp != r.PlainIndex {
-			if changed = true; clean {
-				r.PlainIndex, r.Staged = stamp, ""
-			} else if s.surveyIndex(ctx, r, prefix) {
-				r.PlainIndex = stamp
-			}
+		stamp := s.privateIndexStamp(r)
+		if stamp == r.PlainIndex {
+			continue
+		}
+		changed = true
+		if clean {
+			r.PlainIndex, r.Staged = stamp, ""
+		} else if s.surveyIndex(ctx, r, prefix) {
+			r.PlainIndex = stamp
 		}
 	}
 	if changed {
@@ -74,12 +78,12 @@ func (s *Shadow) Survey(ctx context.Context, prefix []string) {
 
 // surveyIndex reports whether the private index holds nothing but HEAD's files and what the user had staged.
 func (s *Shadow) surveyIndex(ctx context.Context, r *Repo, prefix []string) bool {
-	git := s.gitOnFiles(prefix, r)
-	listing, err := git.Run(ctx, "diff", "--cached", "--raw", "-z", "--no-abbrev", "--no-renames")
+	_, head := s.Head(r)
+	blobs, err := stagedBlobs(ctx, s.gitOnFiles(prefix, r), head)
 	if err != nil {
 		return false
 	}
-	blobs, users := stagedBlobs(listing), map[string]bool{}
+	users := map[string]bool{}
 	for _, id := range r.usersBlobs {
 		users[id] = true
 	}
@@ -87,13 +91,13 @@ func (s *Shadow) surveyIndex(ctx context.Context, r *Repo, prefix []string) bool
 	return err == nil && !slices.ContainsFunc(blobs, func(id string) bool { return !users[id] })
 }
 
-// stagedBlobs returns the new ids in the output of git diff --raw -z --no-renames.
-func stagedBlobs(listing string) []string {
-	var ids []string
-	for fields := strings.Split(listing, "\x00"); len(fields) > 1; fields = fields[2:] {
-		if words := strings.Fields(fields[0]); len(words) == 5 && hostgit.IsID(words[3]) {
-			ids = append(ids, words[3])
+// stagedBlobs returns the ids that git's index has and the commit head does not.
+func stagedBlobs(ctx context.Context, git hostgit.Git, head string) (ids []string, err error) {
+	list, err := changes.Staged(ctx, git, head)
+	for _, c := range list {
+		if hostgit.IsID(c.New.ID) {
+			ids = append(ids, c.New.ID)
 		}
 	}
-	return ids
+	return ids, err
 }

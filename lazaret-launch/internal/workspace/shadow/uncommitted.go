@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"lazaret/lazaret-launch/internal/workspace/changes"
 	"lazaret/lazaret-launch/internal/workspace/hostgit"
 	"lazaret/policy/risk"
 )
@@ -31,8 +32,11 @@ func (s *Shadow) mayDiffer(ctx context.Context, git hostgit.Git) ([]string, erro
 	var touched, moved, sinceBase, staged []string
 	var asking errgroup.Group
 	compare := func(paths *[]string, git hostgit.Git, commit string) {
-		asking.Go(func() (err error) {
-			*paths, err = indexDifferences(ctx, git, commit)
+		asking.Go(func() error {
+			list, err := changes.Staged(ctx, git, commit)
+			for _, c := range list {
+				*paths = append(*paths, c.Path)
+			}
 			return err
 		})
 	}
@@ -49,12 +53,6 @@ func (s *Shadow) mayDiffer(ctx context.Context, git hostgit.Git) ([]string, erro
 	paths := slices.Concat(touched, moved, sinceBase, staged)
 	slices.Sort(paths)
 	return slices.Compact(paths), err
-}
-
-// indexDifferences lists the paths at which git's index differs from commit.
-func indexDifferences(ctx context.Context, git hostgit.Git, commit string) ([]string, error) {
-	return git.Fields(ctx,
-		"diff-index", "--cached", "--name-only", "-z", "--no-renames", "--ignore-submodules=none", commit, "--")
 }
 
 func countStatus(ctx context.Context, git hostgit.Git, paths ...string) (int, error) {

@@ -39,7 +39,7 @@ func Of(
 	commits := make([]int, len(stores))
 	conflicting := map[string]bool{}
 	for _, host := range hosts {
-		if err := countUnmerged(ctx, hosts[0], host, stores, commits, conflicting); err != nil {
+		if err := countUnmerged(ctx, host, stores, commits, conflicting); err != nil {
 			return standings, err
 		}
 	}
@@ -65,7 +65,7 @@ func Of(
 
 // countUnmerged adds to each store's count its unmerged commits in one repository, and notes the tips that conflict.
 func countUnmerged(
-	ctx context.Context, top, host *hostgit.Repo, stores []*shadow.Store, counts []int, conflicting map[string]bool,
+	ctx context.Context, host *hostgit.Repo, stores []*shadow.Store, counts []int, conflicting map[string]bool,
 ) error {
 	refs := map[shadow.Namespace][]hostgit.Ref{}
 	var all []string
@@ -75,13 +75,13 @@ func countUnmerged(
 		}
 	}
 	for _, store := range stores {
-		all = append(all, store.NotItsWork(top, host)...)
+		all = append(all, store.NotItsWork(host)...)
 	}
 	unmerged, err := shadow.Unmerged(ctx, host, all)
 	var open []hostgit.Ref
 	for _, store := range stores {
 		for _, ref := range refs[store.Namespace()] {
-			if _, isOpen := unmerged[ref.ID]; isOpen && host == top &&
+			if _, isOpen := unmerged[ref.ID]; isOpen && host.Subdir == "" &&
 				host.Head != store.Works[store.Mode].Parts[0].Base {
 				open = append(open, ref)
 			}
@@ -95,7 +95,7 @@ func countUnmerged(
 				tips = append(tips, ref.ID)
 			}
 		}
-		counts[i] += len(unmerged.Without(store.NotItsWork(top, host)...).Reach(tips...))
+		counts[i] += len(unmerged.Without(store.NotItsWork(host)...).Reach(tips...))
 	}
 	return err
 }

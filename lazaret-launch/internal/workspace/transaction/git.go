@@ -228,15 +228,10 @@ func (t *Transaction) openRepositories(ctx context.Context) error {
 	if len(t.Repos) == 0 {
 		return nil
 	}
-	git, err := hostgit.New(t.Project)
+	hosts, err := hostgit.OpenAll(ctx, t.Repos[0].Top)
 	if err != nil {
 		return err
 	}
-	top, err := hostgit.Open(ctx, git, t.Repos[0].Top)
-	if err != nil {
-		return err
-	}
-	hosts := append(top.Submodules(ctx), top)
 	for _, r := range t.Repos {
 		i := slices.IndexFunc(hosts, func(host *hostgit.Repo) bool { return host.GitDir == r.GitDir })
 		if i < 0 {

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -64,7 +65,7 @@ func (t *Transaction) Hold(name string) (string, error) {
 
 // shelterOn prefers a place that no sandbox can write. Failing that, it takes the project's topmost on the mount.
 func (t *Transaction) shelterOn(where mount, dir string) (string, error) {
-	for _, shelter := range append(t.Shelters[:len(t.Shelters):len(t.Shelters)], t.journal.dir) {
+	for _, shelter := range append(slices.Clip(t.Shelters), t.journal.dir) {
 		if other, err := mountAt(unix.AT_FDCWD, shelter); err == nil && other == where {
 			return shelter, nil
 		}

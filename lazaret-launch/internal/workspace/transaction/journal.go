@@ -87,8 +87,6 @@ func (j *journal) file() string { return filepath.Join(j.dir, string(j.phase)) }
 
 var records = versioned.Kind[record]{Version: format, Encoding: versioned.Gob}
 
-func (j *journal) read() (record, error) { return records.Read(j.file()) }
-
 // How a record is written.
 const (
 	quick   = false
@@ -122,9 +120,7 @@ func (j *journal) forget() error {
 	return err
 }
 
-func (j *journal) release() { j.lock.Release() }
-
 func (j *journal) remove() error {
-	defer j.release()
+	defer j.lock.Release()
 	return os.RemoveAll(j.dir)
 }

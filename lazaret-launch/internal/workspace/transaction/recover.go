@@ -40,7 +40,7 @@ func recoverOne(ctx context.Context, options Options, dir, here string) error {
 	if err = newTransaction(options, j).recoverEarlier(ctx, here); err == nil {
 		return j.remove()
 	}
-	j.release()
+	j.lock.Release()
 	if errors.Is(err, errElsewhere) {
 		return nil
 	}
@@ -54,7 +54,7 @@ func (t *Transaction) recoverEarlier(ctx context.Context, here string) (err erro
 	}
 	ctx = context.WithoutCancel(ctx)
 	giveUp := "to give it up, remove " + t.journal.dir + "; old files may be kept in it"
-	if t.record, err = t.journal.read(); err != nil {
+	if t.record, err = records.Read(t.journal.file()); err != nil {
 		return fail.Hint(fmt.Errorf("cannot read the journal of a merge or undo that was cut short: %w", err), giveUp)
 	}
 	if !t.locate(here) {

@@ -66,10 +66,11 @@ func (t *Transaction) run(ctx context.Context, change func(*Transaction) error) 
 	}
 	committed, err := t.conclude(context.WithoutCancel(ctx))
 	if err != nil {
-		t.journal.release() // it stays for the next try
+		t.journal.lock.Release() // it stays for the next try
 		return errors.Join(t.stuck(err), cause)
 	}
-	if err := t.journal.remove(); committed {
+	err = t.journal.remove()
+	if committed {
 		return err
 	}
 	return explain(fmt.Errorf("%w: %w", ErrUnchanged, cause))
@@ -96,7 +97,7 @@ func begin(ctx context.Context, options Options) (*Transaction, error) {
 	}
 	t := newTransaction(options, j)
 	if err := t.recoverEarlier(ctx, options.Top); err != nil {
-		j.release()
+		j.lock.Release()
 		return nil, err
 	}
 	t.record = record{Format: format, ID: strings.ToLower(rand.Text()[:12]), Name: options.What, Project: options.Top}

@@ -132,7 +132,7 @@ func (s *scene) run(inject func(point string) error) (err error) {
 	t.between = inject
 	defer func() {
 		if cause := recover(); cause == (killed{}) {
-			t.journal.release()
+			t.journal.lock.Release()
 			err = errors.New("killed")
 		} else if cause != nil {
 			panic(cause)

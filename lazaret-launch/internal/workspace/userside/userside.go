@@ -22,17 +22,11 @@ func Hosts(ctx context.Context, d dirs.Dirs, root string) ([]*hostgit.Repo, erro
 	if err := ledger.CheckRepository(d.State, root); err != nil {
 		return nil, err
 	}
-	git, err := hostgit.New(root)
-	if err != nil {
-		return nil, err
-	}
-	top, err := hostgit.Open(ctx, git, root)
+	hosts, err := hostgit.OpenAll(ctx, root)
 	if errors.Is(err, hostgit.ErrNoRepository) {
 		return nil, nil
-	} else if err != nil {
-		return nil, err
 	}
-	return append([]*hostgit.Repo{top}, top.Submodules(ctx)...), nil
+	return hosts, err
 }
 
 // UndoProject returns the project at root with its saves. It fails with undo.ErrNoSave if none is known there.
