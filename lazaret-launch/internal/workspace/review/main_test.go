@@ -121,6 +121,14 @@ func (u *user) merge(answer error) error {
 	return u.mergeWith(u.Context(), func() error { return answer })
 }
 
+func (u *user) loss() string {
+	r := u.open()
+	defer r.Close()
+	lines, err := r.Loss(u.Context())
+	gittest.Must(u, err)
+	return strings.Join(lines, "\n")
+}
+
 func (u *user) says(text string, parts ...string) {
 	u.Helper()
 	gittest.Says(u, []string{text}, parts...)

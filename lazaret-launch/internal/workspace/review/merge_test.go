@@ -143,21 +143,29 @@ func TestASignalAtAnyMomentLeavesAllOldOrAllNew(t *testing.T) {
 
 func TestALossIsWhatNoBranchOfTheUsersHolds(t *testing.T) {
 	u := newUser(t, "git init -q --bare ../origin; git remote add origin ../origin; git checkout -q --detach; commit loose")
-	loss := func() string {
-		r := u.open()
-		defer r.Close()
-		lines, err := r.Loss(t.Context())
-		gittest.Must(t, err)
-		return strings.Join(lines, "\n")
-	}
 	u.agent(shadow.Checkout, "commit work; echo draft >draft; echo draft >>.gitignore")
-	u.says(loss(), "1 new commit", "uncommitted changes to 2 files")
+	u.says(u.loss(), "1 new commit", "uncommitted changes to 2 files")
 	u.agent(shadow.Checkout, "git checkout -q .; rm draft")
 	u.Sh("git checkout -q --detach lazaret/agent-a; git tag looked; git push -q origin HEAD:refs/heads/review")
-	u.says(loss(), "1 new commit")
+	u.says(u.loss(), "1 new commit")
 	u.agent(shadow.Checkout, "true") // which starts from that HEAD
-	u.says(loss(), "new commit")
-	if u.Sh("git branch mine"); loss() != "" {
-		t.Fatal(loss())
+	u.says(u.loss(), "new commit")
+	if u.Sh("git branch mine"); u.loss() != "" {
+		t.Fatal(u.loss())
 	}
+}
+
+func TestARepositoryThatTheAgentCommittedAsAGitlinkIsALoss(t *testing.T) {
+	u := newUser(t, "git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),lib; mkdir lib; commit second")
+	u.agent(shadow.Checkout, "echo 'gitdir: ../.git/modules/lib' >lib/.git")
+	if loss := u.loss(); loss != "" {
+		t.Fatal("a submodule that is only initialised: " + loss)
+	}
+	u.agent(shadow.Checkout, `rm lib/.git; (unset GIT_DIR GIT_WORK_TREE; git init -q web; cd web; commit page)
+		git add web; git commit -qm web`)
+	gittest.Must(t, u.merge(nil))
+	u.Sh("at HEAD web; test ! -e web/page.txt")
+	u.says(u.loss(), "the repository web in the checkout")
+	u.agent(shadow.Checkout, "rmdir lib; echo notes >lib")
+	u.says(u.loss(), "uncommitted changes to 1 file")
 }

@@ -28,6 +28,7 @@ type suspects struct {
 	shadow  *shadow.Shadow
 	repo    *shadow.Repo
 	tree    filetree.Tree
+	base    changes.Tree // what the work began with
 	unseen  changes.Tree // what the commit has, and the search has not come to
 	dirs    map[string]bool
 	trusted map[string]changes.Indexed
@@ -59,13 +60,12 @@ func (r *Review) findSuspects(
 	return found, nil
 }
 
-func (f *suspects) load(ctx context.Context, r *Review, head string) error {
+func (f *suspects) load(ctx context.Context, r *Review, head string) (err error) {
 	host := f.repo.Host
-	base, err := r.treeOf(ctx, f.repo, f.repo.Base)
-	if err != nil {
+	if f.base, err = r.treeOf(ctx, f.repo, f.repo.Base); err != nil {
 		return err
 	}
-	if f.rules, err = base.IgnoreRules(ctx, host); err != nil {
+	if f.rules, err = f.base.IgnoreRules(ctx, host); err != nil {
 		return err
 	}
 	committed, err := r.treeOf(ctx, f.repo, head)
@@ -93,9 +93,7 @@ func (f *suspects) visit(ctx context.Context, dir string, ignored, touched bool)
 		return errors.Join(err, context.Cause(ctx))
 	}
 	if dir != "." && !f.dirs[dir] && slices.ContainsFunc(items, isDotGit) {
-		if touched || f.shadow.Mode == shadow.Checkout {
-			f.repositories = append(f.repositories, path.Join(f.repo.Path, dir))
-		}
+		f.noteRepository(dir, touched)
 		return nil
 	}
 	if !f.dirs[dir] && dir != "." && marksItselfCache(items) {
@@ -109,7 +107,11 @@ func (f *suspects) visit(ctx context.Context, dir string, ignored, touched bool)
 			return ignored || matches || risk.InCache(item.Path)
 		}
 		switch {
-		case isDotGit(item), entry.Mode == changes.Gitlink:
+		case isDotGit(item):
+		case item.IsDir() && entry.Mode == changes.Gitlink:
+			if f.isAgentsModule(item.Path, entry) {
+				f.noteRepository(item.Path, itemTouched)
+			}
 		case item.IsDir():
 			if inside := isIgnored(); !inside || f.dirs[item.Path] {
 				if err := f.visit(ctx, item.Path, inside, itemTouched); err != nil {
@@ -127,6 +129,19 @@ func (f *suspects) visit(ctx context.Context, dir string, ignored, touched bool)
 		}
 	}
 	return nil
+}
+
+func (f *suspects) noteRepository(dir string, touched bool) {
+	if touched || f.shadow.Mode == shadow.Checkout {
+		f.repositories = append(f.repositories, path.Join(f.repo.Path, dir))
+	}
+}
+
+// isAgentsModule reports whether a gitlink stands for commits that no import brings, since the user has no such
+// submodule checked out. One that the sandbox has only initialised has a .git file, and is where it was.
+func (f *suspects) isAgentsModule(dir string, committed changes.Entry) bool {
+	dotGit, err := f.tree.Stat(dir + "/.git")
+	return err == nil && submodule(f.shadow, f.repo, dir) == nil && (dotGit.IsDir() || committed != f.base[dir])
 }
 
 func marksItselfCache(items []filetree.Item) bool {
