@@ -109,10 +109,10 @@ type Standing struct {
 	Uncommitted int    `json:"uncommitted"` // files in its private checkout, as it counted them; -1 if unknown
 	Behind      int    `json:"behind"`      // commits of the user's HEAD that its branch lacks
 	Merged      bool   `json:"merged"`      // nothing is known to be unmerged, uncommitted, or still inside
-	Worked      bool   `json:"worked"`      // its branch has moved from where it began
+	Worked      bool   `json:"worked"`      // it has moved from where it began
 	Conflicts   bool   `json:"conflicts"`   // its branch cannot be merged as it is
 	Head        string `json:"head"`        // the user's commit
-	Tip         string `json:"tip"`         // its own
+	Tip         string `json:"tip"`         // the one of its own that a merge would take
 }
 
 // Errand holds one of these. With neither, it is to clear away what dead keepers left.

@@ -7,8 +7,10 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"lazaret/lazaret-launch/internal/proto/launchreview"
 	"lazaret/lazaret-launch/internal/workspace/gittest"
 	"lazaret/lazaret-launch/internal/workspace/shadow"
+	"lazaret/lazaret-launch/internal/workspace/standing"
 )
 
 const clean = `is "$(git status -s)" ""; `
@@ -168,4 +170,34 @@ func TestARepositoryThatTheAgentCommittedAsAGitlinkIsALoss(t *testing.T) {
 	u.says(u.loss(), "the repository web in the checkout")
 	u.agent(shadow.Checkout, "rmdir lib; echo notes >lib")
 	u.says(u.loss(), "uncommitted changes to 1 file")
+}
+
+func TestAListingGoesByTheTipThatAMergeWouldTake(t *testing.T) {
+	u := newUser(t, "git switch -qc theirs; commit theirs; git switch -q main")
+	listed := func() launchreview.Standing {
+		all, err := standing.Of(t.Context(), u.Dirs, u.DataRoot, u.Project, []string{"a"})
+		gittest.Must(t, err)
+		return all["a"]
+	}
+	u.agent(shadow.Checkout, "git switch -qc look theirs")
+	if s := listed(); s.Worked {
+		t.Fatalf("after a look at a branch of the user's: %+v", s)
+	}
+	u.agent(shadow.Checkout, "git switch -qc topic main; commit work")
+	r := u.open()
+	tested, _, err := r.Candidate(t.Context(), "true")
+	r.Close()
+	gittest.Must(t, err)
+	if s := listed(); s.Tip != tested.Tip || s.Conflicts {
+		t.Fatalf("%s was tested: %+v", tested.Tip, s)
+	}
+	u.Sh("echo mine >work.txt; git add .; git commit -qm mine")
+	if s := listed(); !s.Conflicts || s.Behind != 1 {
+		t.Fatalf("after a conflicting commit: %+v", s)
+	}
+	u.Sh("git reset -q --hard HEAD~")
+	gittest.Must(t, u.merge(nil))
+	if s := listed(); !s.Worked || s.Commits != 0 || s.Behind != 0 || s.Tip != tested.Tip {
+		t.Fatalf("after the merge: %+v", s)
+	}
 }

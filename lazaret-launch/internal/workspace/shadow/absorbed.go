@@ -45,9 +45,3 @@ func (s *Shadow) markAbsorbed(ctx context.Context, items []Item) {
 		}
 	}
 }
-
-// HasWorked reports whether the agent's branch has moved from where it began.
-func (s *Store) HasWorked() bool {
-	work := s.Works[s.Mode]
-	return work != nil && s.Tip() != work.Parts[0].Base
-}

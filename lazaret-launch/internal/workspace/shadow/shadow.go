@@ -67,13 +67,16 @@ func Load(store *Store, mode Mode, hosts []*hostgit.Repo) (*Shadow, error) {
 	for _, part := range s.Work.Parts {
 		for _, host := range hosts {
 			if host.Module == part.Module {
-				// Without it every ref counts as the agent's, and none is lost.
-				seeded, _ := os.ReadFile(s.own("seeded", part))
-				s.Repos = append(s.Repos, &Repo{Part: part, Host: host, seeded: parsePacked(string(seeded))})
+				s.Repos = append(s.Repos, s.loadRepo(part, host))
 			}
 		}
 	}
 	return s, nil
+}
+
+func (s *Shadow) loadRepo(part *Part, host *hostgit.Repo) *Repo {
+	seeded, _ := os.ReadFile(s.own("seeded", part)) // without it every ref counts as the agent's, and none is lost
+	return &Repo{Part: part, Host: host, seeded: parsePacked(string(seeded))}
 }
 
 // Close releases the private directory, but not the store.

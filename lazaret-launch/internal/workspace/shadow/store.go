@@ -6,7 +6,6 @@
 package shadow
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -198,12 +197,3 @@ func (s *Store) save() error { return s.records().Write(s.recordFile(), s.Record
 
 // Tree is the private checkout.
 func (s *Store) Tree() string { return filepath.Join(s.Dir, string(Checkout), "tree") }
-
-// Tip returns the last commit of the agent's branch that reached the host, or else where the latest work began.
-func (s *Store) Tip() string {
-	work := s.Works[s.Mode]
-	if work == nil {
-		return ""
-	}
-	return cmp.Or(work.Parts[0].Published[s.Namespace().Branch()], work.Parts[0].Base)
-}

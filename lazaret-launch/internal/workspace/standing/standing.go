@@ -2,6 +2,7 @@
 package standing
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -23,104 +24,106 @@ func Of(
 	if !found {
 		return standings, nil
 	}
-	var stores []*shadow.Store
+	var all []*tally
 	for _, name := range names {
 		if store, err := shadow.PeekOf(owner, name); err == nil && store.Works[store.Mode] != nil {
-			stores = append(stores, store)
+			all = append(all, &tally{store: store})
 		}
 	}
-	if len(stores) == 0 {
+	if len(all) == 0 {
 		return standings, nil
 	}
 	hosts, err := userside.Hosts(ctx, d, project)
 	if err != nil || len(hosts) == 0 {
 		return standings, err
 	}
-	commits := make([]int, len(stores))
-	conflicting := map[string]bool{}
 	for _, host := range hosts {
-		if err := countUnmerged(ctx, host, stores, commits, conflicting); err != nil {
+		if err := countUnmerged(ctx, host, all); err != nil {
 			return standings, err
 		}
 	}
-	behind, err := countBehind(ctx, hosts[0], stores)
-	if err != nil {
+	if err := countBehind(ctx, hosts[0], all); err != nil {
 		return standings, err
 	}
-	for i, store := range stores {
-		standing := launchreview.Standing{
-			Commits: commits[i], Uncommitted: -1, Behind: behind[i], Head: hosts[0].Head, Tip: store.Tip(),
-			Worked: store.HasWorked(), Conflicts: conflicting[store.Tip()],
-		}
-		checkout := store.Works[shadow.Checkout]
+	for _, t := range all {
+		t.Head, t.Worked, t.Uncommitted = hosts[0].Head, t.store.HasWorked(), -1
+		checkout := t.store.Works[shadow.Checkout]
 		if checkout != nil && checkout.Uncommitted != nil {
-			standing.Uncommitted = *checkout.Uncommitted
+			t.Uncommitted = *checkout.Uncommitted
 		}
-		clean := checkout == nil || standing.Uncommitted == 0
-		standing.Merged = standing.Commits == 0 && clean && !store.Works[store.Mode].Unsent
-		standings[store.Name] = standing
+		clean := checkout == nil || t.Uncommitted == 0
+		t.Merged = t.Commits == 0 && clean && !t.store.Works[t.store.Mode].Unsent
+		standings[t.store.Name] = t.Standing
 	}
 	return standings, nil
 }
 
-// countUnmerged adds to each store's count its unmerged commits in one repository, and notes the tips that conflict.
-func countUnmerged(
-	ctx context.Context, host *hostgit.Repo, stores []*shadow.Store, counts []int, conflicting map[string]bool,
-) error {
+// tally is the standing of one store, while it is worked out.
+type tally struct {
+	launchreview.Standing
+	store *shadow.Store
+}
+
+// countUnmerged adds each store's unmerged commits in one repository. In the top, it finds the tip that a merge would
+// take, and whether that conflicts.
+func countUnmerged(ctx context.Context, host *hostgit.Repo, all []*tally) error {
 	refs := map[shadow.Namespace][]hostgit.Ref{}
-	var all []string
+	var ids []string
 	for _, ref := range host.Refs {
 		if names, ok := shadow.NamespaceOf(ref.Name); ok && names.HoldsWork(ref.Name) {
-			refs[names], all = append(refs[names], ref), append(all, ref.ID)
+			refs[names], ids = append(refs[names], ref), append(ids, ref.ID)
 		}
 	}
-	for _, store := range stores {
-		all = append(all, store.NotItsWork(host)...)
+	for _, t := range all {
+		ids = append(ids, t.store.NotItsWork(host)...)
 	}
-	unmerged, err := shadow.Unmerged(ctx, host, all)
+	unmerged, err := shadow.Unmerged(ctx, host, ids)
+	isTop := host.Subdir == ""
 	var open []hostgit.Ref
-	for _, store := range stores {
-		for _, ref := range refs[store.Namespace()] {
-			if _, isOpen := unmerged[ref.ID]; isOpen && host.Subdir == "" &&
-				host.Head != store.Works[store.Mode].Parts[0].Base {
+	for _, t := range all {
+		hasMoved := host.Head != t.store.Works[t.store.Mode].Parts[0].Base
+		for _, ref := range refs[t.store.Namespace()] {
+			if _, isOpen := unmerged[ref.ID]; isOpen && isTop && hasMoved {
 				open = append(open, ref)
 			}
 		}
 	}
 	outlooks := shadow.Outlooks(ctx, host, open)
-	for i, store := range stores {
+	for _, t := range all {
 		var tips []string
-		for _, ref := range refs[store.Namespace()] {
-			if conflicting[ref.ID] = outlooks[ref.ID].Conflicts; !outlooks[ref.ID].Absorbed {
+		for _, ref := range refs[t.store.Namespace()] {
+			if !outlooks[ref.ID].Absorbed {
 				tips = append(tips, ref.ID)
 			}
 		}
-		counts[i] += len(unmerged.Without(store.NotItsWork(host)...).Reach(tips...))
+		commits := unmerged.Without(t.store.NotItsWork(host)...).Reach(tips...)
+		t.Commits += len(commits)
+		if isTop {
+			t.Tip = t.store.Tip()
+			if !commits[t.Tip] || outlooks[t.Tip].Absorbed {
+				t.Tip = cmp.Or(t.store.StandsOn(), t.Tip)
+			}
+			t.Conflicts = outlooks[t.Tip].Conflicts
+		}
 	}
 	return err
 }
 
-// countBehind reads the history once, back to the commit that all of the branches and HEAD have in common.
-func countBehind(ctx context.Context, host *hostgit.Repo, stores []*shadow.Store) ([]int, error) {
-	behind, tips := make([]int, len(stores)), make([]string, len(stores))
-	for i, store := range stores {
-		tips[i] = store.Tip()
+// countBehind reads the history once, back to the commit that all of the tips and HEAD have in common.
+func countBehind(ctx context.Context, host *hostgit.Repo, all []*tally) error {
+	var tips []string
+	for _, t := range all {
+		tips = append(tips, t.Tip)
 	}
 	present, err := host.Present(ctx, "commit", tips)
 	if err != nil || host.Head == "" || len(present) == 0 {
-		return behind, err
+		return err
 	}
 	present = append(present, host.Head)
 	common, _ := host.Line(ctx, append([]string{"merge-base", "--octopus"}, present...)...) // there may be none
 	graph, err := host.History(ctx, present, strings.Fields(common)...)
-	users := graph.Reach(host.Head)
-	for i, tip := range tips {
-		behind[i] = len(users)
-		for id := range graph.Reach(tip) {
-			if users[id] {
-				behind[i]--
-			}
-		}
+	for _, t := range all {
+		t.Behind = len(graph.Without(t.Tip).Reach(host.Head))
 	}
-	return behind, err
+	return err
 }
