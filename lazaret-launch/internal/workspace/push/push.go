@@ -26,13 +26,18 @@ func Plan(ctx context.Context, d dirs.Dirs, s *shadow.Shadow, request policy.Req
 	defer cancel()
 	own := s.Names().Branch()
 	source, ref := own, own
-	if current, _ := s.Head(s.Repos[0]); request.Current && current != own {
+	current, head := s.Head(s.Repos[0])
+	if request.Current && current != own {
 		if !strings.HasPrefix(current, "refs/heads/") {
 			return nil, fail.New("the sandbox is not on a branch", "put the work on "+shadow.Display(own)+" first")
 		}
 		source, ref = current, s.Names().Remote(current)
 	}
 	host, commit := s.Newest(ref)
+	if commit == "" && strings.HasPrefix(current, "refs/heads/") && head != s.Repos[0].Base {
+		ref = s.Names().Remote(current) // as for a merge, the work is then where the agent stands
+		host, commit = s.Newest(ref)
+	}
 	if commit == "" {
 		return nil, fail.New("the sandbox has no commit of its own on "+shadow.Display(source), "commit first")
 	}

@@ -163,3 +163,28 @@ func TestOnlyForceDropsACommitThatTheAgentDidNotMake(t *testing.T) {
 		t.Errorf("the pull request is %+v", pr)
 	}
 }
+
+func TestTheRemoteIsTheOneThatGitWouldPushTo(t *testing.T) {
+	s := newScene(t, "for name in upstream default fork; do git remote add $name https://example.test/$name; done")
+	s.agent.Sh("commit one")
+	for _, c := range []struct{ key, remote string }{
+		{"branch.main.remote", "upstream"}, {"remote.pushDefault", "default"}, {"branch.main.pushRemote", "fork"},
+	} {
+		s.Sh("git config " + c.key + " " + c.remote)
+		if p, err := s.plan("true", policy.Request{}); err != nil || p.Remote != c.remote {
+			t.Errorf("with %s: %v, %v", c.key, p, err)
+		}
+	}
+}
+
+func TestWorkOnAnotherBranchGoesToTheAgentsOwn(t *testing.T) {
+	s := newScene(t, "")
+	_, err := s.plan("git switch -qc topic", policy.Request{})
+	says(t, []string{fmt.Sprint(err)}, "no commit of its own")
+	for _, script := range []string{"commit one", "git commit -q --amend -m amended"} {
+		p, err := s.plan(script, policy.Request{})
+		must(t, err)
+		must(t, run(p))
+	}
+	s.Sh(`cd ../origin.git; at lazaret/agent-a amended; is "$(git for-each-ref | wc -l)" 2`)
+}

@@ -71,6 +71,7 @@ func chooseRemote(config []gitconfig.Entry, usersBranch, wanted string) (remote,
 	candidates := []string{wanted}
 	if wanted == "" {
 		candidates = []string{
+			gitconfig.Last(config, "branch."+usersBranch+".pushremote"),
 			gitconfig.Last(config, "remote.pushdefault"),
 			gitconfig.Last(config, "branch."+usersBranch+".remote"),
 			"origin",
