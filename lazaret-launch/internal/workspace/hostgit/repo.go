@@ -178,9 +178,9 @@ func (r *Repo) locate(ctx context.Context) error {
 // Path returns where the repository keeps "index", "hooks" or one of Carried.
 func (r *Repo) Path(name string) string { return r.paths[name] }
 
-// ReadConfig lists the settings as they are now.
-func (r *Repo) ReadConfig(ctx context.Context) ([]gitconfig.Entry, error) {
-	output, err := r.Run(ctx, gitconfig.ListArgs()...)
+// ReadConfig lists the settings as they are now. Outside a repository, those are the user's and the system's.
+func (g Git) ReadConfig(ctx context.Context) ([]gitconfig.Entry, error) {
+	output, err := g.Run(ctx, gitconfig.ListArgs()...)
 	isOurs := func(e gitconfig.Entry) bool { return e.Scope == "command" }
 	return slices.DeleteFunc(gitconfig.ParseList(output), isOurs), err
 }

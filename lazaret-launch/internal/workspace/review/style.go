@@ -27,8 +27,8 @@ func (r *Review) Config(ctx context.Context) []gitconfig.Entry {
 	if err != nil {
 		return nil
 	}
-	output, _ := git.Run(ctx, gitconfig.ListArgs()...)
-	return gitconfig.ParseList(output)
+	config, _ := git.ReadConfig(ctx)
+	return config
 }
 
 // Colours returns git's colours for a diff, with those that config sets.
