@@ -77,7 +77,7 @@ func addHostNames(l launch, s *stage.Stage) error {
 		"/etc/hostname": l.hostname() + "\n",
 	} {
 		if !slices.ContainsFunc(l.plan.Volumes, func(volume plan.Mount) bool { return volume.Target == target }) {
-			errs = append(errs, s.AddFile(target, []byte(text)))
+			errs = append(errs, s.AddEditableFile(target, []byte(text)))
 		}
 	}
 	return errors.Join(errs...)

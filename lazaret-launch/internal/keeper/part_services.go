@@ -42,7 +42,7 @@ func (p *servicesPart) addBasics(s *stage.Stage, hosts string) error {
 	hosts = strings.ReplaceAll(hosts, "host-gateway ", egress.Peer4(0).String()+" ") // the project's programs run there
 	return errors.Join(
 		addClient(p.launch, s),
-		s.AddFile("/etc/hosts", []byte(hosts+hostsFile(p.launch))),
+		s.AddEditableFile("/etc/hosts", []byte(hosts+hostsFile(p.launch))),
 		s.AddFile("/etc/resolv.conf", []byte("nameserver "+egress.Resolver.String()+"\n")),
 	)
 }
