@@ -26,7 +26,7 @@ func TestBuild(t *testing.T) {
 	terminal.Enter("clear; lazaret-launch toy")
 	terminal.WaitFor("Build it now? [Y/n]")
 	terminal.Keys("Enter")
-	t.Log(terminal.WaitFor("Installed toy 1.0.0 on Node 24", "toy 1.0.0 --always"))
+	t.Log(terminal.WaitFor("Installing", "Installed toy 1.0.0 on Node 24", "toy 1.0.0 --always"))
 
 	u.Launch("toy", "--", "--more", "x").Expect(0, "toy 1.0.0 --always --more x")
 	u.Launch("toy", "--args", "--", "word").Expect(0, "toy 1.0.0 --always word")
@@ -41,7 +41,7 @@ func TestBuild(t *testing.T) {
 	images := func() int { return len(strings.Fields(u.Must("podman", "images", "--all", "--quiet"))) }
 	before := images()
 	w.registry.publish(t, "toy", "2.0.0")
-	if update := u.Launch("build", "toy").Expect(0, "Installed toy 2.0.0"); strings.Contains(update.Stderr, "Unpacking") {
+	if update := u.Launch("build", "toy").Expect(0, "Installed toy 2.0.0"); strings.Contains(update.Stderr, "Installing") {
 		t.Errorf("an update installed Debian's packages again:\n%s", update)
 	}
 	if after := images(); after != before {

@@ -14,9 +14,11 @@ done
 [ -e /etc/ssl/certs/ca-certificates.crt ] || [ -d /etc/pki/tls ] || missing="$missing ca-certificates"
 [ -n "$missing" ] || exit 0
 
+echo "Installing$missing"
 export DEBIAN_FRONTEND=noninteractive
 # shellcheck disable=SC2086 # one word for each package
-if command -v apt-get >/dev/null && apt-get -q update && apt-get -qy -o Dpkg::Use-Pty=0 install --no-install-recommends $missing; then
+if command -v apt-get >/dev/null && apt-get -qq update &&
+	apt-get -qq -o Dpkg::Use-Pty=0 install --no-install-recommends $missing >/dev/null; then
 	apt-get clean
 elif ! command -v git >/dev/null; then
 	echo "The agent needs git, which this image lacks and apt could not install." >&2

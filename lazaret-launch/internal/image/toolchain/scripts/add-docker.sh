@@ -13,7 +13,7 @@ if ! command -v apt-get >/dev/null; then
 fi
 
 export DEBIAN_FRONTEND=noninteractive
-apt-get -q update --error-on=any
+apt-get -qq update --error-on=any
 # offered prints the first of these packages that this release has.
 offered() {
 	for package; do
@@ -26,6 +26,7 @@ offered() {
 command -v docker >/dev/null || needed="$needed $(offered docker-cli)"
 docker buildx version >/dev/null 2>&1 || needed="$needed $(offered docker-buildx)"
 docker compose version >/dev/null 2>&1 || needed="$needed $(offered docker-compose-v2 docker-compose)"
+echo "Installing $needed"
 # shellcheck disable=SC2086 # one word for each package
-apt-get -qy -o Dpkg::Use-Pty=0 install --no-install-recommends $needed
+apt-get -qq -o Dpkg::Use-Pty=0 install --no-install-recommends $needed >/dev/null
 apt-get clean
