@@ -1,8 +1,11 @@
 package tasks
 
 import (
+	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"lazaret/tests/lab"
 )
@@ -61,6 +64,39 @@ func TestTheTestsDecide(t *testing.T) {
 	expectListed(u, "bad", fields{"conflicts": true})
 	u.Launch("test", "twin", "bad").Expect(1, "they also fail without this work", "bad cannot be tested")
 	u.Launch("merge", "twin", "--yes").Expect(0, "the tests failed", "merged 1 commit")
+}
+
+func TestTestsThatHangAreEndedAndThoseThatPrintAreNot(t *testing.T) {
+	t.Parallel()
+	u := tested(t)
+	u.Config("[tasks]\nidle = '40s'\n[profiles.box]\nimage = 'host'\ncommand = ['sh', '-c']")
+	start(u, "hung", "echo 'echo 1 failing; sleep infinity' >test.sh"+commit)
+	start(u, "slow", "echo 'for i in $(seq 12); do echo .; sleep 1; done' >test.sh"+commit)
+	u.Launch("wait", "--all").Expect(0)
+	u.Launch("show", "hung").Expect(0, "failed with status 124", "| 1 failing", "after 10s without output")
+	expectListed(u, "slow", fields{"tests": "passed"})
+}
+
+func TestTasksTakeTurnsAtTesting(t *testing.T) {
+	t.Parallel()
+	var visitors atomic.Int32
+	lab.DNS.Set(t, "turns.example.com", lab.OtherInternet)
+	lab.World.HTTP(t, lab.At(lab.OtherInternet, 80), http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		defer visitors.Add(-1)
+		if visitors.Add(1) > 1 {
+			w.WriteHeader(http.StatusConflict)
+		}
+		time.Sleep(4 * time.Second) // the other's tests would come meanwhile
+	}))
+	u := tested(t)
+	u.Config("[profiles.box]\nimage = 'host'\ncommand = ['sh', '-c']\nallow_domains = ['turns.example.com']")
+	u.Sh(`for name in one two; do
+		taskset -c "$(taskset -cp $$ | grep -o '[0-9]*$')" \
+			lazaret-launch box --name $name --task "echo curl -f turns.example.com >test.sh` + commit + `" &
+		done; wait`)
+	u.Launch("wait", "--all").Expect(0)
+	expectListed(u, "one", fields{"tests": "passed"})
+	expectListed(u, "two", fields{"tests": "passed"})
 }
 
 func expectWidth(t *testing.T, text string, most int) {

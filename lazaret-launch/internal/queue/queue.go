@@ -32,9 +32,9 @@ type Place struct {
 	lock        filelock.Lock
 }
 
-// Join takes a place in the line. An earlier time comes first.
-func Join(stateDir string, since time.Time) (*Place, error) {
-	p := &Place{dir: filepath.Join(stateDir, "queue"), ticket: fmt.Sprintf("%020d-%d", since.UnixNano(), os.Getpid())}
+// Join takes a place in the line that dir holds. An earlier time comes first.
+func Join(dir string, since time.Time) (*Place, error) {
+	p := &Place{dir: dir, ticket: fmt.Sprintf("%020d-%d", since.UnixNano(), os.Getpid())}
 	if err := dirs.MakePrivate(p.dir); err != nil {
 		return nil, err
 	}

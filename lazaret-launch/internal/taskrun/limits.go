@@ -16,6 +16,9 @@ const (
 	// afterReset allows for clocks that differ. It too grows with each wait.
 	afterReset = 2 * time.Second
 
+	// longestTestTurn is how long one run of the tests can keep another waiting. It may have hung.
+	longestTestTurn = 5 * time.Minute
+
 	// maxUnheard bounds the lines that are kept of a launch which nobody watched.
 	maxUnheard = 40
 )

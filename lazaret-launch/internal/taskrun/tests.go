@@ -2,12 +2,16 @@ package taskrun
 
 import (
 	"context"
+	"path/filepath"
+	"runtime"
+	"sync"
 	"time"
 
 	"lazaret/internal/state/outcome"
 	"lazaret/internal/state/outcome/verdicts"
 	"lazaret/lazaret-launch/internal/judge"
 	"lazaret/lazaret-launch/internal/proto/launchreview"
+	"lazaret/lazaret-launch/internal/queue"
 	"lazaret/lazaret-launch/internal/task"
 	"lazaret/lazaret-launch/internal/trial"
 )
@@ -22,14 +26,24 @@ func (r *runner) test(ctx context.Context) (*verdicts.Verdict, error) {
 	if err != nil || answer.Candidate == nil {
 		return nil, err
 	}
-	tests := judge.Tests{
-		Command: r.Order.Plan.Test,
-		Run: func(ctx context.Context, commit string) (int, string, error) {
-			return trial.Test(ctx, r.Order, commit)
-		},
-	}
+	tests := judge.Tests{Command: r.Order.Plan.Test, Run: r.testInTurn}
 	verdict, err := tests.Keep(ctx, r.duty.Folder, *answer.Candidate, true)
 	return &verdict, err
+}
+
+// testInTurn leaves each run two processors, since tests with time limits fail on a crowded machine.
+func (r *runner) testInTurn(ctx context.Context, commit string) (status int, output string, err error) {
+	place, err := queue.Join(filepath.Join(r.Order.Dirs.State, "test-queue"), r.Seed.Started)
+	if err != nil {
+		return 0, "", err
+	}
+	leave := sync.OnceFunc(place.Leave)
+	defer leave()
+	if err := place.Wait(ctx, max(1, runtime.NumCPU()/2)); err != nil {
+		return 0, "", err
+	}
+	defer time.AfterFunc(longestTestTurn, leave).Stop()
+	return trial.Test(ctx, r.Order, commit)
 }
 
 func (r *runner) ask(topic launchreview.Topic) (launchreview.Answer, error) {

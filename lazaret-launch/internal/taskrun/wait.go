@@ -3,6 +3,7 @@ package taskrun
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -16,7 +17,7 @@ import (
 // awaitTurn returns when the task has a place among those that run, and its name is free.
 func (r *runner) awaitTurn(ctx context.Context) (err error) {
 	if r.place == nil {
-		if r.place, err = queue.Join(r.Order.Dirs.State, r.Seed.Started); err != nil {
+		if r.place, err = queue.Join(filepath.Join(r.Order.Dirs.State, "queue"), r.Seed.Started); err != nil {
 			return err
 		}
 		if err := r.awaitPlace(ctx); err != nil {

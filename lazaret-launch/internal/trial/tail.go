@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"time"
 
 	"lazaret/internal/escape"
 )
@@ -17,11 +18,31 @@ const maxOutput = 8 << 10
 type tail struct {
 	mu        sync.Mutex
 	untrusted []byte
+	heard     func() // if set, it is told of each write
+}
+
+// afterSilence calls do once nothing has been written for that long, unless stop is called first.
+// The time counts from the next write, even an empty one.
+func (t *tail) afterSilence(limit time.Duration, do func()) (stop func()) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	timer := time.AfterFunc(limit, do)
+	timer.Stop()
+	t.heard = func() { timer.Reset(limit) }
+	return func() {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.heard = nil
+		timer.Stop()
+	}
 }
 
 func (t *tail) Write(data []byte) (int, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if t.heard != nil {
+		t.heard()
+	}
 	t.untrusted = append(t.untrusted, data...)
 	if extra := len(t.untrusted) - maxOutput; extra > 0 {
 		t.untrusted = append(t.untrusted[:0], t.untrusted[extra:]...)
@@ -40,10 +61,12 @@ func (t *tail) note(lines ...string) {
 	}
 }
 
-func (t *tail) reset() {
+// begin is for when the command starts. It drops what came before.
+func (t *tail) begin() {
 	t.mu.Lock()
-	defer t.mu.Unlock()
 	t.untrusted = nil
+	t.mu.Unlock()
+	_, _ = t.Write(nil)
 }
 
 var colour = regexp.MustCompile("\x1b\\[[0-9;]*m")

@@ -70,10 +70,16 @@ func Test(ctx context.Context, base order.Order, commit string) (status int, out
 	o.Command.Env = append(slices.Clone(o.Command.Env), "CI=true") // no test runner then watches
 
 	limit := min(maxTime, o.Plan.Tasks.Timeout)
-	timed, cancel := context.WithTimeout(ctx, limit)
+	timed, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("the tests were ended after %v", limit))
 	defer cancel()
+	timed, abort := context.WithCancelCause(timed)
+	defer abort(nil)
 	var printed tail
 	err = Launch(timed, o, commit, func(line string) { printed.note(line) }, func(o order.Order) (err error) {
+		// Many a test runner never exits once a failed test has left a socket open.
+		silence := o.Plan.Tasks.Idle / 4
+		hung := fmt.Errorf("the tests were ended after %v without output, a quarter of tasks.idle", silence)
+		defer printed.afterSilence(silence, func() { abort(hung) })()
 		status, err = attend(timed, o, &printed)
 		return err
 	})
@@ -82,7 +88,7 @@ func Test(ctx context.Context, base order.Order, commit string) (status int, out
 		return 0, "", context.Cause(ctx)
 	case timed.Err() != nil:
 		status = ending.TimedOut
-		printed.note(fmt.Sprint("the tests were ended after ", limit))
+		printed.note(context.Cause(timed).Error())
 	case err != nil:
 		status = fail.ExitLazaret
 		printed.note(err.Error())
@@ -107,7 +113,7 @@ func attend(ctx context.Context, o order.Order, printed *tail) (status int, err 
 		var streams []*os.File
 		reply, streams, err = keeper.RecvFiles()
 		if len(streams) == 3 {
-			printed.reset()
+			printed.begin()
 			wire.CloseAll(streams[0])
 			copying.Go(func() { printed.drain(streams[1]) })
 			copying.Go(func() { printed.drain(streams[2]) })
