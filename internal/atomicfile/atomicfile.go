@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // Write replaces path with data. The directory must be one that no sandbox can write.
@@ -50,4 +52,13 @@ func write(path string, data []byte, mode fs.FileMode, flush bool) error {
 		_ = os.Remove(f.Name())
 	}
 	return err
+}
+
+// FlushDisk waits until all that was written to the file system of dir is on the disk.
+func FlushDisk(dir string) error {
+	f, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(os.NewSyscallError("syncfs", unix.Syncfs(int(f.Fd()))), f.Close())
 }

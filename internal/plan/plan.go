@@ -125,6 +125,8 @@ type Mount struct {
 	Relabel string `json:"relabel,omitempty"` // "z" or "Z" as configured; no label is changed
 	// nothing but this sandbox changes Source while it runs, so gVisor may cache what it sees there
 	Alone bool `json:"alone,omitempty"`
+	// it protects what comes and goes on the host, such as a socket, and is left out if that has gone
+	Passing bool `json:"passing,omitempty"`
 }
 
 // File is a generated file under RunDir.

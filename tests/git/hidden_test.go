@@ -105,17 +105,23 @@ func TestTheProjectIsNoWayOut(t *testing.T) {
 	d := newDev(t, inPlace)
 	d.host(history + `echo mine >~/outside; ln ~/outside linked; mkdir empty run
 		for link in empty deep/absent; do git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),$link; done`)
-	d.WriteFile("~/serve.py", `import socket, subprocess, sys
-for path in "run/server.sock", sys.argv[1] + "/server.sock", sys.argv[1] + ".sock":
+	d.WriteFile("~/serve.py", `import itertools, os, socket, subprocess, sys, threading, time
+for path in "run/server.sock", sys.argv[1] + "/server.sock", sys.argv[1] + "-ro/server.sock", sys.argv[1] + ".sock":
     server = socket.socket(socket.AF_UNIX); server.bind(path); server.listen(); globals()[path] = server
+def come_and_go():
+    for n in itertools.count():
+        socket.socket(socket.AF_UNIX).bind(f"{sys.argv[1]}-ro/{n}")
+        if n >= 5: os.unlink(f"{sys.argv[1]}-ro/{n - 5}")
+        time.sleep(0.005)
+threading.Thread(target=come_and_go, daemon=True).start()
 sys.exit(subprocess.run(sys.argv[2:]).returncode)
 `)
-	d.host("mkdir ~/asked; ln ~/outside ~/asked/linked")
+	d.host("mkdir ~/asked ~/asked-ro; ln ~/outside ~/asked/linked")
 	d.Config(`profiles.shell.volumes = [{ host = "~/asked", container = "/asked", mode = "rw" },
-		{ host = "~/asked.sock", container = "/asked.sock" }]`)
+		{ host = "~/asked-ro", container = "/ro", mode = "ro" }, { host = "~/asked.sock", container = "/asked.sock" }]`)
 	script := prelude + `dial() { python3 -c "import socket; socket.socket(socket.AF_UNIX).connect('$1')"; }
 		dial /asked.sock; git init -q elsewhere; touch /asked/.envrc; exec 2>/dev/null
-		fails dial run/server.sock; fails dial /asked/server.sock
+		fails dial run/server.sock; fails dial /asked/server.sock; test -f /ro/server.sock; fails dial /ro/server.sock
 		fails sh -c 'echo x >>linked'; fails sh -c 'echo x >>/asked/linked'; fails ln linked again
 		for link in empty deep/absent; do fails git init -q $link; fails rm -r $link; done; fails mv deep gone`
 	args := append([]string{d.Path("~/serve.py"), d.Path("~/asked"), "lazaret-launch"}, d.args("--", "sh", "-ec", script)...)

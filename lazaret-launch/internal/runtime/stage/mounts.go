@@ -24,10 +24,15 @@ func (s *Stage) Add(m plan.Mount) error {
 		return s.table.add(m)
 	}
 	name := s.table.newName()
-	if err := s.Bind(m.Source, name, m.ReadOnly); err != nil {
+	err := s.Bind(m.Source, name, m.ReadOnly)
+	if m.Passing && errors.Is(err, unix.ENOENT) {
+		return nil
+	} else if err != nil {
 		return err
 	}
-	return s.table.add(plan.Mount{Source: s.Path(name), Target: m.Target, ReadOnly: m.ReadOnly, Alone: m.Alone})
+	return s.table.add(plan.Mount{
+		Source: s.Path(name), Target: m.Target, ReadOnly: m.ReadOnly, Alone: m.Alone, Passing: m.Passing,
+	})
 }
 
 // AddFile gives the sandbox a read-only file at target.
@@ -82,8 +87,8 @@ func (s *Stage) Mounts() ([]plan.Mount, error) {
 	if err == nil {
 		err = s.table.add(shared)
 	}
-	mounts := s.table.seal()
-	return mounts, errors.Join(err, s.underlay(mounts))
+	mounts, failure := s.underlay(s.table.seal())
+	return mounts, errors.Join(err, failure)
 }
 
 // Withdraw lets go of what Add was given for target, once the sandbox is dead. The stage would otherwise keep that

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"lazaret/internal/plan"
@@ -264,4 +265,22 @@ func TestNoHardLinkLeadsOutOfAVolume(t *testing.T) {
 	w.request.Volumes = []plan.Mount{{Source: w.dir + "/flat", Target: "/v"}}
 	_, _, err := w.try("b")
 	expectText(t, fmt.Sprint(err), "101 files", "are hard links")
+}
+
+func TestOnlyMountsForWhatComesAndGoesMayBeLeftOut(t *testing.T) {
+	w := newWorld(t, t.TempDir())
+	w.sh("mkdir -p run/deep both; touch both/secret")
+	for _, name := range []string{"run/deep/socket", "both/socket"} {
+		if err := syscall.Mknod(w.project+"/"+name, syscall.S_IFSOCK|0o600, 0); err != nil {
+			t.Fatal(err)
+		}
+	}
+	w.withheld.Hidden = []string{w.project + "/both/secret"}
+	g, protection := w.launch()
+	defer w.scan(g)
+	passing := slices.DeleteFunc(protection.Mounts, func(m plan.Mount) bool { return !m.Passing })
+	want := []string{"both/socket", "run", "run/deep", "run/deep/socket"}
+	if got := plan.InWorkspace(plan.Targets(passing)); !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
+	}
 }

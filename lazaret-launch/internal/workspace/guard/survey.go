@@ -24,7 +24,6 @@ type survey struct {
 	masks   []string
 
 	mu        sync.Mutex
-	sockets   []string
 	databases map[string]bool
 	links     map[[2]uint64]linked // by device and inode
 }

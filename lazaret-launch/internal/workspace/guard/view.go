@@ -28,6 +28,7 @@ type view struct {
 	mounts   map[string]treatment
 	gitDirs  []string // that exist at launch
 	pointers []string // .git files and symlinks that exist at launch
+	sockets  []string
 }
 
 func (v *view) hostPath(name string) string   { return filepath.Join(v.Source, name) }
@@ -171,6 +172,22 @@ func tooManyMounts(dir string, count int, moreHints string) error {
 			"what only looks like secrets"+moreHints)
 }
 
+// isPassing reports whether a mount is there only for sockets and open databases, whose files come and go.
+func (p *planner) isPassing(v *view, name string) bool {
+	for below, kind := range v.mounts {
+		if !subpath.Within(below, name) || slices.Contains(v.sockets, below) {
+			continue
+		}
+		_, isTreated := p.paths[v.hostPath(below)]
+		isOnlyAParent := kind == pinned && !isTreated
+		isOnlyADatabase := kind == readOnly && p.databases[v.hostPath(below)]
+		if !isOnlyAParent && !isOnlyADatabase {
+			return false
+		}
+	}
+	return true
+}
+
 func (p *planner) addMounts(v *view, blank blanks) {
 	for _, name := range slices.Sorted(maps.Keys(v.mounts)) {
 		kind := v.mounts[name]
@@ -184,6 +201,7 @@ func (p *planner) addMounts(v *view, blank blanks) {
 		case hidden:
 			mount = blank.over(v.dir, name, mount.Target)
 		}
+		mount.Passing = p.isPassing(v, name)
 		if kind > readOnly && kind != foreign || kind <= readOnly && !isGenerated {
 			p.result.Mounts = append(p.result.Mounts, mount)
 		}
