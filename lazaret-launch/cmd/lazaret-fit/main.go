@@ -17,12 +17,31 @@ import (
 	"lazaret/lazaret-launch/internal/proto/keeperfit"
 )
 
-func confinement(read, write []string) confine.Policy {
-	return confine.Policy{Filter: helperbpf.Files, Memory: 4 << 30, Read: read, Write: write, AnyOwner: true}
+func confinement(job keeperfit.Job) confine.Policy {
+	policy := confine.Policy{Filter: helperbpf.Files, Memory: 4 << 30, Read: job.Below, AnyOwner: true}
+	for _, y := range job.Layers {
+		policy.Write = append(policy.Write, y.Upper.Path)
+	}
+	return policy
 }
 
-func main() {
-	helper.Main(keeperfit.Program, func([]string) error {
-		return fit.Serve(func(read, write []string) error { return confine.Self(confinement(read, write)) })
-	})
+func main() { helper.Main(keeperfit.Program, run) }
+
+func run([]string) error {
+	keeper, err := helper.Channel[keeperfit.Job, keeperfit.Answer](keeperfit.MaxJob)
+	if err != nil {
+		return err
+	}
+	job, err := keeper.Recv()
+	if err != nil {
+		return err
+	}
+	if err := confine.Self(confinement(job)); err != nil {
+		return err
+	}
+	answer, err := fit.Merge(job)
+	if err != nil {
+		answer.Error = err.Error()
+	}
+	return keeper.Send(answer)
 }

@@ -5,12 +5,15 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"runtime"
 	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
 
-	"lazaret/internal/confine"
+	"lazaret/internal/proto/wire"
+	"lazaret/lazaret-launch/internal/persist/layertree"
+	"lazaret/lazaret-launch/internal/proto/keeperfit"
 )
 
 const attemptVariable = "LAZARET_TEST_ATTEMPT"
@@ -31,10 +34,26 @@ var attempts = map[string]func() error{
 	},
 }
 
+// serveOneJob runs the program's real body, so that it counts only if that confines itself.
+func serveOneJob() error {
+	keeper, theirs, err := wire.SocketPair()
+	if err != nil {
+		return err
+	}
+	defer runtime.KeepAlive(keeper)
+	layer := keeperfit.Layer{Upper: layertree.Upper{Dir: "/", Path: "upper"}, Snapshots: []byte("[{},{}]")}
+	job := keeperfit.Job{Below: []string{"below"}, Layers: []keeperfit.Layer{layer}}
+	err = wire.New[keeperfit.Answer, keeperfit.Job](keeper, keeperfit.MaxAnswer).Send(job)
+	if err = errors.Join(err, unix.Dup3(int(theirs.Fd()), 0, 0)); err != nil {
+		return err
+	}
+	return run(nil)
+}
+
 // attempt is the whole life of a child of TestTheMergeIsConfinedToItsLayers.
 func attempt(mode, name string) {
 	if mode == "confined" {
-		if err := confine.Self(confinement([]string{"below"}, []string{"upper"})); err != nil {
+		if err := serveOneJob(); err != nil {
 			fmt.Println(err)
 			os.Exit(1)
 		}

@@ -8,7 +8,6 @@ import (
 	"os"
 	"slices"
 
-	"lazaret/lazaret-launch/internal/helper"
 	"lazaret/lazaret-launch/internal/persist/layertree"
 	"lazaret/lazaret-launch/internal/proto/keeperfit"
 	"lazaret/policy/imagemerge"
@@ -30,31 +29,7 @@ type move struct {
 	keeperfit.Answer
 }
 
-// Serve is all of lazaret-fit. confine gets the directories that the job reads and writes.
-func Serve(confine func(read, write []string) error) error {
-	keeper, err := helper.Channel[keeperfit.Job, keeperfit.Answer](keeperfit.MaxJob)
-	if err != nil {
-		return err
-	}
-	job, err := keeper.Recv()
-	if err != nil {
-		return err
-	}
-	var uppers []string
-	for _, y := range job.Layers {
-		uppers = append(uppers, y.Upper.Path)
-	}
-	if err := confine(job.Below, uppers); err != nil {
-		return err
-	}
-	answer, err := Merge(job)
-	if err != nil {
-		answer.Error = err.Error()
-	}
-	return keeper.Send(answer)
-}
-
-// Merge does a job in this process.
+// Merge does a job.
 func Merge(job keeperfit.Job) (keeperfit.Answer, error) {
 	m := &move{root: layertree.Node{Dirs: job.Below}, transient: job.Transient, ahead: map[string]bool{}}
 	for _, wanted := range job.Layers {
