@@ -49,7 +49,8 @@ func (l *Lease) chooseLayers(others users) {
 		}
 	}
 	for _, dir := range r.Dirs {
-		if ownerOf[dir] = system; isHome(dir) {
+		ownerOf[dir] = system
+		if isHome(dir) {
 			ownerOf[dir] = home
 		}
 	}
@@ -67,10 +68,7 @@ var commonDirs = []string{"/root/.cache", "/root/.config", "/root/.local", "/roo
 // another image, so these need layers of their own. A folder that holds state of the agent's holds its login too.
 func (l *Lease) toolsIn(dir layertree.Node) (tools []string) {
 	r := l.request
-	mounted := slices.Concat(r.OwnDirs, r.OwnFiles)
-	for _, volume := range r.Volumes {
-		mounted = append(mounted, volume.Target)
-	}
+	mounted := slices.Concat(r.OwnDirs, r.OwnFiles, plan.Targets(r.Volumes))
 	children, _ := dir.Children() // the snapshot of the home reports it
 	for _, child := range children {
 		inChild := func(target string) bool { return subpath.Within(target, child.Name) }

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"lazaret/internal/atomicfile"
 	"lazaret/lazaret-launch/internal/persist/clone"
 	"lazaret/lazaret-launch/internal/persist/layertree"
 )
@@ -90,7 +91,7 @@ func (y *layer) convert(imageID string) error {
 		if err := c.plan(root, top, y.lower); err != nil {
 			return err
 		}
-		return c.run(root, func() error { return syncDisk(y.changes()) })
+		return c.run(root, func() error { return atomicfile.FlushDisk(y.changes()) })
 	})
 	if err != nil {
 		return fmt.Errorf("cannot convert %s: %w", y.changes(), err)

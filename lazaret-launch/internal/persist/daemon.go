@@ -28,7 +28,6 @@ type daemon struct {
 	stderr *os.File // only for the keeper that started it, until it has mounted
 }
 
-// startDaemon returns before the layer is mounted. detach may be nil; see [Request].
 func (y *layer) startDaemon(detach func(pid int) error) (*daemon, error) {
 	program, err := exec.LookPath("fuse-overlayfs")
 	if err != nil {

@@ -36,9 +36,8 @@ var templateScript string
 func (l *Lease) addsDatabase(dir string) bool {
 	r := l.request
 	y := holder(l.layers, dir)
-	inVolume := func(volume plan.Mount) bool { return subpath.Within(dir, volume.Target) }
 	return !r.Shared && l.Turns.Programs != nil && y != nil && y == holder(l.layers, templatesDir) &&
-		!slices.Contains(r.Dirs, dir) && !slices.ContainsFunc(r.Volumes, inVolume) &&
+		!slices.Contains(r.Dirs, dir) && !subpath.Within(dir, plan.Targets(r.Volumes)...) &&
 		l.checkMountPoint(dir, true) == nil
 }
 
@@ -76,16 +75,7 @@ func (l *Lease) firstData(dir string) func(into string) error {
 	}
 	y := holder(l.layers, dir)
 	copyOf := func(source string) func(string) error {
-		return func(into string) error {
-			return y.through(source, func(root *os.Root, name string) error {
-				from, err := root.OpenRoot(name)
-				if err != nil {
-					return err
-				}
-				defer from.Close()
-				return copySaved(from, into)
-			})
-		}
+		return func(into string) error { return y.copyMounted(source, into) }
 	}
 	template := path.Join(templatesDir, path.Base(dir))
 	inImage := l.image.Find(dir)
@@ -94,7 +84,7 @@ func (l *Lease) firstData(dir string) func(into string) error {
 		return copyOf(dir)
 	case y.through(template, isDirectory) == nil:
 		return copyOf(template)
-	case inImage.Exists() && inImage.Info.IsDir():
+	case inImage.IsDir():
 		return func(into string) error { return copyAccess(inImage.Info, into) }
 	case y.through(dir, belongsToAServer) == nil:
 		return copyOf(dir)

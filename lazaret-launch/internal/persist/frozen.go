@@ -13,7 +13,9 @@ import (
 	"syscall"
 	"time"
 
+	"lazaret/internal/atomicfile"
 	"lazaret/lazaret-launch/internal/persist/clone"
+	"lazaret/policy/layers"
 	"lazaret/policy/subpath"
 )
 
@@ -30,6 +32,9 @@ type frozen struct {
 	key     string
 }
 
+// draftKey names a frozen layer that is being made or deleted, under the profile's lock.
+const draftKey = "draft"
+
 // A source is one of the profile's layers, in the state that was frozen.
 type source struct {
 	Layer   string `json:"layer"`
@@ -40,7 +45,7 @@ type source struct {
 }
 
 func (y *layer) source() source {
-	s := source{Layer: y.name, InUse: y.driver() != ""}
+	s := source{Layer: y.name, InUse: y.driver() != layers.Auto}
 	if info, err := os.Lstat(y.changes()); err == nil {
 		stat, _ := info.Sys().(*syscall.Stat_t)
 		s.Inode, s.Changed = stat.Ino, info.ModTime().UnixNano()
@@ -125,7 +130,7 @@ func (f frozen) dir() string  { return f.profile.record(f.key + frozenSuffix) }
 func (f frozen) root() string { return filepath.Join(f.dir(), "root") }
 
 func (f frozen) sources() (sources []source) {
-	text, _ := os.ReadFile(filepath.Join(f.dir(), "sources")) // a draft has none
+	text, _ := os.ReadFile(filepath.Join(f.dir(), "sources")) // without it, it is outdated
 	_ = json.Unmarshal(text, &sources)
 	return sources
 }
@@ -151,7 +156,7 @@ func (l *Lease) freeze(ctx context.Context, others users) (frozen, error) {
 	if os.Chtimes(f.dir(), time.Now(), time.Now()) == nil {
 		return f, nil
 	}
-	draft := frozen{p, "draft"}
+	draft := frozen{p, draftKey}
 	p.dropFrozen(others, frozen.isOutdated)
 	if err := l.fill(ctx, draft, saved); err != nil {
 		return f, fmt.Errorf("cannot prepare what the profile has saved: %w",
@@ -174,23 +179,24 @@ func (l *Lease) fill(ctx context.Context, f frozen, saved []*layer) error {
 	if err := all.makeDirs(); err != nil {
 		return err
 	}
-	before, fits, isForeign := newSnapshot(), true, l.isForeign(saved)
+	var copied []*layer
+	isForeign := l.isForeign(saved)
 	for _, y := range saved {
 		dir := y.dir
 		if isForeign && y.owner == "" && isPackaged(dir) {
-			if dir = localDir; y.with(dir, isDirectory) != nil {
+			dir = localDir
+			if y.with(dir, isDirectory) != nil {
 				continue
 			}
 		}
 		if err := y.copyInto(ctx, all, dir); err != nil {
 			return err
 		}
-		addMissing(before, y.lastSnapshot())
-		fits = fits && y.imageID() == id
+		copied = append(copied, y)
 	}
 	restoreTemplates(all)
-	if !fits {
-		if err := all.saveSnapshot(before, ""); err != nil {
+	if slices.ContainsFunc(copied, func(y *layer) bool { return y.imageID() != id }) {
+		if err := all.saveSnapshot(joinSnapshots(copied), ""); err != nil {
 			return err
 		}
 		notes, err := update(l.profile.Merger, []*layer{all}, l.image, id)
@@ -209,11 +215,11 @@ func (y *layer) copyInto(ctx context.Context, all *layer, dir string) error {
 		return err
 	}
 	name, _ := subpath.Relative(dir, y.dir)
-	if y.driver() == "" {
+	if y.driver() == layers.Auto {
 		return clone.Tree(ctx, filepath.Join(y.changes(), name), target, clone.Link)
 	}
 	if err := clone.Tree(ctx, filepath.Join(y.changes(), name), target, clone.Copy); err != nil {
 		return err
 	}
-	return syncDisk(target)
+	return atomicfile.FlushDisk(target)
 }

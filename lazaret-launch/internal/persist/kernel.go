@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"lazaret/internal/atomicfile"
 	"lazaret/internal/filelock"
 	"lazaret/internal/inotify"
 	"lazaret/lazaret-launch/internal/persist/layertree"
@@ -160,17 +161,8 @@ func (p Profile) flush() {
 	inUse := func(user string) bool { return filelock.Held(p.record(user + userSuffix)) }
 	byKernel := func(y *layer) bool { return y.driver() == layers.Kernel }
 	if !slices.ContainsFunc(p.records(userSuffix), inUse) && slices.ContainsFunc(p.mountedLayers(), byKernel) {
-		_ = syncDisk(p.Dir)
+		_ = atomicfile.FlushDisk(p.Dir)
 	}
-}
-
-func syncDisk(dir string) error {
-	f, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	return os.NewSyscallError("syncfs", unix.Syncfs(int(f.Fd())))
 }
 
 // TryKernel mounts a small overlay in a temporary directory of parent, and says why that failed.

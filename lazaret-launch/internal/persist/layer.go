@@ -108,7 +108,7 @@ func (y *layer) imageID() string {
 // holder returns the innermost of layers, which are sorted, that holds the path; or nil.
 func holder(layers []*layer, file string) *layer {
 	for _, y := range slices.Backward(layers) {
-		if _, ok := subpath.Relative(file, y.dir); ok {
+		if subpath.Within(file, y.dir) {
 			return y
 		}
 	}
@@ -126,7 +126,8 @@ func (y *layer) keptBy(parent *layer) bool {
 
 // findLower sets what lies below the layer.
 func (y *layer) findLower(root layertree.Node) error {
-	if y.lower = root.Find(y.dir); y.lower.Exists() && !y.lower.Info.IsDir() {
+	y.lower = root.Find(y.dir)
+	if y.lower.Exists() && !y.lower.IsDir() {
 		hint := "persistent_dirs takes directories"
 		if target, err := os.Readlink(y.lower.Path); err == nil {
 			hint = "it is a symlink to " + target + "; list the real directory in persistent_dirs"
@@ -148,26 +149,36 @@ func (y *layer) prepare(root layertree.Node) error {
 	if err := y.unmount(); err != nil {
 		return err
 	}
+	if err := makeOver(y.changes(), y.lower); err != nil {
+		return err
+	}
 	// fuse-overlayfs empties work/ when it starts, wherever a symlink of that name leads.
-	for _, dir := range []string{y.changes(), y.work(), y.work() + "/work", y.merged()} {
-		info, err := os.Lstat(dir)
-		if errors.Is(err, fs.ErrNotExist) {
-			if err = os.Mkdir(dir, 0o700); err == nil && dir == y.changes() {
-				err = inherit(dir, y.lower)
-			}
-		} else if err == nil && !info.IsDir() {
-			err = fail.New(dir+" is not a real directory", "a sandbox may have planted it; look at it, then remove it")
-		}
-		if err != nil {
+	for _, dir := range []string{y.work(), y.work() + "/work", y.merged()} {
+		if _, err := makeReal(dir); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// inherit gives a layer's new directory the owner and mode of the one below, since the layer's are what show.
-func inherit(dir string, lower layertree.Node) error {
-	if lower.Exists() && lower.Info.IsDir() {
+// makeReal makes a directory if it is missing, and refuses anything else in its place.
+func makeReal(dir string) (isNew bool, err error) {
+	info, err := os.Lstat(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return true, os.Mkdir(dir, 0o700)
+	} else if err == nil && !info.IsDir() {
+		err = fail.New(dir+" is not a real directory", "a sandbox may have planted it; look at it, then remove it")
+	}
+	return false, err
+}
+
+// makeOver is makeReal for a layer's changes. A new directory gets the owner and mode of the one below, since the
+// layer's are what show.
+func makeOver(dir string, lower layertree.Node) error {
+	if isNew, err := makeReal(dir); err != nil || !isNew {
+		return err
+	}
+	if lower.IsDir() {
 		return copyAccess(lower.Info, dir)
 	}
 	return os.Chmod(dir, usualMode(lower.Name))
@@ -201,5 +212,3 @@ func (y *layer) checkAccounts() error {
 	}
 	return nil
 }
-
-const dpkgDir = "/var/lib/dpkg"

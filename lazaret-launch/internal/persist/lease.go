@@ -10,6 +10,7 @@
 package persist
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -179,7 +180,7 @@ func (p Profile) admit(r Request) error {
 	for _, volume := range r.Volumes {
 		rest, beneath := subpath.Relative(volume.Source, p.Dir)
 		top, _, _ := strings.Cut(rest, "/")
-		_, above := subpath.Relative(p.Dir, volume.Source)
+		above := subpath.Within(p.Dir, volume.Source)
 		if len(r.Dirs) > 0 && volume.Source != "" && !volume.ReadOnly && (above || beneath && isLayerDir(top)) {
 			return fail.New("the volume "+volume.Source+" would let the sandbox write the profile's layers directly",
 				"mount a folder of its own, such as {profile_dir}/data, or make the volume read-only")
@@ -219,15 +220,12 @@ func (l *Lease) mount(ctx context.Context, others users) error {
 		return err
 	}
 	for _, y := range unmounted {
-		if err := y.mount(r); err != nil {
+		if err := l.mountShared(y); err != nil {
 			return err
 		}
 	}
 	for _, y := range l.layers {
-		if err := y.awaitMount(); err != nil {
-			return err
-		}
-		if err := y.checkAccounts(); err != nil {
+		if err := y.awaitUsable(); err != nil {
 			return err
 		}
 	}
@@ -244,14 +242,12 @@ func (l *Lease) Closing() []string {
 	if l.request.Private {
 		dir = l.profile.DataRoot
 	}
-	if len(l.request.Dirs) == 0 || !isFull(dir) {
+	if len(l.request.Dirs) == 0 || !limits.DiskIsFull(dir, lowSpace) {
 		return nil
 	}
 	return []string{"the disk that holds " + dir + " is full, so writes to persisted directories fail; " +
 		"free some space there or inside the sandbox"}
 }
-
-func isFull(dir string) bool { return limits.DiskIsFull(dir, lowSpace) }
 
 // Watch calls lost if a daemon ends before Release. The sandbox cannot use that directory again.
 // It also hands the sandbox the first data of a database that another one installs meanwhile.
@@ -309,9 +305,4 @@ func (p Profile) imageRoot(ctx context.Context, img image.Image, others users) (
 	return layertree.Node{Dirs: []string{dir}}, os.Symlink(dir, record)
 }
 
-func imageID(img image.Image) string {
-	if img.ID == "" {
-		return plan.HostImage
-	}
-	return img.ID
-}
+func imageID(img image.Image) string { return cmp.Or(img.ID, plan.HostImage) }

@@ -155,7 +155,11 @@ func TestResetTakesAllOrOneProject(t *testing.T) {
 	if saved, _ := p.Saved("one"); Describe(saved[0]) != "changes to /opt, for one alone" || Describe(saved[1]) != "" {
 		t.Errorf("it would delete %q", saved)
 	}
-	must(t, p.Reset(t.Context(), "one"))
+	_, err := (&Lease{profile: p, request: one.request}).freeze(t.Context(), nil)
+	must(t, err, p.Reset(t.Context(), "one"))
+	if left := p.records(frozenSuffix); len(left) > 0 {
+		t.Errorf("its files are still in %q", left)
+	}
 	one = scoped("one")
 	sees(t, one, "/root/file", "")
 	sees(t, other, "/root/file", "other")
@@ -296,5 +300,27 @@ func TestTheTurnOfAnEndedSandboxIsFreed(t *testing.T) {
 	end(t, holding)
 	if _, err := os.Lstat(inside(waiting, turnPath)); err == nil {
 		t.Error("the turn was not freed")
+	}
+}
+
+func TestNothingOfAKilledFreezeReachesTheNext(t *testing.T) {
+	p := newProfile(t)
+	var r Request
+	freeze := func(project string) frozen {
+		r = request(t, p, project)
+		r.ProjectScope, r.ProjectKey = true, project
+		writer := acquire(t, p, r)
+		write(t, writer, "/root/"+project, "saved")
+		end(t, writer)
+		f, err := (&Lease{profile: p, request: r}).freeze(t.Context(), nil)
+		must(t, err)
+		return f
+	}
+	one, other := freeze("one"), freeze("other")
+	must(t, os.Rename(one.dir(), frozen{p, draftKey}.dir()), os.RemoveAll(other.dir()))
+	again, err := (&Lease{profile: p, request: r}).freeze(t.Context(), nil)
+	must(t, err)
+	if got := asFuseShows(t, again.root()+"/root", t.TempDir()); !slices.Equal(got, []string{"/other=saved"}) {
+		t.Errorf("it has %q", got)
 	}
 }

@@ -26,21 +26,21 @@ func Confined(d dirs.Dirs) Merger {
 }
 
 // merge hands the layers to merger, unless none has anything.
-func (m *move) merge(merger Merger) (keeperfit.Answer, error) {
-	job, isEmpty := keeperfit.Job{Below: m.root.Dirs, Transient: transient}, true
-	for _, y := range m.layers {
-		snapshots, err := json.Marshal([2]layertree.Snapshot{m.before[y], m.after[y]})
+func merge(merger Merger, moves []move, root layertree.Node) (keeperfit.Answer, error) {
+	job, isEmpty := keeperfit.Job{Below: root.Dirs, Transient: transient}, true
+	for _, m := range moves {
+		snapshots, err := json.Marshal([2]layertree.Snapshot{m.before, m.after})
 		if err != nil {
 			return keeperfit.Answer{}, err
 		}
-		job.Layers = append(job.Layers, keeperfit.Layer{Upper: y.saved(), Snapshots: snapshots})
-		isEmpty = isEmpty && (layertree.IsEmptyDir(y.changes()) || len(m.after[y].Files) == 0)
+		job.Layers = append(job.Layers, keeperfit.Layer{Upper: m.saved(), Snapshots: snapshots})
+		isEmpty = isEmpty && (layertree.IsEmptyDir(m.changes()) || len(m.after.Files) == 0)
 	}
 	if isEmpty {
-		return keeperfit.Answer{Hidden: make([][]string, len(m.layers))}, nil
+		return keeperfit.Answer{Hidden: make([][]string, len(moves))}, nil
 	}
 	answer, err := merger(job)
-	if err == nil && len(answer.Hidden) != len(m.layers) {
+	if err == nil && len(answer.Hidden) != len(moves) {
 		err = errors.New(keeperfit.Program + " did not answer for each layer")
 	}
 	return answer, err

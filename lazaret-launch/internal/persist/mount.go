@@ -9,6 +9,7 @@ import (
 
 	"lazaret/internal/escape"
 	"lazaret/internal/fail"
+	"lazaret/lazaret-launch/internal/persist/layertree"
 	"lazaret/policy/layers"
 )
 
@@ -70,41 +71,67 @@ func (y *layer) join(r Request, others users) (joined bool, err error) {
 	return true, nil
 }
 
-// mount tries each driver in turn. Whatever a conversion has done, fuse-overlayfs can still read the layer.
-func (y *layer) mount(r Request) (err error) {
+// tryDrivers calls mount with each driver in turn, until one succeeds. image is the image's part of what lies below y.
+// Whatever a conversion has done, fuse-overlayfs can still read the layer.
+func (l *Lease) tryDrivers(y *layer, image layertree.Node, mount func(layers.Driver) error) (err error) {
+	r := l.request
 	ground := layers.Ground{Wish: r.Driver, NothingBelow: y.lower.IsEmpty()}
 	if !ground.NothingBelow && r.Driver != layers.Fuse {
-		err = y.profile.kernelObstacle(y, y.lower, imageID(r.Image))
+		err = l.profile.kernelObstacle(y, image, imageID(r.Image))
 		ground.KernelCan = err == nil
 	}
 	for _, driver := range layers.Drivers(ground) {
-		if driver == layers.Fuse {
-			if err = y.unmarkConverted(); err == nil {
-				y.daemon, err = y.startDaemon(r.Detach)
-			}
-			return err
-		}
-		if err = y.mountWith(driver, imageID(r.Image)); err == nil {
-			return nil
-		}
-		if err := y.unmount(); err != nil {
+		err = mount(driver)
+		if err == nil || driver == layers.Fuse {
 			return err
 		}
 	}
 	return fail.Hint(fmt.Errorf("the kernel's overlay cannot keep %s: %w", y.dir, err), "unset "+DriverVariable)
 }
 
-func (y *layer) mountWith(driver layers.Driver, imageID string) error {
-	if err := y.convert(imageID); err != nil {
-		return err
+// mountShared mounts y where every sandbox of the profile can have it. awaitUsable must follow.
+func (l *Lease) mountShared(y *layer) error {
+	return l.tryDrivers(y, y.lower, func(driver layers.Driver) error {
+		if err := y.unmount(); err != nil { // of the driver that has just failed
+			return err
+		}
+		if err := y.readyFor(driver, imageID(l.request.Image)); err != nil {
+			return err
+		}
+		if driver != layers.Fuse {
+			if err := os.Symlink(string(driver), y.record(driverSuffix)); err != nil {
+				return err
+			}
+		}
+		return y.start(driver, l.request.Detach)
+	})
+}
+
+// readyFor leaves a layer at rest with marks that the driver reads. id identifies what lies below it.
+func (y *layer) readyFor(driver layers.Driver, id string) error {
+	if driver == layers.Fuse {
+		return y.unmarkConverted()
 	}
-	if err := os.Symlink(string(driver), y.record(driverSuffix)); err != nil {
+	return y.convert(id)
+}
+
+// start returns before fuse-overlayfs has mounted. detach may be nil; see [Request].
+func (y *layer) start(driver layers.Driver, detach func(pid int) error) (err error) {
+	switch driver {
+	case layers.Fuse:
+		y.daemon, err = y.startDaemon(detach)
 		return err
-	}
-	if driver == layers.Plain {
+	case layers.Plain:
 		return os.NewSyscallError("mount", unix.Mount(y.changes(), y.merged(), "", unix.MS_BIND, ""))
 	}
 	return mountOverlay(y.mountName(), y.lower.Dirs, y.changes(), y.work(), y.merged())
+}
+
+func (y *layer) awaitUsable() error {
+	if err := y.awaitMount(); err != nil {
+		return err
+	}
+	return y.checkAccounts()
 }
 
 // unmount leaves the layer at rest, whatever had it mounted.

@@ -40,10 +40,7 @@ func mountImage(ctx context.Context, tools podman.Tools, img image.Image) (dir s
 }
 
 // HasDir says whether the image has a directory at the clean, absolute path.
-func (f ImageFiles) HasDir(path string) bool {
-	found := f.root.Find(path)
-	return found.Exists() && found.Info.IsDir()
-}
+func (f ImageFiles) HasDir(path string) bool { return f.root.Find(path).IsDir() }
 
 // CopyDir fills the empty directory dir from the image's at path, if it has one.
 func (f ImageFiles) CopyDir(path, dir string) error {

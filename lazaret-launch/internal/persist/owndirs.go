@@ -67,7 +67,7 @@ func (l *Lease) makeOwn(target string, isDir bool) (string, error) {
 		if subpath.Within(target, plan.Workspace) {
 			return nil
 		}
-		if original := l.image.Find(target); original.Exists() && original.Info.IsDir() {
+		if original := l.image.Find(target); original.IsDir() {
 			return copyImage(original, dir)
 		}
 		return os.Chmod(dir, usualMode(target))

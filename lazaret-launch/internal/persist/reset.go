@@ -93,5 +93,6 @@ func (p Profile) Reset(ctx context.Context, projectKey string) error {
 	if out, err := rm.CombinedOutput(); err != nil {
 		return fmt.Errorf("cannot delete all of %s: %w: %.1000s", p.Dir, err, out)
 	}
+	p.dropFrozen(p.users(), frozen.isOutdated) // they hold second names of what was deleted
 	return nil
 }

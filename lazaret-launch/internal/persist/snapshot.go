@@ -5,6 +5,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"lazaret/internal/atomicfile"
@@ -52,7 +53,7 @@ func addCovered(s layertree.Snapshot, lower layertree.Node, upper string) error 
 			continue
 		}
 		addNode(s, n)
-		if entry.IsDir() && n.Info.IsDir() {
+		if entry.IsDir() && n.IsDir() {
 			err = addCovered(s, n, filepath.Join(upper, entry.Name()))
 		}
 	}
@@ -79,13 +80,14 @@ func (y *layer) saveSnapshot(s layertree.Snapshot, imageID string) error {
 	return atomicfile.Write(y.record(imageSuffix), []byte(imageID), 0o600)
 }
 
-func addMissing(s layertree.Snapshot, other layertree.Snapshot) {
-	for _, pair := range [][2]map[string]string{{s.Files, other.Files}, {s.Tables, other.Tables}} {
-		for name, value := range pair[1] {
-			if _, has := pair[0][name]; !has {
-				pair[0][name] = value
-			}
-		}
+// joinSnapshots returns one snapshot for layers, the topmost first, that become one.
+func joinSnapshots(layers []*layer) layertree.Snapshot {
+	all := newSnapshot()
+	for _, y := range slices.Backward(layers) {
+		s := y.lastSnapshot()
+		maps.Copy(all.Files, s.Files)
+		maps.Copy(all.Tables, s.Tables)
+		maps.Copy(all.Hidden, s.Hidden)
 	}
-	maps.Copy(s.Hidden, other.Hidden)
+	return all
 }

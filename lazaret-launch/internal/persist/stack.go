@@ -3,15 +3,12 @@ package persist
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"lazaret/internal/fail"
 	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/persist/layertree"
 	"lazaret/lazaret-launch/internal/persist/own"
@@ -46,15 +43,7 @@ func (y *layer) makePath(dir string) (string, error) {
 	made, below := y.changes(), y.lower
 	for name := range strings.SplitSeq(dir[1:], "/") {
 		made, below = filepath.Join(made, name), below.Child(name)
-		info, err := os.Lstat(made)
-		if errors.Is(err, fs.ErrNotExist) {
-			if err = os.Mkdir(made, 0o700); err == nil {
-				err = inherit(made, below)
-			}
-		} else if err == nil && !info.IsDir() {
-			err = fail.New(made+" is not a real directory", "a sandbox may have planted it; look at it, then remove it")
-		}
-		if err != nil {
+		if err := makeOver(made, below); err != nil {
 			return "", err
 		}
 	}
@@ -76,7 +65,8 @@ func (l *Lease) stackOwn(ctx context.Context) error {
 		return err
 	}
 	below, id := l.beneathOwn()
-	if s.dirs, s.id = l.ownLayerDirs(below), id; len(s.dirs) == 0 {
+	s.dirs, s.id = l.ownLayerDirs(below), id
+	if len(s.dirs) == 0 {
 		return nil
 	}
 	s.all = wholeLayer(r.Own.Root(), below, "files that "+r.Name+" has changed hide newer ones: %s",
@@ -173,8 +163,7 @@ func (l *Lease) ownLayerDirs(below layertree.Node) []string {
 
 // liesInOtherMount is true of a persistent directory that a volume or an own directory would otherwise cover.
 func (l *Lease) liesInOtherMount(dir string) bool {
-	return subpath.Within(dir, l.request.OwnDirs...) ||
-		slices.ContainsFunc(l.request.Volumes, func(m plan.Mount) bool { return subpath.Within(dir, m.Target) })
+	return subpath.Within(dir, l.request.OwnDirs...) || subpath.Within(dir, plan.Targets(l.request.Volumes)...)
 }
 
 // mayKeep leaves out the top directories that belong to one run, and those that the host's image borrows.
@@ -204,62 +193,38 @@ func (l *Lease) mountOwnDir(source, target string) error {
 	return l.mountOwn(y, &marked, layertree.Node{})
 }
 
-// mountOwn tries each driver in turn. converted holds y, and image is the image's part of what lies below it.
-func (l *Lease) mountOwn(y, converted *layer, image layertree.Node) (err error) {
-	r, id := l.request, l.stack.id
+// mountOwn mounts y for this sandbox alone. converted holds y, and image is the image's part of what lies below it.
+func (l *Lease) mountOwn(y, converted *layer, image layertree.Node) error {
+	r, m := l.request, plan.Mount{Target: y.dir, Alone: true}
 	y.scratch = y.record("-work")
-	ground := layers.Ground{Wish: r.Driver, NothingBelow: y.lower.IsEmpty()}
-	if !ground.NothingBelow && r.Driver != layers.Fuse {
-		err = l.profile.kernelObstacle(y, image, imageID(r.Image))
-		ground.KernelCan = err == nil
-	}
-	for _, driver := range layers.Drivers(ground) {
-		if driver == layers.Fuse {
-			return errors.Join(converted.unmarkConverted(), l.overlay(y, func() (err error) {
-				if y.daemon, err = y.startDaemon(r.Detach); err != nil {
-					return err
-				}
-				return y.awaitMount()
-			}))
-		}
-		if err = converted.convert(id); err != nil {
-			continue
+	return l.tryDrivers(y, image, func(driver layers.Driver) error {
+		if err := converted.readyFor(driver, l.stack.id); err != nil {
+			return err
 		}
 		if driver == layers.Plain {
-			l.Mounts = append(l.Mounts, plan.Mount{Source: y.changes(), Target: y.dir, Alone: true})
+			m.Source = y.changes()
+			l.Mounts = append(l.Mounts, m)
 			return nil
 		}
-		err = l.overlay(y, func() error {
-			return mountOverlay(y.mountName(), y.lower.Dirs, y.changes(), y.work(), y.merged())
-		})
-		if err == nil {
-			return nil
-		}
-	}
-	return fail.Hint(fmt.Errorf("the kernel's overlay cannot keep %s: %w", y.dir, err), "unset "+DriverVariable)
-}
-
-// overlay has mount put y on the stage.
-func (l *Lease) overlay(y *layer, mount func() error) error {
-	return y.mountOnStage(l.request.Stage, plan.Mount{Target: y.dir, Alone: true}, func() error {
-		err := mount()
+		err := y.mountOnStage(r.Stage, m, driver, r.Detach)
 		if err == nil || y.daemon != nil {
 			l.stack.overlays = append(l.stack.overlays, y)
 		}
-		if err != nil {
-			return err
-		}
-		return y.checkAccounts()
+		return err
 	})
 }
 
-func (y *layer) mountOnStage(s *stage.Stage, m plan.Mount, mount func() error) error {
+// mountOnStage gives one sandbox y, by either overlay.
+func (y *layer) mountOnStage(s *stage.Stage, m plan.Mount, driver layers.Driver, detach func(pid int) error) error {
 	if err := os.MkdirAll(y.work(), 0o700); err != nil {
 		return err
 	}
 	return s.MountOn(m, func(point stage.Point) error {
 		y.point = point.Path
-		err := mount()
+		err := y.start(driver, detach)
+		if err == nil {
+			err = y.awaitUsable()
+		}
 		y.point = point.View
 		// The kernel leaves it closed to everyone, and then the user could not delete it.
 		_ = os.Chmod(path.Join(y.work(), "work"), 0o700)

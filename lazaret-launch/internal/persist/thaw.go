@@ -11,13 +11,14 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"lazaret/internal/atomicfile"
 	"lazaret/lazaret-launch/internal/persist/clone"
 )
 
 func (f frozen) isOutdated() bool {
 	info, err := os.Lstat(f.dir())
 	sources := f.sources()
-	return err != nil || len(sources) == 0 || time.Since(info.ModTime()) > frozenLife ||
+	return err != nil || f.key == draftKey || len(sources) == 0 || time.Since(info.ModTime()) > frozenLife ||
 		slices.ContainsFunc(sources, func(s source) bool { return f.profile.layerNamed(s.Layer).source() != s })
 }
 
@@ -31,7 +32,7 @@ func (p Profile) dropFrozen(running users, doomed func(frozen) bool) (kept []fro
 			continue
 		}
 		// It first loses its name, so that no half of it is ever used.
-		draft := frozen{p, "draft"}
+		draft := frozen{p, draftKey}
 		_ = os.RemoveAll(draft.dir())
 		_ = os.Rename(f.dir(), draft.dir())
 		_ = os.RemoveAll(draft.dir())
@@ -65,7 +66,7 @@ func (y *layer) replaceWithCopy(ctx context.Context) error {
 	if err := errors.Join(os.RemoveAll(draft), os.Mkdir(draft, 0o700)); err != nil {
 		return err
 	}
-	if err := errors.Join(clone.Tree(ctx, y.changes(), draft, clone.Copy), syncDisk(draft)); err != nil {
+	if err := errors.Join(clone.Tree(ctx, y.changes(), draft, clone.Copy), atomicfile.FlushDisk(draft)); err != nil {
 		return err
 	}
 	return unix.Renameat2(unix.AT_FDCWD, draft, unix.AT_FDCWD, y.changes(), unix.RENAME_EXCHANGE)

@@ -12,6 +12,7 @@ import (
 // gVisor keeps file locks to itself, so dpkg's lock does not hold between two sandboxes that share its database.
 // They take turns through a symlink in the layer instead. This guards against accidents, not against an attack.
 const (
+	dpkgDir      = "/var/lib/dpkg"
 	turnPath     = dpkgDir + "/lock-lazaret"
 	dpkgHookPath = "/etc/dpkg/dpkg.cfg.d/lazaret"
 	turnProgram  = "dpkg-turn"

@@ -19,21 +19,16 @@ import (
 
 const hiddenSuffix = "_hidden.txt"
 
-// A move carries unmounted layers from the image that they were last used with to another.
-// Every step can be repeated and the records change last, so after a crash or a full disk the next launch finishes it.
+// A move carries an unmounted layer from the image that it was last used with to another.
 type move struct {
-	layers        []*layer
-	root          layertree.Node
-	before, after map[*layer]layertree.Snapshot
-}
-
-func (m *move) add(y *layer, before, after layertree.Snapshot) {
-	m.layers, m.before[y], m.after[y] = append(m.layers, y), before, after
+	*layer
+	before, after layertree.Snapshot
 }
 
 // update fits the layers to the image, and returns what the user should know of it.
+// Every step can be repeated and the records change last, so after a crash or a full disk the next launch finishes it.
 func update(merger Merger, layers []*layer, root layertree.Node, imageID string) (notes []string, err error) {
-	m := &move{root: root, before: map[*layer]layertree.Snapshot{}, after: map[*layer]layertree.Snapshot{}}
+	var moves []move
 	for _, y := range layers {
 		if y.imageID() == imageID {
 			continue
@@ -42,14 +37,13 @@ func update(merger Merger, layers []*layer, root layertree.Node, imageID string)
 		if err != nil {
 			return nil, fmt.Errorf("cannot read %s in the image: %w", y.dir, err)
 		}
-		m.add(y, y.lastSnapshot(), after)
-	}
-	for _, y := range m.layers {
-		if err := m.uncover(y); err != nil {
+		m := move{y, y.lastSnapshot(), after}
+		if err := m.uncover(); err != nil {
 			return nil, fmt.Errorf("cannot fit %s to the new image: %w", y.changes(), err)
 		}
+		moves = append(moves, m)
 	}
-	answer, err := m.merge(merger)
+	answer, err := merge(merger, moves, root)
 	if err != nil {
 		return nil, err
 	}
@@ -57,55 +51,55 @@ func update(merger Merger, layers []*layer, root layertree.Node, imageID string)
 		notes = append(notes, "the new image lacks what some of the installed packages depend on: "+some(answer.Unmet)+
 			"\nrun this inside: apt-get update && apt-get --fix-broken install")
 	}
-	for i, y := range m.layers {
-		if err := y.listHidden(answer.Hidden[i], m.after[y]); err != nil {
+	for i, m := range moves {
+		if err := m.listHidden(answer.Hidden[i]); err != nil {
 			return nil, err
 		}
 		if len(answer.Hidden[i]) > 0 {
-			notes = append(notes, fmt.Sprintf(y.hiding, some(answer.Hidden[i]))+"\n"+y.remedy)
+			notes = append(notes, fmt.Sprintf(m.hiding, some(answer.Hidden[i]))+"\n"+m.remedy)
 		}
 	}
-	for _, y := range m.layers {
-		if err := y.saveSnapshot(m.after[y], imageID); err != nil {
+	for _, m := range moves {
+		if err := m.saveSnapshot(m.after, imageID); err != nil {
 			return nil, err
 		}
 	}
 	return notes, nil
 }
 
-func (y *layer) listHidden(files []string, after layertree.Snapshot) error {
+func (m move) listHidden(files []string) error {
 	if len(files) == 0 {
-		return os.RemoveAll(y.hiddenList())
+		return os.RemoveAll(m.hiddenList())
 	}
 	var list strings.Builder
 	for _, file := range files {
-		after.Hidden[file] = true
+		m.after.Hidden[file] = true
 		list.WriteString(escape.Text(file) + "\n")
 	}
-	return atomicfile.Write(y.hiddenList(), []byte(list.String()), 0o600)
+	return atomicfile.Write(m.hiddenList(), []byte(list.String()), 0o600)
 }
 
 // uncover lets through what is new in the image. An overlay makes new directories opaque, and fuse-overlayfs leaves
 // whiteouts after renames even where the image had nothing. Only what the user deleted from the earlier image stays
 // deleted.
-func (m *move) uncover(y *layer) error {
+func (m move) uncover() error {
 	earlier := map[string][]string{}
-	for file := range m.before[y].Files {
+	for file := range m.before.Files {
 		earlier[path.Dir(file)] = append(earlier[path.Dir(file)], path.Base(file))
 	}
-	return y.saved().Overlap(m.after[y], func(root *os.Root, name, file string, info fs.FileInfo) error {
+	return m.saved().Overlap(m.after, func(root *os.Root, name, file string, info fs.FileInfo) error {
 		if layertree.HidesBelow(name, info) {
-			if _, deleted := m.before[y].Files[file]; deleted {
+			if _, deleted := m.before.Files[file]; deleted {
 				return nil
 			}
 			return root.RemoveAll(name)
 		}
-		if !info.IsDir() || !layertree.IsOpaque(filepath.Join(y.changes(), name)) {
+		if !info.IsDir() || !layertree.IsOpaque(filepath.Join(m.changes(), name)) {
 			return nil
 		}
 		for _, child := range earlier[file] {
 			if _, err := root.Lstat(path.Join(name, child)); errors.Is(err, fs.ErrNotExist) {
-				if err := y.keepDeleted(root, path.Join(name, child)); err != nil {
+				if err := m.keepDeleted(root, path.Join(name, child)); err != nil {
 					return err
 				}
 			}

@@ -41,9 +41,7 @@ func MountView(s *stage.Stage, m plan.Mount) error {
 	// Only fuse-overlayfs reads the marks that it may have left.
 	_, neverFuse := os.Lstat(y.record(daemonSuffix))
 	if wish != layers.Fuse && neverFuse != nil && checkDisk(y.changes()) == nil {
-		err = y.mountOnStage(s, plan.Mount{Target: m.Target}, func() error {
-			return mountOverlay(y.mountName(), y.lower.Dirs, y.changes(), y.work(), y.merged())
-		})
+		err = y.mountOnStage(s, plan.Mount{Target: m.Target}, layers.Kernel, nil)
 		if err == nil || wish == layers.Kernel {
 			return err
 		}
@@ -55,10 +53,5 @@ func MountView(s *stage.Stage, m plan.Mount) error {
 		return err
 	}
 	last.Release()
-	return y.mountOnStage(s, plan.Mount{Target: m.Target}, func() (err error) {
-		if y.daemon, err = y.startDaemon(nil); err != nil {
-			return err
-		}
-		return y.awaitMount()
-	})
+	return y.mountOnStage(s, plan.Mount{Target: m.Target}, layers.Fuse, nil)
 }

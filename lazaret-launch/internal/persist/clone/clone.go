@@ -42,6 +42,24 @@ func Tree(ctx context.Context, source, target string, mode Mode) error {
 	return errors.Join(err, c.group.Wait())
 }
 
+// PathOf returns a path for Tree that leads to an open directory, whatever has become of its name.
+func PathOf(dir *os.File) string { return "/proc/self/fd/" + strconv.Itoa(int(dir.Fd())) + "/." }
+
+// File copies a regular file or a symlink to a name that is new. No sandbox may be able to change either path.
+func File(source, target string) error {
+	var stat unix.Stat_t
+	if err := unix.Lstat(source, &stat); err != nil {
+		return &os.PathError{Op: "stat", Path: source, Err: err}
+	}
+	switch stat.Mode & unix.S_IFMT {
+	case unix.S_IFLNK:
+		return copyLink(unix.AT_FDCWD, source, unix.AT_FDCWD, target, &stat)
+	case unix.S_IFREG:
+		return copyFile(unix.AT_FDCWD, source, unix.AT_FDCWD, target, stat.Size)
+	}
+	return nil
+}
+
 func openAt(dir int, name string, flags int, mode uint32) (*os.File, error) {
 	fd, err := unix.Openat(dir, name, flags|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, mode)
 	if err != nil {
@@ -116,9 +134,9 @@ func (c *cloner) copyEntry(from, to int, name string) error {
 	}
 	switch kind {
 	case unix.S_IFLNK:
-		return copyLink(from, to, name, &stat)
+		return copyLink(from, name, to, name, &stat)
 	case unix.S_IFREG:
-		return copyFile(from, to, name, stat.Size)
+		return copyFile(from, name, to, name, stat.Size)
 	case unix.S_IFCHR: // only a whiteout can be one, and a mounted overlay takes none
 		if err := unix.Mknodat(to, name, unix.S_IFCHR, 0); !errors.Is(err, unix.EPERM) {
 			return err
@@ -127,9 +145,9 @@ func (c *cloner) copyEntry(from, to int, name string) error {
 	return nil // a socket or FIFO means nothing without its process
 }
 
-func copyLink(from, to int, name string, stat *unix.Stat_t) error {
+func copyLink(from int, source string, to int, name string, stat *unix.Stat_t) error {
 	target := make([]byte, unix.PathMax)
-	length, err := unix.Readlinkat(from, name, target)
+	length, err := unix.Readlinkat(from, source, target)
 	if err != nil {
 		return err
 	}
@@ -141,8 +159,8 @@ func copyLink(from, to int, name string, stat *unix.Stat_t) error {
 		unix.UtimesNanoAt(to, name, []unix.Timespec{stat.Atim, stat.Mtim}, unix.AT_SYMLINK_NOFOLLOW))
 }
 
-func copyFile(fromDir, toDir int, name string, size int64) error {
-	from, err := openAt(fromDir, name, unix.O_RDONLY, 0)
+func copyFile(fromDir int, source string, toDir int, name string, size int64) error {
+	from, err := openAt(fromDir, source, unix.O_RDONLY, 0)
 	if err != nil {
 		return err
 	}

@@ -36,6 +36,9 @@ type Node struct {
 // Exists reports whether some layer shows the file.
 func (n Node) Exists() bool { return n.Info != nil }
 
+// IsDir is false of a file that does not exist.
+func (n Node) IsDir() bool { return n.Exists() && n.Info.IsDir() }
+
 // Child returns an entry of a directory, which need not exist.
 func (n Node) Child(name string) Node {
 	c := Node{Name: n.Name + "/" + name}

@@ -37,8 +37,8 @@ const (
 	format     = 2 // in format 1, the built-in profiles listed directories and files for it
 	formatName = "format"
 
-	draftSuffix   = "%draft" // Encode never puts these letters after a percent sign
-	removedSuffix = ".removed"
+	draftSuffix   = "%draft"   // Encode never puts these letters after a percent sign
+	removedSuffix = ".removed" // of a store that an earlier release had begun to delete
 )
 
 // Store is all that one sandbox keeps for itself. It need not exist.
@@ -196,21 +196,6 @@ func (s Store) Targets() []string {
 	}
 	slices.Sort(targets)
 	return targets
-}
-
-// Remove deletes the store. Its sandbox must not be running.
-func (s Store) Remove(ctx context.Context) error {
-	// Moved aside first, so that an interruption leaves the next sandbox of this name no half of a database.
-	aside := s.root + removedSuffix
-	if err := RemoveTree(ctx, aside); err != nil {
-		return err
-	}
-	if err := os.Rename(s.root, aside); errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	return RemoveTree(ctx, aside)
 }
 
 // RemoveTree goes through Podman's user namespace if it must: a database's files belong to a subordinate id.

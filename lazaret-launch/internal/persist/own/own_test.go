@@ -40,10 +40,10 @@ func TestADirectoryIsFilledOnceAndKeptApart(t *testing.T) {
 	if got := Of(data, "p", "a").Targets(); !slices.Equal(got, []string{"/root/.chat"}) {
 		t.Errorf("targets %q", got)
 	}
-	must(t, Of(data, "p", "a").Remove(t.Context()))
-	must(t, Of(data, "p", "a").Remove(t.Context()))
+	must(t, RemoveTree(t.Context(), Of(data, "p", "a").Root()))
+	must(t, RemoveTree(t.Context(), Of(data, "p", "a").Root()))
 	if _, err := os.Stat(service); err == nil || Of(data, "p", "a").Exists() || !Of(data, "q", "a").Exists() {
-		t.Error("Remove must take all of one store, and nothing of another")
+		t.Error("RemoveTree must take all of one store, and nothing of another")
 	}
 	if got := Names(data, "p"); !slices.Equal(got, []string{"b"}) {
 		t.Errorf("names %q", got)
