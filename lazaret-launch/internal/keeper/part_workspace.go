@@ -19,7 +19,6 @@ import (
 	"lazaret/lazaret-launch/internal/proto/keeperwork"
 	"lazaret/lazaret-launch/internal/runtime/stage"
 	"lazaret/lazaret-launch/internal/setup/prepared"
-	"lazaret/lazaret-launch/internal/setup/results"
 )
 
 // workspacePart has a lazaret-work supply /workspace and everything under it.
@@ -85,7 +84,7 @@ func (w *workspacePart) shareRemover() error {
 			targets = append(targets, mount.Target)
 		}
 	}
-	mounts := results.InWorkspace(targets)
+	mounts := plan.InWorkspace(targets)
 	if len(mounts) == 0 {
 		return nil
 	}

@@ -175,7 +175,7 @@ func (l *launch) inputsAreCommitted(ctx context.Context) bool {
 	if err != nil {
 		return false
 	}
-	ours, err := results.DigestFiles(p.Project, p.Setup.Inputs, results.InWorkspace(p.SandboxDirs))
+	ours, err := results.DigestFiles(p.Project, p.Setup.Inputs, plan.InWorkspace(p.SandboxDirs))
 	return err == nil && ours == theirs
 }
 

@@ -9,7 +9,6 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"lazaret/internal/plan"
@@ -50,7 +49,7 @@ func copyInto(source, top, name string, mode clone.Mode) error {
 		return err
 	}
 	defer target.Close()
-	err = clone.Tree(context.Background(), source, "/proc/self/fd/"+strconv.Itoa(int(target.Fd()))+"/.", mode)
+	err = clone.Tree(context.Background(), source, clone.PathOf(target), mode)
 	if err != nil {
 		return fmt.Errorf("cannot copy the result of the set-up: %w", err)
 	}

@@ -3,7 +3,6 @@ package prepared
 import (
 	"cmp"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"io/fs"
 	"maps"
@@ -13,8 +12,6 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
-
-	"golang.org/x/sys/unix"
 
 	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/persist/own"
@@ -79,7 +76,8 @@ func compare(earlier listing, top, start string) (d difference, err error) {
 			return err
 		}
 		was, existed := earlier[name]
-		if existed = existed && was.IsDir() == now.IsDir(); existed {
+		existed = existed && was.IsDir() == now.IsDir()
+		if existed {
 			delete(left, name)
 		}
 		switch {
@@ -161,15 +159,7 @@ func (s *Sandbox) Harvest(places Places, scratch, commit string, kept []string, 
 	if err := errors.Join(s.takeFiles(places, draft, &r), s.takeModules(places, draft, &r)); err != nil {
 		return err
 	}
-	text, err := json.Marshal(r)
-	if err == nil {
-		err = os.WriteFile(filepath.Join(draft.Root(), results.RecordName), text, 0o600)
-	}
-	// After a loss of power, a result with empty files would be handed to every later task.
-	if err = errors.Join(err, flush(scratch)); err != nil {
-		return err
-	}
-	return s.Cache.Add(draft, r.Name, scratch)
+	return s.Cache.Add(draft, r, scratch)
 }
 
 func (s *Sandbox) takeFiles(places Places, draft own.Store, r *results.Result) error {
@@ -193,7 +183,7 @@ func (s *Sandbox) takeFiles(places Places, draft own.Store, r *results.Result) e
 		}
 	}
 	r.Mounted, r.Small = sortDirs(slices.Sorted(maps.Keys(weights)), weights)
-	r.Mounted = append(results.InWorkspace(s.Plan.SandboxDirs), r.Mounted...)
+	r.Mounted = append(plan.InWorkspace(s.Plan.SandboxDirs), r.Mounted...)
 	r.Added, r.Changed, r.Removed = d.added, d.changed, d.removed
 	return errors.Join(errs...)
 }
@@ -218,12 +208,4 @@ func move(top, name, target string) error {
 		return err
 	}
 	return os.Rename(filepath.Join(top, name), target)
-}
-
-func flush(dir string) error {
-	file, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(os.NewSyscallError("syncfs", unix.Syncfs(int(file.Fd()))), file.Close())
 }

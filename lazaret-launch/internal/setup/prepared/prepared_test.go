@@ -9,6 +9,9 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
+	"lazaret/internal/inotify"
 	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/persist/own"
 	"lazaret/lazaret-launch/internal/setup/results"
@@ -108,6 +111,41 @@ func TestWhenTheCommandIsDue(t *testing.T) {
 	}
 }
 
+func TestAFirstLaunchReadsTheInputsAgainOnlyIfTheSetupWroteThem(t *testing.T) {
+	for script, want := range map[string]int{command: 1, "mkdir out; echo 2 >>lock": 2} {
+		data := t.TempDir()
+		s, places := sandboxIn(t, data, "task")
+		s.Wish.Result = harvest(t, data, script).Name
+		watch, err := inotify.New()
+		must(t, err)
+		defer watch.Close()
+		_, err = watch.Add(places.Workspace, unix.IN_OPEN|unix.IN_CLOSE_NOWRITE) // opens in a row would count as one
+		must(t, errors.Join(err, s.Admit(false), s.Deliver(places), s.Complete(places)))
+		reads := slices.DeleteFunc(watch.Queued(), func(e inotify.Event) bool {
+			return e.Name != "lock" || e.Mask != unix.IN_CLOSE_NOWRITE
+		})
+		if len(reads) != want {
+			t.Errorf("%q: %d reads", script, len(reads))
+		}
+		again, _ := sandboxIn(t, data, "task")
+		must(t, errors.Join(again.Admit(true), again.Deliver(places), again.Complete(places)))
+	}
+}
+
+func TestACheckoutThatMovesAfterItsDeliveryIsStale(t *testing.T) {
+	data := t.TempDir()
+	givenUp, places := sandboxIn(t, data, "task")
+	givenUp.Wish.Result = harvest(t, data, command).Name
+	must(t, givenUp.Admit(false))
+	s, _ := sandboxIn(t, data, "task")
+	s.Wish = givenUp.Wish
+	must(t, errors.Join(s.Admit(true), s.Deliver(places)))
+	sh(t, places.Workspace, "echo 2 >lock")
+	if err := s.Complete(places); !errors.Is(err, ErrStale) {
+		t.Error(err)
+	}
+}
+
 func TestAResultOutlastsOnlyChangesThatItHasNoPartIn(t *testing.T) {
 	r := results.Result{Mounted: []string{"web/node_modules"}, Changed: []string{"README"}}
 	for changed, survives := range map[string]bool{
@@ -116,6 +154,17 @@ func TestAResultOutlastsOnlyChangesThatItHasNoPartIn(t *testing.T) {
 	} {
 		if r.Survives([]string{changed}, []string{"*/package.json", "patches"}) != survives {
 			t.Errorf("%s: want %v", changed, survives)
+		}
+	}
+}
+
+func TestAResultKnowsWhetherItMayChangeTheInputs(t *testing.T) {
+	r := results.Result{Mounted: []string{"node_modules"}, Small: []string{"web/dist"}}
+	for input, want := range map[string]bool{
+		"*/package.json": false, "lock": false, "web/dist.txt": false, "web": true, ".": true, "*/*/package.json": true,
+	} {
+		if r.MayChange([]string{input}) != want {
+			t.Errorf("%s: want %v", input, want)
 		}
 	}
 }

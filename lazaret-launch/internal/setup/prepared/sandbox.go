@@ -2,15 +2,14 @@
 package prepared
 
 import (
-	"encoding/json"
 	"errors"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
 
-	"lazaret/internal/atomicfile"
 	"lazaret/internal/plan"
+	"lazaret/internal/state/record"
 	"lazaret/lazaret-launch/internal/persist/own"
 	"lazaret/lazaret-launch/internal/setup/results"
 )
@@ -34,6 +33,8 @@ type stamp struct {
 	Kept []string `json:"kept"` // as in a Result
 }
 
+var stamps = record.Kind[stamp]{Version: results.Format}
+
 // Sandbox is the set-up's side of one sandbox.
 type Sandbox struct {
 	Plan  plan.Plan
@@ -44,24 +45,25 @@ type Sandbox struct {
 	stamp  stamp
 	result results.Result // the zero value if none lies beneath it
 	before before
+
+	hadCheckout bool // before this launch, which may then move it
+	isJudged    bool // this launch has compared the inputs, and nothing moves them before the command starts
 }
 
 func (s *Sandbox) stampFile() string { return filepath.Join(s.Store.Root(), "setup.json") }
 
 func (s *Sandbox) save() error {
 	s.stamp.Format = results.Format
-	text, err := json.Marshal(s.stamp)
-	if err = errors.Join(err, s.Store.Open()); err != nil {
+	if err := s.Store.Open(); err != nil {
 		return err
 	}
-	return atomicfile.Write(s.stampFile(), text, 0o600)
+	return stamps.Write(s.stampFile(), s.stamp)
 }
 
 // Load reads what the sandbox has been set up for. With a stamp that cannot be read, the command runs again.
 func (s *Sandbox) Load() {
-	text, _ := os.ReadFile(s.stampFile())
-	if json.Unmarshal(text, &s.stamp) != nil || s.stamp.Format != results.Format {
-		s.stamp = stamp{}
+	if stored, _ := stamps.Read(s.stampFile()); stored.Format == results.Format {
+		s.stamp = stored
 	}
 	if s.stamp.Result == "" {
 		return
@@ -81,8 +83,8 @@ func (s *Sandbox) Admit(hasCheckout bool) error {
 	if s.Plan.Setup == nil {
 		return nil
 	}
-	continuesCheckout := s.Plan.Branch && hasCheckout
-	if s.stamp.Format == 0 && !continuesCheckout && s.isEmpty() {
+	s.hadCheckout = s.Plan.Branch && hasCheckout
+	if s.stamp.Format == 0 && !s.hadCheckout && s.isEmpty() {
 		if err := s.adopt(); err != nil {
 			return err
 		}
@@ -95,8 +97,7 @@ func (s *Sandbox) Admit(hasCheckout bool) error {
 		return nil // its checkout may still move
 	}
 	// Only a sandbox may write the user's files, so the command has to make those again.
-	r := s.result
-	if s.stamp.Adopted && len(r.Added)+len(r.Changed)+len(r.Removed)+len(r.Mounted)+len(r.Small) > len(s.stamp.Dirs) {
+	if s.stamp.Adopted && len(s.result.Written()) > len(s.stamp.Dirs) {
 		return ErrStale
 	}
 	return s.judge(s.Plan.Project)
@@ -105,7 +106,7 @@ func (s *Sandbox) Admit(hasCheckout bool) error {
 // isEmpty reports whether a result would replace nothing of the sandbox's.
 func (s *Sandbox) isEmpty() bool {
 	dirs := []string{filepath.Join(s.Store.Root(), servicesName)}
-	for _, name := range results.InWorkspace(s.Plan.SandboxDirs) {
+	for _, name := range plan.InWorkspace(s.Plan.SandboxDirs) {
 		dirs = append(dirs, s.Store.Dir(path.Join(plan.Workspace, name)))
 	}
 	return !slices.ContainsFunc(dirs, func(dir string) bool {
@@ -161,7 +162,7 @@ func (s *Sandbox) judge(workspace string) error {
 }
 
 func (s *Sandbox) digest(workspace string) (string, error) {
-	return results.DigestFiles(workspace, s.Plan.Setup.Inputs, results.InWorkspace(s.Dirs()))
+	return results.DigestFiles(workspace, s.Plan.Setup.Inputs, plan.InWorkspace(s.Dirs()))
 }
 
 // Deliver gives a new private checkout its part of the result. It comes before gVisor boots, which then caches the
@@ -176,7 +177,11 @@ func (s *Sandbox) Deliver(places Places) error {
 	if err := s.deliver(places.Workspace); err != nil {
 		return err
 	}
-	return s.Finish(places, nil)
+	s.isJudged = !s.hadCheckout
+	if s.result.MayChange(s.Plan.Setup.Inputs) {
+		return s.Finish(places, nil)
+	}
+	return s.finishFor(s.result.Inputs)
 }
 
 // Complete comes when the sandbox's files are what its command will see. It may return ErrStale.
@@ -184,13 +189,13 @@ func (s *Sandbox) Complete(places Places) error {
 	if err := s.CopyModules(places); err != nil || s.Plan.Setup == nil {
 		return err
 	}
-	if s.Plan.Branch {
+	switch {
+	case s.Plan.Branch && !s.isJudged:
 		return s.judge(places.Workspace)
+	case s.stamp.Adopted: // in place, where Admit has compared the inputs
+		return s.finishFor(s.result.Inputs)
 	}
-	if !s.stamp.Adopted {
-		return nil
-	}
-	return s.Finish(places, nil)
+	return nil
 }
 
 // Begin comes before a sandbox boots that runs the command for itself.
@@ -205,12 +210,17 @@ func (s *Sandbox) Begin() error {
 }
 
 // Finish records that the sandbox is set up, for its inputs as they are now. kept is as in a Result.
-func (s *Sandbox) Finish(places Places, kept []string) (err error) {
-	s.stamp.Facts, s.stamp.Branch, s.stamp.Adopted = s.Wish.Facts, s.Plan.Branch, false
-	s.stamp.Kept = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.stamp.Kept, kept))))
-	if s.stamp.Inputs, err = s.digest(places.Workspace); err != nil {
+func (s *Sandbox) Finish(places Places, kept []string) error {
+	inputs, err := s.digest(places.Workspace)
+	if err != nil {
 		return err
 	}
+	s.stamp.Kept = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.stamp.Kept, kept))))
+	return s.finishFor(inputs)
+}
+
+func (s *Sandbox) finishFor(inputs string) error {
+	s.stamp.Facts, s.stamp.Branch, s.stamp.Inputs, s.stamp.Adopted = s.Wish.Facts, s.Plan.Branch, inputs, false
 	return s.save()
 }
 
@@ -219,8 +229,7 @@ func (s *Sandbox) Dirs() []string {
 	dirs := slices.Clone(s.Plan.SandboxDirs)
 	for _, name := range s.stamp.Dirs {
 		dir := path.Join(plan.Workspace, name)
-		isVolume := slices.ContainsFunc(s.Plan.Volumes, func(m plan.Mount) bool { return m.Target == dir })
-		if !isVolume && !slices.Contains(dirs, dir) {
+		if !slices.Contains(plan.Targets(s.Plan.Volumes), dir) && !slices.Contains(dirs, dir) {
 			dirs = append(dirs, dir)
 		}
 	}

@@ -39,8 +39,8 @@ func (d digests) add(name string, isLink bool, content io.Reader, budget *int64)
 	return err
 }
 
-// Covers reports whether an input names a file, or a directory above it.
-func Covers(inputs []string, name string) bool {
+// covers reports whether an input names a file, or a directory above it.
+func covers(inputs []string, name string) bool {
 	for ; name != "."; name = path.Dir(name) {
 		for _, input := range inputs {
 			if matches, _ := path.Match(input, name); matches || input == name {
@@ -49,6 +49,17 @@ func Covers(inputs []string, name string) bool {
 		}
 	}
 	return slices.Contains(inputs, ".")
+}
+
+// bearsOn is covers, and is also true if an input may name something in that directory.
+func bearsOn(inputs []string, name string) bool {
+	depth := strings.Count(name, "/") + 1
+	var starts []string
+	for _, input := range inputs {
+		parts := strings.Split(input, "/")
+		starts = append(starts, path.Join(parts[:min(len(parts), depth)]...))
+	}
+	return covers(starts, name)
 }
 
 // Digest identifies the inputs in a tree. skipped lists the directories that a sandbox does not see there.

@@ -16,7 +16,6 @@ package results
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"io/fs"
 	"os"
@@ -26,8 +25,9 @@ import (
 	"syscall"
 	"time"
 
+	"lazaret/internal/atomicfile"
 	"lazaret/internal/filelock"
-	"lazaret/internal/plan"
+	"lazaret/internal/state/record"
 	"lazaret/lazaret-launch/internal/persist/own"
 	"lazaret/policy/subpath"
 )
@@ -36,10 +36,11 @@ import (
 const Format = 2
 
 const (
-	// RecordName is the file that holds a Result.
-	RecordName = "result.json"
+	recordName = "result.json"
 	lockSuffix = ".lock"
 )
+
+var records = record.Kind[Result]{Version: Format}
 
 // Result describes one. Its paths are relative to the workspace.
 type Result struct {
@@ -59,13 +60,24 @@ type Result struct {
 	Kept    []string `json:"kept"`    // absolute: the top directories in which it wrote
 }
 
+// Written lists all that the command wrote or removed in the workspace.
+func (r Result) Written() []string {
+	return slices.Concat(r.Mounted, r.Small, r.Added, r.Changed, r.Removed)
+}
+
 // Survives reports whether the result still holds on a commit that differs from its own in these files.
 func (r Result) Survives(changed, inputs []string) bool {
-	written := slices.Concat(r.Mounted, r.Small, r.Added, r.Changed, r.Removed)
+	written := r.Written()
 	return !slices.ContainsFunc(changed, func(name string) bool {
 		overlaps := func(other string) bool { return subpath.Within(name, other) || subpath.Within(other, name) }
-		return Covers(inputs, name) || slices.ContainsFunc(written, overlaps)
+		return covers(inputs, name) || slices.ContainsFunc(written, overlaps)
 	})
+}
+
+// MayChange reports whether what a checkout is given may change its inputs, as an updated lock file does.
+func (r Result) MayChange(inputs []string) bool {
+	given := slices.Concat(r.Small, r.Added, r.Changed, r.Removed)
+	return slices.ContainsFunc(given, func(name string) bool { return bearsOn(inputs, name) })
 }
 
 // Cache is the results of one project.
@@ -79,14 +91,11 @@ func CacheOf(dataRoot, projectKey string) Cache {
 // Store returns the files of a result.
 func (c Cache) Store(name string) own.Store { return own.At(filepath.Join(c.dir, name)) }
 
-func (c Cache) record(name string) string { return filepath.Join(c.dir, name, RecordName) }
+func (c Cache) record(name string) string { return filepath.Join(c.dir, name, recordName) }
 
 // Read fails with fs.ErrNotExist for a result that cannot be used.
-func (c Cache) Read(name string) (r Result, err error) {
-	text, err := os.ReadFile(c.record(name))
-	if err == nil {
-		err = json.Unmarshal(text, &r)
-	}
+func (c Cache) Read(name string) (Result, error) {
+	r, err := records.Read(c.record(name))
 	if err != nil || r.Format != Format || r.Name != name {
 		return Result{}, fs.ErrNotExist
 	}
@@ -147,8 +156,13 @@ func (c Cache) Pin(name, link string) error {
 }
 
 // Add takes in a finished result, and moves those that it makes surplus into the directory bin.
-func (c Cache) Add(draft own.Store, name, bin string) error {
-	if err := os.MkdirAll(c.dir, 0o700); err != nil {
+func (c Cache) Add(draft own.Store, r Result, bin string) error {
+	err := records.Write(filepath.Join(draft.Root(), recordName), r)
+	if err = errors.Join(err, os.MkdirAll(c.dir, 0o700)); err != nil {
+		return err
+	}
+	// After a loss of power, a result with empty files would be handed to every later task.
+	if err := atomicfile.FlushDisk(draft.Root()); err != nil {
 		return err
 	}
 	lock, err := filelock.Take(context.Background(), c.dir, filelock.Exclusive)
@@ -158,17 +172,17 @@ func (c Cache) Add(draft own.Store, name, bin string) error {
 	defer lock.Release()
 	spare := keptResults - 1
 	for _, info := range c.newestFirst() {
-		var record syscall.Stat_t
-		isResult := syscall.Stat(c.record(info.Name()), &record) == nil
+		var stat syscall.Stat_t
+		isResult := syscall.Stat(c.record(info.Name()), &stat) == nil
 		switch {
-		case isResult && record.Nlink > 1:
+		case isResult && stat.Nlink > 1:
 		case isResult && spare > 0:
 			spare--
 		default:
 			_ = os.Rename(c.Store(info.Name()).Root(), filepath.Join(bin, info.Name())) // the next result tries again
 		}
 	}
-	return os.Rename(draft.Root(), c.Store(name).Root())
+	return os.Rename(draft.Root(), c.Store(r.Name).Root())
 }
 
 // Wish is what a launcher has worked out about its set-up.
@@ -180,14 +194,3 @@ type Wish struct {
 
 // Arrivals is where a set-up's sandbox puts the directories that it has made at the top of its root.
 const Arrivals = "/run/lazaret-new"
-
-// InWorkspace returns those of some paths inside a sandbox that lie in the workspace, relative to it.
-func InWorkspace(targets []string) []string {
-	var names []string
-	for _, target := range targets {
-		if name, ok := strings.CutPrefix(target, plan.Workspace+"/"); ok {
-			names = append(names, name)
-		}
-	}
-	return names
-}
