@@ -6,8 +6,8 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
+	"time"
 
 	"lazaret/internal/escape"
 	"lazaret/internal/fail"
@@ -28,6 +28,9 @@ import (
 	"lazaret/policy/subpath"
 )
 
+// patience is how long cp waits for another verb that is using an ended sandbox.
+const patience = 30 * time.Second
+
 // reach returns how to run a command where a sandbox's path can be seen: in it, or else in an inspecting sandbox
 // that has what it keeps.
 func (s scene) reach(side transfer.Side) (prefix []string, stop func(), err error) {
@@ -42,51 +45,22 @@ func (s scene) reach(side transfer.Side) (prefix []string, stop func(), err erro
 	if err := absent.ExplainWork(here, side.Sandbox); err != nil {
 		return nil, nil, err
 	}
-	owner, dataRoot := here.Project, here.DataRoot
-	var mounts []plan.Mount
+	var checkout []plan.Mount
 	release := func() {}
-	if store, err := shadow.PeekOf(owner, side.Sandbox); err == nil && store.Works[shadow.Checkout] != nil {
-		if store, err = shadow.TakeOf(owner, side.Sandbox, transfer.Patience); err != nil {
+	if store, err := shadow.PeekOf(here.Project, side.Sandbox); err == nil && store.Works[shadow.Checkout] != nil {
+		if store, err = shadow.TakeOf(here.Project, side.Sandbox, patience); err != nil {
 			return nil, nil, err
 		}
 		release = store.Release
-		mounts = append(mounts, plan.Mount{Source: store.Tree(), Target: plan.Workspace})
+		checkout = []plan.Mount{{Source: store.Tree(), Target: plan.Workspace}}
 	}
-	kept := own.Of(dataRoot, owner.Key, side.Sandbox)
-	for _, target := range kept.Targets() {
-		if !subpath.Within(path.Clean(side.Path), target) {
-			continue
-		}
-		setup := prepared.Sandbox{Store: kept, Cache: results.CacheOf(dataRoot, owner.Key)}
-		mount, isWhole := setup.Holder(target, path.Clean(side.Path))
-		if !isWhole {
-			release()
-			return nil, nil, fail.New(
-				"part of "+escape.Text(side.Path)+" is the set-up's, and only a sandbox sees the two together",
-				"name a file in it, or run: lazaret-launch exec "+side.Sandbox+" -- tar -c PATH")
-		}
-		mounts = append(mounts, mount)
-	}
-	for _, target := range kept.ChangedViews() {
-		source := filepath.Join(here.Root, strings.TrimPrefix(target, plan.Workspace))
-		if _, err := os.Stat(source); err != nil { // the changes are all that is left
-			source = filepath.Join(kept.View(target), "nothing")
-			_ = os.Mkdir(source, 0o755) // the mount reports a failure
-		}
-		isTaken := slices.ContainsFunc(mounts, func(m plan.Mount) bool { return subpath.Within(target, m.Target) })
-		if subpath.Within(path.Clean(side.Path), target) && !isTaken {
-			mounts = append(mounts, plan.Mount{Source: source, Target: target, View: kept.View(target)})
-		}
-	}
-	showsPath := func(m plan.Mount) bool { return subpath.Within(path.Clean(side.Path), m.Target) }
-	if !slices.ContainsFunc(mounts, showsPath) {
+	mounts, err := withKept(checkout, here, side)
+	if err != nil {
 		release()
-		return nil, nil, fail.New(
-			fmt.Sprintf("no sandbox named %s is running, or has kept %s", side.Sandbox, escape.Text(side.Path)),
-			"of one that has ended in this project, only its private checkout, its sandbox_dirs and the views "+
-				"that it changed remain")
+		return nil, nil, err
 	}
-	prefix, stopInspecting, err := errand.Inspect(s.Dirs, launchreview.Inspection{DataRoot: dataRoot, Mounts: mounts})
+	inspection := launchreview.Inspection{DataRoot: here.DataRoot, Mounts: mounts}
+	prefix, stopInspecting, err := errand.Inspect(s.Dirs, inspection)
 	if err != nil {
 		release()
 		return nil, nil, err
@@ -95,6 +69,43 @@ func (s scene) reach(side transfer.Side) (prefix []string, stop func(), err erro
 		stopInspecting()
 		release()
 	}, nil
+}
+
+// withKept adds the own directories and views of an ended sandbox that hold a path. It fails if nothing shows that.
+func withKept(mounts []plan.Mount, here stored.Project, side transfer.Side) ([]plan.Mount, error) {
+	wanted := path.Clean(side.Path)
+	kept := own.Of(here.DataRoot, here.Key, side.Sandbox)
+	setup := prepared.Sandbox{Store: kept, Cache: results.CacheOf(here.DataRoot, here.Key)}
+	for _, target := range kept.Targets() {
+		if !subpath.Within(wanted, target) {
+			continue
+		}
+		mount, isWhole := setup.Holder(target, wanted)
+		if !isWhole {
+			return nil, fail.New(
+				"part of "+escape.Text(side.Path)+" is the set-up's, and only a sandbox sees the two together",
+				"name a file in it, or run: lazaret-launch exec "+side.Sandbox+" -- tar -c PATH")
+		}
+		mounts = append(mounts, mount)
+	}
+	for _, target := range kept.ChangedViews() {
+		if !subpath.Within(wanted, target) || subpath.Within(target, plan.Targets(mounts)...) {
+			continue
+		}
+		source := filepath.Join(here.Root, strings.TrimPrefix(target, plan.Workspace))
+		if _, err := os.Stat(source); err != nil { // the changes are all that is left
+			source = filepath.Join(kept.View(target), "nothing")
+			_ = os.Mkdir(source, 0o755) // the mount reports a failure
+		}
+		mounts = append(mounts, plan.Mount{Source: source, Target: target, View: kept.View(target)})
+	}
+	if !subpath.Within(wanted, plan.Targets(mounts)...) {
+		return nil, fail.New(
+			fmt.Sprintf("no sandbox named %s is running, or has kept %s", side.Sandbox, escape.Text(side.Path)),
+			"of one that has ended in this project, only its private checkout, its sandbox_dirs and the views "+
+				"that it changed remain")
+	}
+	return mounts, nil
 }
 
 // allowCopy lets files pass to and from another project's sandbox only from a place that is no project.

@@ -45,15 +45,13 @@ type remembered struct {
 // History is what is known of a hidden name in git's history.
 type History struct {
 	Found    bool
-	Searched string // if not, the commit whose history lacks it
+	Searched string // if not, the commit whose history lacks it, or of which the user was told that it is too long
 }
 
-func records() stored.Kind[record] {
-	return stored.Kind[record]{
-		Version: format, Encoding: stored.Gob,
-		Remedy: "it lists this project's hidden files; delete it to start a new list, after which a file that was " +
-			"hidden only under an earlier name is readable",
-	}
+var records = stored.Kind[record]{
+	Version: format, Encoding: stored.Gob,
+	Remedy: "it lists this project's hidden files; delete it to start a new list, after which a file that was " +
+		"hidden only under an earlier name is readable",
 }
 
 // readRecord returns a record whose maps can be written.
@@ -61,7 +59,7 @@ func readRecord(store string) (record, error) {
 	var r record
 	if store != "" {
 		var err error
-		if r, err = records().Read(filepath.Join(store, recordName)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if r, err = records.Read(filepath.Join(store, recordName)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return r, err
 		}
 	}
@@ -101,7 +99,7 @@ func (s *Set) update(change func(*record)) error {
 		return err
 	}
 	change(&r)
-	return records().WriteDurable(filepath.Join(s.store, recordName), r)
+	return records.WriteDurable(filepath.Join(s.store, recordName), r)
 }
 
 // Remember stores what Search found for the launch of a sandbox. It must succeed before that can change the tree.

@@ -169,7 +169,8 @@ func (x *search) meet(identity, cause string, links int) {
 	if !x.HasIdentity(identity) {
 		x.identities[identity], x.unseen[identity] = cause, links
 	}
-	if x.unseen[identity]--; x.unseen[identity] <= 0 {
+	x.unseen[identity]--
+	if x.unseen[identity] <= 0 {
 		delete(x.unseen, identity)
 	}
 }

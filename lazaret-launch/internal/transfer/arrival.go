@@ -112,7 +112,8 @@ func (a *Arrival) removeIfAbandoned(draft string) {
 // Read takes the stream.
 func (a *Arrival) Read(stream io.Reader) (err error) {
 	job := unpack.Job{Sent: []byte(a.sent), Name: []byte(a.name), Shown: a.shown, Reserve: a.host.Reserve}
-	switch a.report, err = runUnpack(job, a.lock.File, stream); {
+	a.report, err = runUnpack(job, a.lock.File, stream)
+	switch {
 	case err != nil:
 		return err
 	case a.report.CutShort:

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
-	"time"
 
 	"lazaret/internal/escape"
 	"lazaret/internal/fail"
@@ -19,12 +18,8 @@ import (
 	"lazaret/lazaret-launch/internal/copyin"
 )
 
-const (
-	// Patience is how long cp waits for another verb that is using an ended sandbox.
-	Patience = 30 * time.Second
-	// maxSaid bounds what is kept of the sandbox's complaints.
-	maxSaid = 2 << 10
-)
+// maxSaid bounds what is kept of the sandbox's complaints.
+const maxSaid = 2 << 10
 
 // Side is an operand of cp.
 type Side struct {

@@ -32,7 +32,6 @@ type server struct {
 	watched   atomic.Pointer[workspace.Workspace] // set once it imports by itself
 	workspace *workspace.Workspace
 	inside    []string // see helper.InsideArgv
-
 }
 
 var steps = map[keeperwork.Step]func(*server, context.Context, call) (reply, error){
@@ -77,7 +76,7 @@ func (s *server) abandon() {
 	const patience = time.Second
 	if w := s.watched.Load(); w != nil {
 		time.AfterFunc(patience, func() { os.Exit(0) })
-		w.Abandon()
+		w.EndWatch()
 	}
 }
 
@@ -97,12 +96,8 @@ func (s *server) serve(c call) {
 }
 
 func (s *server) prepare(ctx context.Context, c call) (reply, error) {
-	l := c.Launch
-	s.inside = helper.InsideArgv(l.Dirs, l.ID)
-	s.workspace = &workspace.Workspace{Launch: workspace.Launch{
-		Dirs: l.Dirs, Plan: l.Plan, ID: l.ID, Name: l.Name, Purpose: l.Purpose, Began: l.Began,
-		Commit: l.Commit, IsAgents: l.IsAgents, Made: l.Made, Lasting: l.Lasting,
-	}}
+	s.inside = helper.InsideArgv(c.Launch.Dirs, c.Launch.ID)
+	s.workspace = &workspace.Workspace{Launch: *c.Launch}
 	layout, err := s.workspace.Prepare(ctx)
 	if err != nil {
 		return reply{}, err
@@ -116,11 +111,7 @@ func (s *server) prepare(ctx context.Context, c call) (reply, error) {
 
 func (s *server) ready(ctx context.Context, _ call) (reply, error) {
 	lines, err := s.workspace.Ready(ctx, s.inside)
-	if err != nil {
-		return reply{Lines: lines}, err
-	}
-	more, err := s.workspace.ReadyInside(ctx, s.inside)
-	return reply{Lines: append(lines, more...)}, err
+	return reply{Lines: lines}, err
 }
 
 // watch first answers once it has begun.

@@ -99,7 +99,7 @@ func (w *Workspace) lackingNote() []string {
 	defer project.Release()
 	excludes, _ := os.ReadFile(w.shadow.Repos[0].Host.Path("info/exclude")) // it need not exist
 	lacking := lackingIn(project, w.shadow.Files(), ".", ignore.Parse(string(excludes)))
-	own := append(inWorkspace(w.Plan.SandboxDirs), w.Made...)
+	own := append(plan.InWorkspace(w.Plan.SandboxDirs), w.Made...)
 	lacking = slices.DeleteFunc(lacking, func(name string) bool {
 		name, isDir := strings.CutSuffix(name, "/")
 		return subpath.Within(name, own...) || w.hidden.Rules.Hide.Covers(name, isDir)

@@ -68,17 +68,6 @@ func personalConfig(project string) []gitconfig.Entry {
 	return slices.DeleteFunc(gitconfig.ParseList(output), func(e gitconfig.Entry) bool { return e.Scope == "command" })
 }
 
-// inWorkspace returns those of some paths inside the sandbox that lie in the project, relative to it.
-func inWorkspace(targets []string) []string {
-	var names []string
-	for _, target := range targets {
-		if name, ok := strings.CutPrefix(target, plan.Workspace+"/"); ok {
-			names = append(names, name)
-		}
-	}
-	return names
-}
-
 // protect guards the volumes, and in place the project. Three walks run side by side: the guard's own, the search for
 // hidden files, and the listing for undo.
 func (w *Workspace) protect(ctx context.Context, hosts []*hostgit.Repo) (guard.Protection, error) {
@@ -99,8 +88,8 @@ func (w *Workspace) protect(ctx context.Context, hosts []*hostgit.Repo) (guard.P
 		})
 	}
 	request := guard.Request{
-		Project: w.Plan.Project, InPlace: !w.Plan.Branch, ProfileDir: w.Plan.ProfileDir,
-		Guarded: w.Plan.Guarded, Volumes: w.Plan.Volumes, Covered: inWorkspace(w.Plan.SandboxDirs),
+		Project: w.Plan.Project, InPlace: !w.Plan.Branch, ProfileDir: w.Plan.ProfileDir, Repos: hosts,
+		Guarded: w.Plan.Guarded, Volumes: w.Plan.Volumes, Covered: plan.InWorkspace(w.Plan.SandboxDirs),
 	}
 	request.Withheld = func() (guard.Withheld, error) {
 		if err := looking.Wait(); err != nil {
@@ -114,26 +103,21 @@ func (w *Workspace) protect(ctx context.Context, hosts []*hostgit.Repo) (guard.P
 		withheld.Views, err = w.placeViews(shields.Views)
 		return withheld, err
 	}
-	for _, host := range hosts {
-		repo := guard.Repo{Top: host.Top, GitDir: host.GitDir, CommonDir: host.CommonDir, Config: host.Config}
-		request.Repos = append(request.Repos, repo)
-	}
 	w.guard = newGuard(w.Dirs, w.ID, w.Plan.Project)
 	protection, err := w.guard.Protect(request)
 	return protection, cmp.Or(err, looking.Wait())
 }
 
 // completeCheckout gives a private checkout its copies, and adds what it hides.
-// protection.Fixed holds the mount points of volumes.
 func (w *Workspace) completeCheckout(protection *guard.Protection) error {
 	copies, err := w.copyIntoCheckout()
 	if err != nil {
 		return err
 	}
-	if w.isNewCheckout && w.Purpose == ForAgent {
+	if w.isNewCheckout && w.Purpose == plan.ForAgent {
 		w.listing.Go(func() { w.lacking = w.lackingNote() })
 	}
-	mounted := append(protection.Fixed, inWorkspace(w.Plan.SandboxDirs)...)
+	mounted := w.coveredPaths()
 	protection.Fixed = slices.Concat(mounted, copies) // so that none is committed
 	names, err := w.hiddenInCheckout()
 	if err != nil {
@@ -146,12 +130,12 @@ func (w *Workspace) completeCheckout(protection *guard.Protection) error {
 	return err
 }
 
-// ReadyInside finishes the workspace through the sandbox, before its command starts.
+// readyInside finishes the workspace through the sandbox, before its command starts.
 // It returns the lines that the user should see first.
-func (w *Workspace) ReadyInside(ctx context.Context, inside []string) ([]string, error) {
+func (w *Workspace) readyInside(ctx context.Context, inside []string) ([]string, error) {
 	warnings, err := w.copyIntoHome(ctx, inside)
 	lines := slices.Concat(w.protection.Notes, w.launchNotes, warnings, w.keepReplacedOutOfCommits(ctx, inside))
-	if w.Purpose != ForAgent {
+	if w.Purpose != plan.ForAgent {
 		return nil, err
 	}
 	w.listing.Wait()

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/hidden"
 	"lazaret/lazaret-launch/internal/workspace/guard"
 	"lazaret/lazaret-launch/internal/workspace/hostgit"
@@ -31,7 +32,7 @@ type hiding struct {
 func (w *Workspace) findHidden() (err error) {
 	lasting := w.Plan
 	lasting.DataRoot = cmp.Or(w.Lasting, w.Plan.DataRoot)
-	if w.hidden, err = hidden.Find(lasting, w.index.has); err != nil || w.Purpose == ForCache {
+	if w.hidden, err = hidden.Find(lasting, w.index.has); err != nil || w.Purpose == plan.ForCache {
 		return err
 	}
 	return w.hidden.Remember(w.Name)
@@ -98,7 +99,7 @@ func (w *Workspace) dismissLookout() {
 
 // startSearchingObjects looks for the hidden files in git's objects while the sandbox boots.
 func (w *Workspace) startSearchingObjects(ctx context.Context) {
-	if w.shadow != nil && w.Purpose == ForAgent {
+	if w.shadow != nil && w.Purpose == plan.ForAgent {
 		w.listing.Go(func() { w.inObjects = w.objectsNote(ctx) })
 	}
 }

@@ -51,7 +51,8 @@ func (w *Workspace) objectsNote(ctx context.Context) []string {
 		}
 	}
 	var notes []string
-	if slices.Sort(found); len(found) > 0 {
+	slices.Sort(found)
+	if len(found) > 0 {
 		notes = append(notes, "warning: the sandbox can still read these hidden files in git's history or a stash, "+
 			"even a dropped one: "+nameSome(slices.Compact(found))+"\nreplace those secrets, or remove them from git")
 	}

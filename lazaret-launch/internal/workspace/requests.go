@@ -51,12 +51,12 @@ func (w *Workspace) PlanPush(ctx context.Context, inside []string, request polic
 	collectErr := w.Collect(ctx, inside)
 	w.planningPush.Lock()
 	defer w.planningPush.Unlock()
-	plan, err := push.Plan(ctx, w.Dirs, w.shadow, request)
+	planned, err := push.Plan(ctx, w.Dirs, w.shadow, request)
 	if err == nil && collectErr != nil && !errors.Is(collectErr, shadow.ErrHeld) {
-		plan.Warnings = append(plan.Warnings,
+		planned.Warnings = append(planned.Warnings,
 			"Some of the agent's work has not reached your repository, and is not pushed.")
 	}
-	return plan, err
+	return planned, err
 }
 
 // Sync gives the sandbox the user's branches and tags as they are now, and returns the lines for the user.

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/hidden"
 	"lazaret/lazaret-launch/internal/workspace/guard"
 	"lazaret/lazaret-launch/internal/workspace/guard/ledger"
@@ -52,7 +53,7 @@ func (w *Workspace) shield() (shields undo.Shields, err error) {
 		w.draft.Leave(hidden.SettingsOf(w.Plan), names, ledger.MountPoints(w.Dirs.State, w.Plan.Project))
 		shields, err = w.draft.Shields()
 	}
-	if w.Purpose == ForAgent {
+	if w.Purpose == plan.ForAgent {
 		w.saveNotes = shields.Notes()
 	}
 	return shields, err
@@ -82,11 +83,7 @@ func (w *Workspace) isOwn(save undo.Summary) bool {
 
 // coveredPaths lists the places in the project where the sandbox sees something else.
 func (w *Workspace) coveredPaths() []string {
-	targets := append([]string{}, w.Plan.SandboxDirs...)
-	for _, volume := range w.Plan.Volumes {
-		targets = append(targets, volume.Target)
-	}
-	return inWorkspace(targets)
+	return plan.InWorkspace(slices.Concat(w.Plan.SandboxDirs, plan.Targets(w.Plan.Volumes)))
 }
 
 // filesChanged asks what diff will ask, so that the two agree. If it cannot tell, diff says why.
@@ -95,7 +92,7 @@ func (w *Workspace) filesChanged(scan guard.Report) bool {
 	if w.draft != nil { // the launch was refused
 		w.draft.Close()
 	}
-	if err != nil || w.save == nil || !w.ran || w.Purpose != ForAgent {
+	if err != nil || w.save == nil || !w.ran || w.Purpose != plan.ForAgent {
 		return false
 	}
 	var paths []string

@@ -3,7 +3,7 @@ package workspace
 import (
 	"fmt"
 	"path"
-	"strings"
+	"slices"
 
 	"lazaret/internal/escape"
 	"lazaret/internal/plan"
@@ -23,15 +23,11 @@ func (w *Workspace) placeViews(names []string) (map[string]string, error) {
 
 // viewLines says where the sandbox has changed a view, and how to get the result.
 func (w *Workspace) viewLines() []string {
-	if w.save == nil || !w.ran || w.Purpose != ForAgent {
+	if w.save == nil || !w.ran || w.Purpose != plan.ForAgent {
 		return nil
 	}
-	var names []string
-	for _, target := range w.own.ChangedViews() {
-		if name := strings.TrimPrefix(target, plan.Workspace+"/"); w.save.Shields.Covers(name) {
-			names = append(names, name)
-		}
-	}
+	names := plan.InWorkspace(w.own.ChangedViews())
+	names = slices.DeleteFunc(names, func(name string) bool { return !w.save.Shields.Covers(name) })
 	if len(names) == 0 {
 		return nil
 	}

@@ -10,7 +10,6 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -18,7 +17,7 @@ import (
 
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
-	"lazaret/internal/state/dirs"
+	"lazaret/lazaret-launch/internal/proto/keeperwork"
 	"lazaret/lazaret-launch/internal/workspace/guard"
 	"lazaret/lazaret-launch/internal/workspace/hostgit"
 	"lazaret/lazaret-launch/internal/workspace/hostiledir"
@@ -30,31 +29,10 @@ import (
 // storeWait is how long a launch waits for a diff, merge or discard of the same name.
 const storeWait = 30 * time.Second
 
-// Launch identifies a sandbox.
-type Launch struct {
-	Dirs     dirs.Dirs
-	Plan     plan.Plan
-	ID, Name string
-	Purpose  Purpose
-	Began    time.Time
-
-	// These are as in keeperwork.Launch.
-	Commit   string
-	IsAgents bool
-	Made     []string
-	Lasting  string
-}
-
-// Purpose says what a sandbox runs.
-type Purpose = plan.Purpose
-
-// The purposes.
-const ForAgent, ForSetup, ForCache = plan.ForAgent, plan.ForSetup, plan.ForCache
-
 // Workspace lives from before the sandbox boots until it is dead. Call Prepare, Ready, Watch, Finish and Close in
 // that order; any but Close may be left out.
 type Workspace struct {
-	Launch
+	keeperwork.Launch
 	guarding
 	hiding
 	saving
@@ -102,7 +80,7 @@ func (w *Workspace) Prepare(ctx context.Context) (Layout, error) {
 	files := plan.Mount{Source: w.Plan.Project, Target: plan.Workspace}
 	if w.Plan.Branch {
 		files.Source, files.Alone = w.shadow.Files(), true
-		if protection.Fixed, err = w.prepareCheckout(); err != nil {
+		if err := w.prepareCheckout(); err != nil {
 			return layout, err
 		}
 		if err := w.completeCheckout(&protection); err != nil {
@@ -113,7 +91,7 @@ func (w *Workspace) Prepare(ctx context.Context) (Layout, error) {
 		if layout.Layout, err = w.shadow.Layout(slices.Concat(protection.Fixed, w.Made)); err != nil {
 			return layout, err
 		}
-		if w.Purpose != ForAgent {
+		if w.Purpose != plan.ForAgent {
 			if err := w.shadow.UnlinkConfig(); err != nil {
 				return layout, err
 			}
@@ -122,7 +100,7 @@ func (w *Workspace) Prepare(ctx context.Context) (Layout, error) {
 			return layout, err
 		}
 		layout.Branch = shadow.Display(w.shadow.Names().Branch())
-		if w.Purpose != ForCache {
+		if w.sharesWork() {
 			w.claiming.Go(func() error { return w.shadow.Claim(ctx) })
 		}
 	}
@@ -130,7 +108,7 @@ func (w *Workspace) Prepare(ctx context.Context) (Layout, error) {
 	w.finishSave(ctx)
 	w.saver.Go(func() error { return w.postLookout(hosts) })
 	w.startSearchingObjects(ctx)
-	layout.Mounts = append(append([]plan.Mount{files}, protection.Mounts...), layout.Mounts...)
+	layout.Mounts = slices.Concat([]plan.Mount{files}, protection.Mounts, layout.Mounts)
 	return layout, nil
 }
 
@@ -164,7 +142,7 @@ func (w *Workspace) startShadow(ctx context.Context, hosts []*hostgit.Repo) (err
 	}
 	bySetup := earlier != nil && !w.Began.IsZero() && earlier.Since.After(w.Began)
 	w.isNewCheckout = earlier == nil || bySetup
-	if bySetup || earlier != nil && w.Purpose == ForSetup {
+	if bySetup || earlier != nil && w.Purpose == plan.ForSetup {
 		_ = w.shadow.Notes() // the other sandbox of this launch says what there is to say
 	}
 	w.watcher, err = w.shadow.Watch()
@@ -182,39 +160,49 @@ func (w *Workspace) aimAtCommit(hosts []*hostgit.Repo) {
 }
 
 // prepareCheckout makes in a private checkout the directory where the command starts, which may hold no tracked file.
-// It returns the mount points of volumes.
-func (w *Workspace) prepareCheckout() ([]string, error) {
+func (w *Workspace) prepareCheckout() error {
 	tree, err := hostiledir.Open(w.shadow.Files())
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer tree.Release()
 	_ = tree.MkdirAll(path.Clean(w.Plan.Subdir), 0o755) // if the agent has put a file there, the start says so
-	var points []string
-	for _, volume := range w.Plan.Volumes {
-		if name, ok := strings.CutPrefix(volume.Target, plan.Workspace+"/"); ok {
-			points = append(points, name)
-		}
-	}
-	return points, tree.MakeDir(".git")
+	return tree.MakeDir(".git")
 }
 
 // Ready returns once the command may start, with the lines that the user should see before it does.
 func (w *Workspace) Ready(ctx context.Context, inside []string) ([]string, error) {
-	if err := w.saver.Wait(); err != nil || w.shadow == nil || w.Purpose == ForCache {
+	if err := w.saver.Wait(); err != nil {
 		return w.saveNotes, err
+	}
+	lines, err := w.catchUp(ctx, inside)
+	lines = append(lines, w.saveNotes...)
+	if err != nil {
+		return lines, err
+	}
+	more, err := w.readyInside(ctx, inside)
+	return append(lines, more...), err
+}
+
+func (w *Workspace) catchUp(ctx context.Context, inside []string) ([]string, error) {
+	if !w.sharesWork() {
+		return nil, nil
 	}
 	if err := w.claiming.Wait(); err != nil {
 		return nil, fail.Hint(fmt.Errorf("cannot write refs/lazaret/ in your repository: %w", err),
 			"check that it is writable, and that no git command which was killed has left a .lock file in it")
 	}
 	err := w.shadow.CatchUp(ctx, inside)
-	return append(w.shadow.Notes(), w.saveNotes...), err
+	return w.shadow.Notes(), err
 }
+
+// sharesWork reports whether the sandbox's commits go to the user's repository.
+func (w *Workspace) sharesWork() bool { return w.shadow != nil && w.Purpose != plan.ForCache }
 
 // Watch imports commits and shares the config as they change, until Finish or Close. It returns at once.
 func (w *Workspace) Watch(inside []string, share func(name string, data []byte) error) {
-	if w.ran = true; w.shadow == nil || w.Purpose == ForCache {
+	w.ran = true
+	if !w.sharesWork() {
 		return
 	}
 	var ctx context.Context
@@ -222,10 +210,8 @@ func (w *Workspace) Watch(inside []string, share func(name string, data []byte) 
 	w.watching.Go(func() { w.watcher.Run(ctx, inside, share) })
 }
 
-// Abandon is for when the keeper has gone. It returns once no import of Watch is under way.
-func (w *Workspace) Abandon() { w.endWatch() }
-
-func (w *Workspace) endWatch() {
+// EndWatch returns once no import of Watch is under way.
+func (w *Workspace) EndWatch() {
 	if w.stopWatching != nil {
 		w.stopWatching()
 	}
@@ -237,8 +223,8 @@ func (w *Workspace) Finish(ctx context.Context, inside []string) {
 	if w.lookout != nil {
 		w.lookout.Stop()
 	}
-	w.endWatch()
-	if w.shadow != nil && w.Purpose != ForCache {
+	w.EndWatch()
+	if w.sharesWork() {
 		// The sandbox's end has withdrawn its host commands, but one may take a moment to die.
 		waiting, cancel := context.WithTimeout(ctx, collectTime)
 		defer cancel()
@@ -251,7 +237,7 @@ func (w *Workspace) Finish(ctx context.Context, inside []string) {
 
 // Close settles the user's directory once the sandbox is dead, and returns the closing lines.
 func (w *Workspace) Close() []string {
-	w.endWatch()
+	w.EndWatch()
 	var report guard.Report
 	var changed bool
 	var settling sync.WaitGroup
@@ -268,7 +254,7 @@ func (w *Workspace) Close() []string {
 	if w.store != nil {
 		w.store.Release()
 	}
-	if w.Purpose != ForAgent {
+	if w.Purpose != plan.ForAgent {
 		return report.Lines
 	}
 	lines := slices.Concat(work, w.uncommittedLine(), report.Lines)
@@ -302,7 +288,7 @@ func (w *Workspace) closeShadow() []string {
 	if w.watcher != nil {
 		go w.watcher.Close()
 	}
-	if w.Purpose == ForCache {
+	if w.Purpose == plan.ForCache {
 		return nil
 	}
 	_ = w.claiming.Wait() // Ready has reported it

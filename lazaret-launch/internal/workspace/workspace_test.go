@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"lazaret/internal/plan"
+	"lazaret/lazaret-launch/internal/proto/keeperwork"
 	"lazaret/lazaret-launch/internal/proto/launchreview"
 	"lazaret/lazaret-launch/internal/workspace/gittest"
 	"lazaret/lazaret-launch/internal/workspace/standing"
@@ -28,7 +29,7 @@ type running struct {
 
 func newWorkspace(u *gittest.User, name string, branch bool) *Workspace {
 	p := plan.Plan{Project: u.Project, DataRoot: u.DataRoot, Profile: "shell", Branch: branch}
-	return &Workspace{Launch: Launch{Dirs: u.Dirs, Plan: p, ID: name + "-1", Name: name}}
+	return &Workspace{Launch: keeperwork.Launch{Dirs: u.Dirs, Plan: p, ID: name + "-1", Name: name}}
 }
 
 func start(u *gittest.User, name string, branch bool) running {
@@ -85,7 +86,7 @@ func TestCommitsOfAKilledSandboxStayInside(t *testing.T) {
 	t.Parallel()
 	u := gittest.NewUser(t, "")
 	r := start(u, "a", true)
-	r.endWatch()
+	r.EndWatch()
 	r.Sh("commit one")
 	says(t, r.Close(), "have not reached your repository yet")
 	start(u, "a", true).finish("true")
@@ -174,7 +175,7 @@ func TestAHiddenFileStaysOutOfCommits(t *testing.T) {
 	must(t, err)
 	defer w.Close()
 	box := gittest.NewSandbox(t, layout.Mounts, layout.Files)
-	lines, err := w.ReadyInside(t.Context(), append(box.Prefix, "env", "GIT_DIR="+w.shadow.Dir()+"/git"))
+	lines, err := w.readyInside(t.Context(), append(box.Prefix, "env", "GIT_DIR="+w.shadow.Dir()+"/git"))
 	must(t, err)
 	says(t, lines, "hidden files are tracked", "secret.txt", ".env")
 	box.Sh(`echo placeholder >secret.txt; is "$(git diff --name-only)" ""`)

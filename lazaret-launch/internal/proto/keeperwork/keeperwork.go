@@ -102,7 +102,7 @@ func (r Reply) convert(text func(string) string) Reply {
 	r.Share = each(r.Share, file)
 	r.Generated = each(r.Generated, file)
 	r.Mounts = each(r.Mounts, func(m plan.Mount) plan.Mount {
-		m.Source, m.Target = text(m.Source), text(m.Target)
+		m.Source, m.Target, m.View = text(m.Source), text(m.Target), text(m.View)
 		return m
 	})
 	return r

@@ -148,7 +148,8 @@ func (u *unpacking) noteRisk(name string, isLink bool) {
 }
 
 func (u *unpacking) leaveOut(name, why string) {
-	if u.leftOut++; u.leftOut <= MaxNamed {
+	u.leftOut++
+	if u.leftOut <= MaxNamed {
 		u.lines = append(u.lines, "left out "+escape.Text(name)+": "+why)
 	}
 }

@@ -1,6 +1,7 @@
 package filetree
 
 import (
+	"cmp"
 	"crypto/sha1" //nolint:gosec // it is how git names objects
 	"crypto/sha256"
 	"encoding/hex"
@@ -32,10 +33,10 @@ func ObjectID(length int, kind string, size int64, content io.Reader) (string, e
 	buffer, _ := buffers.Get().(*[64 << 10]byte)
 	defer buffers.Put(buffer)
 	n, err := io.CopyBuffer(hash, io.LimitReader(content, size), buffer[:])
-	if err == nil && n != size {
-		err = ErrChanging
+	if err != nil || n != size {
+		return "", cmp.Or(err, ErrChanging)
 	}
-	return hex.EncodeToString(hash.Sum(nil)), err
+	return hex.EncodeToString(hash.Sum(nil)), nil
 }
 
 // Content opens what git would store for a file or a symlink, without any conversion.

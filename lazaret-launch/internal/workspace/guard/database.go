@@ -3,9 +3,7 @@ package guard
 import (
 	"maps"
 	"slices"
-	"strings"
 
-	"lazaret/internal/escape"
 	"lazaret/policy/protect"
 )
 
@@ -15,19 +13,14 @@ func (p *planner) protectDatabases(v *view, names map[string]bool) {
 	if len(names) == 0 {
 		return
 	}
-	var shown []string
-	for _, name := range slices.Sorted(maps.Keys(names)) {
+	for name := range names {
 		for _, ending := range append(protect.SideFiles(), "") {
 			if info, err := v.dir.Lstat(name + ending); err == nil && (info.IsDir() || info.Mode().IsRegular()) {
 				p.treat(v.hostPath(name+ending), readOnly)
 				p.databases[v.hostPath(name+ending)] = true
 			}
 		}
-		if !v.isProject {
-			name = v.hostPath(name)
-		}
-		shown = append(shown, escape.Text(name))
 	}
-	p.result.Notes = append(p.result.Notes, "these databases are open on your machine, so they are read-only in the "+
-		"sandbox, whose locks would not reach it: "+strings.Join(shown[:min(len(shown), maxListed)], ", "))
+	p.note(v, "these databases are open on your machine, so they are read-only in the sandbox, "+
+		"whose locks would not reach it", slices.Collect(maps.Keys(names)))
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"lazaret/internal/filelock"
+	"lazaret/internal/state/record"
 	"lazaret/lazaret-launch/internal/workspace/guard/ledger"
 	"lazaret/lazaret-launch/internal/workspace/hostiledir"
 )
@@ -24,7 +25,7 @@ func (g *Guard) Scan() (Report, error) {
 	switch {
 	case errors.Is(err, fs.ErrNotExist) || err == nil && r.Attempts > 0:
 		return Report{}, nil
-	case errors.Is(err, ledger.ErrDamaged):
+	case errors.Is(err, record.ErrDamaged):
 		line := "WARNING: the record of sandbox " + g.ID + " is damaged, so its project was NOT checked for new " +
 			"hooks and repositories"
 		return Report{Lines: []string{line}}, os.Remove(ledger.File(g.StateDir, g.ID))
@@ -50,6 +51,9 @@ func (g *Guard) scanTrees(r ledger.Record, limit time.Duration) (Report, error) 
 	}
 	for _, t := range r.Trees {
 		if isDone := g.scanTree(&t, r.Since, deadline, &report); !isDone {
+			if _, isOpen := g.held[t.Top]; isOpen {
+				t.Placeholders = nil // they go below, and what has their names at the next attempt is the user's
+			}
 			remaining = append(remaining, t)
 		}
 	}

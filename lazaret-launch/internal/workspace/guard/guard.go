@@ -15,6 +15,7 @@ import (
 
 	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/workspace/guard/ledger"
+	"lazaret/lazaret-launch/internal/workspace/hostgit"
 	"lazaret/lazaret-launch/internal/workspace/hostiledir"
 	"lazaret/policy/gitconfig"
 	"lazaret/policy/protect"
@@ -32,7 +33,7 @@ type Guard struct {
 
 	held    map[string]hostiledir.Dir // by their path at launch, so that a rename does not lose them
 	project *ledger.Tree              // nil with a private checkout
-	repos   []Repo
+	repos   []*hostgit.Repo
 }
 
 // Request describes a sandbox. Its host paths are absolute and hold no symlinks.
@@ -40,8 +41,8 @@ type Request struct {
 	Project    string
 	InPlace    bool
 	ProfileDir string
-	Repos      []Repo   // the project's own, then its submodules
-	Guarded    []string // what Lazaret itself reads or runs
+	Repos      []*hostgit.Repo // the project's own, then its submodules; each gets a private git directory
+	Guarded    []string        // what Lazaret itself reads or runs
 	Volumes    []plan.Mount
 	Covered    []string // directories of the project, relative to it, that the sandbox has its own of
 
@@ -57,12 +58,6 @@ type Withheld struct {
 	Views    map[string]string // with the host directory that takes the sandbox's changes to each
 	ReadOnly []string
 	Gitlinks []string // where the user's git expects a submodule
-}
-
-// Repo is a repository of which the sandbox gets a private git directory.
-type Repo struct {
-	Top, GitDir, CommonDir string
-	Config                 []gitconfig.Entry
 }
 
 // Protection is what a sandbox needs besides /workspace and its volumes. Its lists name paths in the project.
@@ -201,12 +196,8 @@ func (p *planner) withhold() error {
 	for _, name := range withheld.Gitlinks {
 		p.holdGitlink(filepath.Join(p.Project, name))
 	}
-	for _, v := range p.views {
-		for name := range withheld.Views {
-			if v.isProject {
-				v.mounts[name] = max(v.mounts[name], viewed)
-			}
-		}
+	for name := range withheld.Views { // there are some only in place, where the first view is the project
+		p.views[0].mounts[name] = max(p.views[0].mounts[name], viewed)
 	}
 	return nil
 }

@@ -82,9 +82,7 @@ func HideInCheckout(stateDir, checkout string, names, covered []string) (Protect
 	result.Hidden = slices.Sorted(maps.Keys(v.mounts))
 	result.Fixed, result.Replaced = result.Hidden, result.Hidden
 	for _, name := range result.Hidden {
-		for parent := path.Dir(name); parent != "."; parent = path.Dir(parent) {
-			v.mounts[parent] = pinned
-		}
+		v.pinParents(name)
 	}
 	if len(v.mounts) > maxMounts {
 		return result, tooManyMounts("the checkout", len(v.mounts), "")

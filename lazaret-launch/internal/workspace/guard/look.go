@@ -9,6 +9,7 @@ import (
 
 	"lazaret/internal/plan"
 	"lazaret/internal/symlinks"
+	"lazaret/lazaret-launch/internal/workspace/hostgit"
 	"lazaret/lazaret-launch/internal/workspace/hostiledir"
 	"lazaret/policy/gitconfig"
 	"lazaret/policy/subpath"
@@ -125,7 +126,7 @@ func (l *look) atPointer(name string) {
 // isUsersOwn reports whether a pointer is that of a submodule or a worktree which the user has added to their own
 // repository. Their git may still be at work on it.
 func (l *look) isUsersOwn(pointer string, route symlinks.Route) bool {
-	return route.Err == nil && len(route.Links) == 0 && slices.ContainsFunc(l.guard.repos, func(repo Repo) bool {
+	return route.Err == nil && len(route.Links) == 0 && slices.ContainsFunc(l.guard.repos, func(repo *hostgit.Repo) bool {
 		if filepath.Dir(route.End) != repo.CommonDir+"/worktrees" {
 			return subpath.Within(route.End, repo.GitDir+"/modules")
 		}
@@ -155,7 +156,8 @@ func (l *look) disarm(name string, do func(s *scan)) {
 	defer s.dir.Release()
 	location, _ := s.dir.Location()
 	parent, isInside := subpath.Relative(location, l.scan.top)
-	if name = path.Join(parent, path.Base(name)); !isInside || l.isProtected(name) || l.holdsProtected(name) {
+	name = path.Join(parent, path.Base(name))
+	if !isInside || l.isProtected(name) || l.holdsProtected(name) {
 		return
 	}
 	do(s)

@@ -85,7 +85,7 @@ func (w *world) try(id string) (*Guard, Protection, error) {
 	request := w.request
 	request.Project, request.Withheld = w.project, func() (Withheld, error) { return w.withheld, nil }
 	if repo, err := hostgit.Open(context.Background(), w.git, w.project); err == nil {
-		request.Repos = []Repo{{repo.Top, repo.GitDir, repo.CommonDir, repo.Config}}
+		request.Repos = []*hostgit.Repo{repo}
 	}
 	g := w.guard(id)
 	protection, err := g.Protect(request)

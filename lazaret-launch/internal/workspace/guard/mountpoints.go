@@ -123,5 +123,4 @@ func removeMountPoints(t *ledger.Tree, dir hostiledir.Dir, others map[string]led
 			_ = dir.Remove(name) // a directory stays if the user has put something in it
 		}
 	}
-	t.Placeholders = nil
 }

@@ -2,7 +2,6 @@ package guard
 
 import (
 	"io/fs"
-	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -22,7 +21,7 @@ type scan struct {
 	top             string // where the tree is now
 	since, deadline time.Time
 
-	mu        sync.Mutex
+	visitors
 	pass      int
 	suspects  suspects // of this pass
 	changed   bool
@@ -72,12 +71,6 @@ func (s *scan) markMade() {
 			return
 		}
 	}
-}
-
-func (s *scan) locked(change func()) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	change()
 }
 
 func (s *scan) report(name, what string) {

@@ -133,7 +133,9 @@ func TestAScanThatCannotFinishIsTriedAgain(t *testing.T) {
 	w := newWorld(t, t.TempDir())
 	report := w.session("git init -q r; arm r; mkdir -p " + strings.Repeat("d/", 257))
 	expectText(t, report, "NOT FINISHED", filetree.ErrTooDeep.Error())
+	w.sh("mkdir .vscode") // the user's, where the launch had made a mount point
 	expectText(t, w.resume(), "NOT FINISHED")
+	w.sh("test -d .vscode")
 	w.sh("test ! -e r/.git/hooks.lazaret-disarmed; test -e r/.git/config.lazaret-disarmed; rm -r d")
 	if !ledger.Unfinished(w.state, "/") {
 		t.Fatal("the record is gone")

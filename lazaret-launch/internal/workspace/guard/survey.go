@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
-	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -23,7 +22,7 @@ type survey struct {
 	planner *planner
 	masks   []string
 
-	mu        sync.Mutex
+	visitors
 	databases map[string]bool
 	links     map[[2]uint64]linked // by device and inode
 }
@@ -61,12 +60,6 @@ func (p *planner) survey(v *view) (err error) {
 	slices.Sort(v.pointers)
 	p.protectDatabases(v, s.databases)
 	return p.closeWaysOut(s)
-}
-
-func (s *survey) locked(change func()) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	change()
 }
 
 func (s *survey) visit(d directory) (below []string) {

@@ -124,13 +124,19 @@ func (p *planner) arrange(v *view) error {
 		}
 	}
 	for name, kind := range maps.Clone(v.mounts) {
-		staysInPlace := !v.ReadOnly && (kind != foreign || v.isProject)
-		for dir := path.Dir(name); staysInPlace && dir != "."; dir = path.Dir(dir) {
-			v.mounts[dir] = max(v.mounts[dir], pinned)
+		if !v.ReadOnly && (kind != foreign || v.isProject) {
+			v.pinParents(name)
 		}
 	}
 	maps.DeleteFunc(v.mounts, func(name string, kind treatment) bool { return v.isCovered(name, kind) })
 	return p.check(v)
+}
+
+// pinParents keeps name in its place.
+func (v *view) pinParents(name string) {
+	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
+		v.mounts[dir] = max(v.mounts[dir], pinned)
+	}
 }
 
 // isCovered reports whether name lies in a mount that leaves nothing for a mount of this kind to do.

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"path"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -20,8 +21,17 @@ type directory struct {
 	inGitDir bool // it is one, or lies in one that is not the top
 }
 
-// LooksLikeGitDir follows git's own test. Anything named .git counts too, since `git init` would adopt what is in it.
-func LooksLikeGitDir(f *filetree.Folder) bool {
+// visitors guards what the visits of a walk find, since several run at once.
+type visitors struct{ mu sync.Mutex }
+
+func (v *visitors) locked(change func()) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	change()
+}
+
+// looksLikeGitDir follows git's own test. Anything named .git counts too, since `git init` would adopt what is in it.
+func looksLikeGitDir(f *filetree.Folder) bool {
 	return isDotGit(path.Base(f.Path)) || f.Has("HEAD") && (f.Has("commondir") || f.Has("objects") && f.Has("refs"))
 }
 
@@ -35,7 +45,7 @@ func walk(top hostiledir.Dir, deadline time.Time, visit func(directory) []string
 	}
 	defer tree.Close()
 	w := filetree.Walk{Deadline: deadline, Visit: func(f *filetree.Folder) []string {
-		isGitDir := LooksLikeGitDir(f)
+		isGitDir := looksLikeGitDir(f)
 		f.Marked = f.Marked || isGitDir && f.Path != "."
 		return visit(directory{Folder: f, isGitDir: isGitDir, inGitDir: f.Marked})
 	}}

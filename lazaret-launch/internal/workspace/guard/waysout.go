@@ -81,10 +81,14 @@ func fold(names []string) []string {
 	return names
 }
 
+// note tells the user of some names in a view.
 func (p *planner) note(v *view, what string, names []string) {
 	var shown []string
 	for _, name := range slices.Sorted(slices.Values(names))[:min(len(names), maxListed)] {
-		shown = append(shown, escape.Text(v.hostPath(name)))
+		if !v.isProject {
+			name = v.hostPath(name)
+		}
+		shown = append(shown, escape.Text(name))
 	}
 	if more := len(names) - maxListed; more > 0 {
 		shown = append(shown, fmt.Sprintf("and %d more", more))

@@ -2,12 +2,9 @@ package identity
 
 import (
 	"crypto/rand"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
-
-	"golang.org/x/sys/unix"
 
 	"lazaret/lazaret-launch/internal/workspace/hostiledir"
 )
@@ -38,10 +35,8 @@ func (t traits) fitInPlace(other traits) bool { return t.same(other) || t.Worktr
 func readTraits(root string) traits {
 	gitDir, common := gitDirs(root)
 	t := traits{Worktree: readLine(gitDir, markName), Repository: readLine(common, markName)}
-	var stat unix.Statx_t
-	err := unix.Statx(unix.AT_FDCWD, root, 0, unix.STATX_INO|unix.STATX_BTIME, &stat)
-	if err == nil && stat.Mask&unix.STATX_BTIME != 0 { // an inode's number alone is soon used again
-		t.Folder = fmt.Sprintf("%d %d.%d", stat.Ino, stat.Btime.Sec, stat.Btime.Nsec)
+	if folder := hostiledir.Identity(root + "/"); hostiledir.IsLasting(folder) { // the slash follows a symlink
+		t.Folder = folder
 	}
 	return t
 }
@@ -84,7 +79,7 @@ func resolve(dir, name string) string {
 
 // readLine returns the text of a small regular file, or "".
 func readLine(dir, name string) string {
-	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+	if dir == "" {
 		return ""
 	}
 	handle, err := hostiledir.Open(dir + "/.") // a FIFO in its place would block

@@ -39,7 +39,12 @@ func (u *user) save() {
 	gittest.Must(u, err)
 	project, err := userside.UndoProject(u.Dirs, u.DataRoot, u.Project, hosts)
 	gittest.Must(u, err)
-	_, err = project.SaveLaunch(u.Context(), "a", nil)
+	draft, err := project.Begin(u.Context(), "a", nil)
+	gittest.Must(u, err)
+	defer draft.Close()
+	_, err = draft.Shields()
+	gittest.Must(u, err)
+	_, err = draft.Keep(u.Context())
 	gittest.Must(u, err)
 }
 

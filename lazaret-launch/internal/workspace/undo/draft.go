@@ -104,16 +104,3 @@ func (d *Draft) Close() {
 	d.tracked.wait()
 	d.tree.Close()
 }
-
-// SaveLaunch is all of a Draft at once, with nothing hidden.
-func (p Project) SaveLaunch(ctx context.Context, name string, skip []string) (*Save, error) {
-	d, err := p.Begin(ctx, name, skip)
-	if err != nil {
-		return nil, err
-	}
-	defer d.Close()
-	if _, err := d.Shields(); err != nil {
-		return nil, err
-	}
-	return d.Keep(ctx)
-}

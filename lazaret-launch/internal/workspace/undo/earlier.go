@@ -43,7 +43,8 @@ func (s Store) Earlier(last *Save) []string {
 				paths, named[name] = append(paths, name), true
 			}
 		}
-		if slices.Sort(paths); len(paths) > 0 {
+		slices.Sort(paths)
+		if len(paths) > 0 {
 			lines = append(lines, fmt.Sprintf("these had changed before the last launch, and are not as they were %s: %s"+
 				"\nto go back to then: lazaret-launch undo %s --to %d [PATH...]",
 				summary.Describe(), strings.Join(some(paths), ", "), last.Name, summary.Number))

@@ -14,8 +14,8 @@ import (
 	"lazaret/internal/fail"
 )
 
-// copies lists the names of the copies that a save needs.
-func (s *Save) copies() []string {
+// copyIDs lists the names of the copies that a save needs.
+func (s *Save) copyIDs() []string {
 	ids := []string{}
 	for _, e := range s.Entries {
 		if e.Keeping == Copied {
@@ -33,7 +33,7 @@ func (s *Save) encode() ([]byte, error) {
 	data := bytes.NewBuffer(make([]byte, 0, usualLength*len(s.Entries)))
 	encoder := gob.NewEncoder(data)
 	checksum := func() error { return encoder.Encode(crc32.ChecksumIEEE(data.Bytes())) }
-	err := errors.Join(encoder.Encode(s.Summary), encoder.Encode(s.copies()), checksum(),
+	err := errors.Join(encoder.Encode(s.Summary), encoder.Encode(s.copyIDs()), checksum(),
 		encoder.Encode(s.Scope), encoder.Encode(len(s.Entries)))
 	for batch := range slices.Chunk(s.Entries, batchLength) {
 		err = errors.Join(err, encoder.Encode(batch))
@@ -63,9 +63,9 @@ func (r *summingReader) check(decoder *gob.Decoder) error {
 	return errors.New("its checksum is wrong")
 }
 
-// decode reads the summary and the copies, and the rest if there is a save to put it in.
-func (s Store) decode(number int, copies *[]string, save *Save) (Summary, error) {
-	summary, err := decodeFile(s.saveFile(number), copies, save)
+// decode reads the summary, and the rest if there is a save to put it in.
+func (s Store) decode(number int, save *Save) (Summary, error) {
+	summary, err := decodeFile(s.saveFile(number), save)
 	switch {
 	case summary.Format > format:
 		return summary, fail.New(s.saveFile(number)+" was written by a newer Lazaret", "upgrade Lazaret")
@@ -84,7 +84,7 @@ func (s Store) decode(number int, copies *[]string, save *Save) (Summary, error)
 	return summary, summary.damage
 }
 
-func decodeFile(path string, copies *[]string, save *Save) (summary Summary, err error) {
+func decodeFile(path string, save *Save) (summary Summary, err error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return summary, err
@@ -96,7 +96,7 @@ func decodeFile(path string, copies *[]string, save *Save) (summary Summary, err
 		return summary, err
 	}
 	hasSums := summary.Format != 1
-	if err = decoder.Decode(copies); err == nil && hasSums {
+	if err = decoder.Decode(&summary.copies); err == nil && hasSums {
 		err = reader.check(decoder)
 	}
 	if err != nil || save == nil {

@@ -111,7 +111,8 @@ func (k keeper) copy(e *Entry) error {
 	if len(e.ID) != filetree.SHA256 {
 		e.ID, _ = blobID(k.tree, filetree.SHA256, *e) // if it fails, so does the opening below
 	}
-	if e.Keeping = Copied; e.ID != "" && k.Store.holds(e.ID, e.Stamp.Size) {
+	e.Keeping = Copied
+	if e.ID != "" && k.Store.holds(e.ID, e.Stamp.Size) {
 		return nil
 	}
 	content, _, err := open(k.tree, *e)
@@ -131,17 +132,12 @@ func open(tree filetree.Tree, e Entry) (content io.ReadCloser, size int64, err e
 	return content, size, err
 }
 
-func blobID(tree filetree.Tree, length int, e Entry) (string, error) {
-	content, size, err := open(tree, e)
-	if err != nil {
-		return "", err
-	}
-	defer func() { _ = content.Close() }()
-	id, err := filetree.ObjectID(length, "blob", size, content)
-	if err != nil {
-		return "", err
-	}
-	return id, nil
+func blobID(tree filetree.Tree, length int, e Entry) (id string, err error) {
+	err = tree.Insist(e.Path, func() error {
+		id, err = tree.BlobID(length, e.item())
+		return err
+	})
+	return id, err
 }
 
 // eachAtOnce shares the entries out among the processors.

@@ -54,14 +54,16 @@ func (c *Comparison) plan(ctx context.Context, paths []string) (*restoration, er
 	var moved []string
 	inUse := c.openDatabases()
 	for _, d := range differences {
-		if d.Now = find(c.now, d.Path); subpath.Within(d.Path, moved...) {
+		d.Now = find(c.now, d.Path)
+		if subpath.Within(d.Path, moved...) {
 			continue
 		}
 		if subpath.Within(d.Path, inUse...) {
 			r.leave(d.Path, "part of a database that a program has open; stop that first")
 			continue
 		}
-		if r.decide(d); r.setAside[d.Path] != "" && d.Now.Stamp.IsDir() {
+		r.decide(d)
+		if r.setAside[d.Path] != "" && d.Now.Stamp.IsDir() {
 			moved = append(moved, d.Path)
 		}
 	}

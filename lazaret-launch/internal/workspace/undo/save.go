@@ -69,7 +69,8 @@ type Summary struct {
 	Time   time.Time
 	Heads  map[string]string // of each repository, by its directory; "." is the top
 
-	damage error // then only the number is certain, and the name may be ""
+	copies []string // those that it needs; set once it has been read
+	damage error    // then only the number is certain, and the name may be ""
 }
 
 // Save is a project's files at one moment.

@@ -84,7 +84,8 @@ func (d *Draft) canRead(e Entry) bool {
 func (d *Draft) mayExceed() bool {
 	var total int64
 	for _, e := range d.save.Entries {
-		if total += e.Stamp.Size; e.Stamp.Size > d.Bounds.File {
+		total += e.Stamp.Size
+		if e.Stamp.Size > d.Bounds.File {
 			return true
 		}
 	}
@@ -96,7 +97,8 @@ func gather(files map[string]string, views map[string]bool) Shields {
 	inDir := map[string]int{}
 	for name := range files {
 		dir := path.Dir(name)
-		if inDir[dir]++; inDir[dir] > maxPerDir && dir != "." {
+		inDir[dir]++
+		if inDir[dir] > maxPerDir && dir != "." {
 			views[dir] = true
 		}
 	}

@@ -67,7 +67,7 @@ func (s Store) numbers() []int {
 // Read returns a whole save.
 func (s Store) Read(number int) (*Save, error) {
 	save := &Save{}
-	_, err := s.decode(number, new([]string), save)
+	_, err := s.decode(number, save)
 	return save, err
 }
 
@@ -76,7 +76,7 @@ func (s Store) Read(number int) (*Save, error) {
 func (s Store) List(name string) []Summary {
 	var list []Summary
 	for _, number := range s.numbers() {
-		summary, _ := s.decode(number, new([]string), nil)
+		summary, _ := s.decode(number, nil)
 		if name == "" || summary.Name == name || summary.Name == "" {
 			list = append(list, summary)
 		}
@@ -128,7 +128,7 @@ func (s Store) write(save *Save) error {
 	s.remove(save.Number) // a killed write may have left its marks
 	data, err := save.encode()
 	if err == nil {
-		err = errors.Join(s.flushCopies(save.copies(), flushed), s.mark(save.Number, ownerMark+save.Name, ""))
+		err = errors.Join(s.flushCopies(save.copyIDs(), flushed), s.mark(save.Number, ownerMark+save.Name, ""))
 	}
 	if err == nil && save.ByUndo {
 		err = s.mark(save.Number, unfinishedMark, "")
@@ -151,11 +151,7 @@ func (s Store) flushCopies(ids []string, since time.Time) error {
 		}
 	}
 	if len(fresh) > maxFlushed {
-		dir, err := os.Open(s.copiesDir())
-		if err != nil {
-			return err
-		}
-		return errors.Join(os.NewSyscallError("syncfs", unix.Syncfs(int(dir.Fd()))), dir.Close())
+		return atomicfile.FlushDisk(s.copiesDir())
 	}
 	if len(fresh) > 0 {
 		fresh = append(fresh, s.copiesDir())
@@ -218,8 +214,7 @@ func (s Store) prune() {
 	needed, count, launched := map[string]bool{}, map[string]int{}, map[string]bool{}
 	var damagedAt int64
 	for _, number := range s.numbers() {
-		var copies []string
-		summary, err := s.decode(number, &copies, nil)
+		summary, err := s.decode(number, nil)
 		if summary.Format > format {
 			return
 		}
@@ -238,7 +233,7 @@ func (s Store) prune() {
 			s.remove(number)
 		default:
 			launched[summary.Name] = launched[summary.Name] || isLastLaunch
-			for _, id := range copies {
+			for _, id := range summary.copies {
 				needed[id] = true
 			}
 		}
@@ -293,6 +288,6 @@ func clone(to *os.File, from io.Reader, limit int64) error {
 }
 
 func (s Store) hasHeads(number int, heads map[string]string) bool {
-	summary, err := s.decode(number, new([]string), nil)
+	summary, err := s.decode(number, nil)
 	return err == nil && maps.Equal(summary.Heads, heads)
 }

@@ -37,8 +37,21 @@ func (u *user) project() Project {
 	return p
 }
 
+// saveLaunch is all of a Draft at once, with nothing hidden.
+func (p Project) saveLaunch(ctx context.Context, name string, skip []string) (*Save, error) {
+	d, err := p.Begin(ctx, name, skip)
+	if err != nil {
+		return nil, err
+	}
+	defer d.Close()
+	if _, err := d.Shields(); err != nil {
+		return nil, err
+	}
+	return d.Keep(ctx)
+}
+
 func (u *user) launch(skip ...string) []string {
-	save, err := u.project().SaveLaunch(context.Background(), "a", skip)
+	save, err := u.project().saveLaunch(context.Background(), "a", skip)
 	gittest.Must(u, err)
 	return save.Shields.Notes()
 }
@@ -182,7 +195,7 @@ func TestMountPointsAreNotTheUsers(t *testing.T) {
 	u := newUser(t, "mkdir -p .vscode a/b; touch include")
 	p := u.project()
 	p.MountPoints = []string{".vscode", "a", "a/b", "include"}
-	_, err := p.SaveLaunch(t.Context(), "a", nil)
+	_, err := p.saveLaunch(t.Context(), "a", nil)
 	gittest.Must(t, errors.Join(err, os.RemoveAll(u.Project+"/a")))
 	if u.Sh("rm -r .vscode include"); len(u.differences()) > 0 {
 		t.Fatal(u.differences())

@@ -16,6 +16,7 @@ import (
 	"lazaret/internal/plan"
 	"lazaret/internal/state/outcome"
 	"lazaret/lazaret-launch/internal/persist/own"
+	"lazaret/lazaret-launch/internal/proto/keeperwork"
 	"lazaret/lazaret-launch/internal/proto/launchreview"
 	"lazaret/lazaret-launch/internal/stored"
 	"lazaret/lazaret-launch/internal/stored/shelf"
@@ -59,7 +60,7 @@ func (p *project) setAside(name string) {
 func (w *world) launch(p *project, name string) {
 	inPlace, isKilled := w.oneIn(3) && p.saves[name] < maxSaves, w.oneIn(4)
 	w.Logf("%s: launch %s, in place %t, killed %t", p.key, name, inPlace, isKilled)
-	launch := workspace.Launch{Dirs: p.Dirs, ID: fmt.Sprint(name, "-", w.written), Name: name}
+	launch := keeperwork.Launch{Dirs: p.Dirs, ID: fmt.Sprint(name, "-", w.written), Name: name}
 	launch.Plan = plan.Plan{Project: p.Project, DataRoot: p.DataRoot, Profile: "shell", Branch: !inPlace}
 	space := &workspace.Workspace{Launch: launch}
 	defer space.Close()

@@ -27,10 +27,10 @@ func Database(dir hostiledir.Dir, name string) string {
 	parent := path.Dir(name)
 	file = path.Join(parent, file)
 	switch {
-	case kind == protect.DatabaseFile && IsOpenElsewhere(dir, file):
+	case kind == protect.DatabaseFile && isOpenElsewhere(dir, file):
 		return file
 	case parent == ".": // the whole project cannot be made read-only
-	case kind == protect.DatabaseDirectory && IsOpenElsewhere(dir, file):
+	case kind == protect.DatabaseDirectory && isOpenElsewhere(dir, file):
 		return parent
 	case kind == protect.PostgresDirectory && isPostgresRunning(dir, file):
 		return parent
@@ -38,9 +38,9 @@ func Database(dir hostiledir.Dir, name string) string {
 	return ""
 }
 
-// IsOpenElsewhere asks the kernel for a lease, which it grants only on a file that nobody else has open.
+// isOpenElsewhere asks the kernel for a lease, which it grants only on a file that nobody else has open.
 // Where there are no leases, it looks for a lock, which an idle connection may not hold.
-func IsOpenElsewhere(dir hostiledir.Dir, name string) bool {
+func isOpenElsewhere(dir hostiledir.Dir, name string) bool {
 	if info, err := dir.Lstat(name); err != nil || !info.Mode().IsRegular() {
 		return false
 	}

@@ -2,10 +2,8 @@
 package ledger
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
-	"encoding/gob"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -16,9 +14,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"lazaret/internal/atomicfile"
 	"lazaret/internal/fail"
 	"lazaret/internal/filelock"
+	"lazaret/internal/state/record"
 	"lazaret/lazaret-launch/internal/workspace/hostiledir"
 	"lazaret/policy/subpath"
 )
@@ -69,8 +67,7 @@ func NewTree(top string) Tree {
 	}
 }
 
-// ErrDamaged says that a record was read, and makes no sense, as after a loss of power.
-var ErrDamaged = errors.New("the record is damaged")
+var records = record.Kind[Record]{Version: Format, Encoding: record.Gob}
 
 // Dir holds the records.
 func Dir(stateDir string) string { return filepath.Join(stateDir, "trees") }
@@ -81,39 +78,25 @@ func File(stateDir, id string) string { return filepath.Join(Dir(stateDir), id) 
 // Write replaces the record of a sandbox.
 func (r Record) Write(stateDir, id string) error {
 	r.Format = Format
-	var data bytes.Buffer
-	if err := gob.NewEncoder(&data).Encode(r); err != nil {
-		return err
-	}
-	return atomicfile.Write(File(stateDir, id), data.Bytes(), 0o600)
+	return records.Write(File(stateDir, id), r)
 }
 
-// Read also reads format 1.
+// Read also reads format 1. It fails as package record does.
 func Read(stateDir, id string) (Record, error) {
-	var r Record
 	file := File(stateDir, id)
 	info, err := os.Stat(file)
 	if err != nil {
-		return r, err
+		return Record{}, err
 	}
-	data, err := os.ReadFile(file)
-	if err != nil {
-		return r, err
-	}
-	err = gob.NewDecoder(bytes.NewReader(data)).Decode(&r)
-	if err == nil && r.Format == 1 {
+	r, err := records.Read(file)
+	if r.Format == 1 {
 		r.Trees = make([]Tree, 1)
-		err = gob.NewDecoder(bytes.NewReader(data)).Decode(&r.Trees[0])
+		r.Trees[0], err = record.Kind[Tree]{Version: 1, Encoding: record.Gob}.Read(file)
 	}
-	switch {
-	case r.Format > Format:
-		return r, fmt.Errorf("a newer Lazaret wrote %s", file)
-	case err != nil:
-		return r, ErrDamaged
-	case r.Since.IsZero():
+	if r.Since.IsZero() {
 		r.Since = info.ModTime()
 	}
-	return r, nil
+	return r, err
 }
 
 // Others returns the record of every sandbox but id that is alive or not yet scanned, by its id.
@@ -122,18 +105,19 @@ func Others(stateDir, id string) (map[string]Record, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	records := map[string]Record{}
+	others := map[string]Record{}
 	for _, entry := range entries {
 		if name := entry.Name(); name != id && name[0] != '.' {
 			switch r, err := Read(stateDir, name); {
 			case err == nil:
-				records[name] = r
-			case !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, ErrDamaged) && r.Format <= Format:
+				others[name] = r
+			case errors.Is(err, fs.ErrNotExist), errors.Is(err, record.ErrDamaged), errors.Is(err, record.ErrNewer):
+			default:
 				return nil, err
 			}
 		}
 	}
-	return records, nil
+	return others, nil
 }
 
 // Lock orders the making and the removal of mount points among all sandboxes.
@@ -170,11 +154,11 @@ func CheckRepository(stateDir, top string) error {
 	if hostiledir.Identity(dotGit) == hostiledir.Absent {
 		return nil
 	}
-	records, err := Others(stateDir, "")
+	others, err := Others(stateDir, "")
 	if err != nil {
 		return fmt.Errorf("cannot tell whether a sandbox wrote %s: %w", dotGit, err)
 	}
-	for _, r := range records {
+	for _, r := range others {
 		for _, t := range r.Trees {
 			if around := t.topAbove(top); around != "" && !t.vouchesFor(around, dotGit) {
 				return fail.New(

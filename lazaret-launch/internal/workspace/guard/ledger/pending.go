@@ -36,9 +36,9 @@ func (t *Tree) Find() string {
 
 // Unfinished reports whether Resume has work. If dir lies in a tree that was lost, it first notes where that is now.
 func Unfinished(stateDir, dir string) bool {
-	records, _ := Others(stateDir, "") // the next verb looks again
+	others, _ := Others(stateDir, "") // the next verb looks again
 	found := false
-	for id, r := range records {
+	for id, r := range others {
 		for i := range r.Trees {
 			t := &r.Trees[i]
 			if r.Attempts == 0 {
@@ -55,9 +55,9 @@ func Unfinished(stateDir, dir string) bool {
 }
 
 // PlaceholdersOf returns the names in this tree that the sandboxes of these records use as mount points.
-func (t *Tree) PlaceholdersOf(records map[string]Record) []string {
+func (t *Tree) PlaceholdersOf(others map[string]Record) []string {
 	var names []string
-	for _, r := range records {
+	for _, r := range others {
 		for _, other := range r.Trees {
 			top := t.Top
 			if hostiledir.IsLasting(t.Identity) && other.Identity == t.Identity {
@@ -75,9 +75,9 @@ func (t *Tree) PlaceholdersOf(records map[string]Record) []string {
 
 // MountPoints returns the names in a project that exist only because sandboxes mount something there.
 func MountPoints(stateDir, project string) []string {
-	records, _ := Others(stateDir, "") // the caller then takes them for the user's
+	others, _ := Others(stateDir, "") // the caller then takes them for the user's
 	t := NewTree(project)
-	names := t.PlaceholdersOf(records)
+	names := t.PlaceholdersOf(others)
 	slices.Sort(names)
 	return slices.Compact(names)
 }
