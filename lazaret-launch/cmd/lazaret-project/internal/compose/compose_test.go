@@ -179,8 +179,9 @@ func TestCommittedFilesMeanWhatTheyDoToDocker(t *testing.T) {
 		{file: "services: {db: {image: x, configs: [c, {source: f, target: /etc/f}], secrets: [{source: e, target: named}]}}\n" +
 			"configs: {c: {content: 'v=${TAG}'}, f: {file: ./f.conf}}\nsecrets: {e: {environment: TAG}}",
 			want: "x '17'>/run/secrets/named:ro 'v=17'>/c:ro f.conf>/etc/f:ro"},
+		{file: "services: {db: {image: 'x:$UNSET-slim', scale: 2}}", want: "x:-slim", note: "replicas (one is started)\nUNSET: not set"},
 		{file: "services: {db: {image: x, volumes_from: ['z:ro']}, z: {image: x, volumes: [vv:/v]}}", want: "x vv>/v:ro"},
-		{file: "services: {db: {image: x, mem_limit: '${M:?}', deploy: {replicas: '${N:-1}'}, cap_add: [CHOWN], privileged: '${P:-false}'}}", want: "x"},
+		{file: "services: {db: {image: x, mem_limit: '${M:?}', deploy: {replicas: '${N:-1}'}, cap_add: [CHOWN, SETPCAP], ipc: private, privileged: '${P:-false}'}}", want: "x"},
 	} {
 		others["compose.yaml"], others["override.yaml"] = c.file, c.override
 		got, err := readAll(t, Choice{}, others)

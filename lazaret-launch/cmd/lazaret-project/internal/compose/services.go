@@ -114,6 +114,9 @@ func ignoredKeys(s *loaded) []string {
 	if slices.ContainsFunc(s.PostStart, func(hook types.ServiceHook) bool { return hook.Privileged }) {
 		ignored = append(ignored, "post_start (privileged)")
 	}
+	if s.GetScale() > 1 {
+		ignored = append(ignored, "replicas (one is started)")
+	}
 	for name := range s.Sysctls {
 		if !tuning.MatchString(name) {
 			ignored = append(ignored, "sysctls ("+name+")")
@@ -122,6 +125,8 @@ func ignoredKeys(s *loaded) []string {
 	asksForNothing := map[string]bool{
 		"privileged":   !s.Privileged,
 		"cap_add":      HasCapabilities(s.CapAdd),
+		"ipc":          s.Ipc == "private" || s.Ipc == "shareable",
+		"cgroup":       s.Cgroup == "private",
 		"security_opt": !slices.ContainsFunc(s.SecurityOpt, widens),
 	}
 	slices.Sort(ignored)
@@ -134,7 +139,10 @@ func widens(securityOption string) bool {
 
 // HasCapabilities reports whether root in a sandbox has all of these anyway.
 func HasCapabilities(names []string) bool {
-	held := []string{"CHOWN", "DAC_OVERRIDE", "FOWNER", "KILL", "NET_BIND_SERVICE", "SETGID", "SETUID", "SYS_PTRACE"}
+	held := []string{
+		"CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "NET_BIND_SERVICE", "SETFCAP", "SETGID", "SETPCAP", "SETUID",
+		"SYS_CHROOT", "AUDIT_WRITE", "SYS_PTRACE",
+	}
 	return !slices.ContainsFunc(names, func(name string) bool {
 		return !slices.Contains(held, strings.TrimPrefix(strings.ToUpper(name), "CAP_"))
 	})

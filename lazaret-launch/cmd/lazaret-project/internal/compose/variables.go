@@ -142,7 +142,7 @@ func (p *Project) substitute(text string, in scope, counts bool) (string, error)
 		if _, isSet := lookUp(name); isSet {
 			continue
 		}
-		hasDefault := strings.Contains(text, name+"-") || strings.Contains(text, name+":-") ||
+		hasDefault := strings.Contains(text, "{"+name+"-") || strings.Contains(text, "{"+name+":-") ||
 			variable.PresenceValue != ""
 		if counts && (!hasDefault || in.isPrivate) { // looking also tells the user that their .env is not read
 			value, isSet := in.fromExample(name)

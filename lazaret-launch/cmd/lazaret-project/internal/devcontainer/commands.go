@@ -33,12 +33,12 @@ func (r *reader) substitute(text string) string {
 	})
 }
 
-func (r *reader) substituteAll(values map[string]scalar) []plan.Variable {
+func (r *reader) substituteAll(written variables) []plan.Variable {
 	var all []plan.Variable
-	for _, name := range slices.Sorted(maps.Keys(values)) {
+	for _, v := range written {
 		// One that was to come from the host leaves the Dockerfile's default in force.
-		if value := r.substitute(string(values[name])); value != "" || values[name] == "" {
-			all = append(all, plan.Variable{Name: name, Value: value})
+		if value := r.substitute(v.Value); value != "" || v.Value == "" {
+			all = append(all, plan.Variable{Name: v.Name, Value: value})
 		}
 	}
 	return all

@@ -114,7 +114,7 @@ func (r *reader) readBase() {
 	case dockerfile != "":
 		r.Build = &proto.Build{
 			Dockerfile: r.inProject("build.dockerfile", r.dir, dockerfile),
-			Target:     r.substitute(build.text("target")), Args: r.substituteAll(build.scalars("args")),
+			Target:     r.substitute(build.text("target")), Args: r.substituteAll(build.variables("args")),
 		}
 		r.Build.Context = path.Dir(r.Build.Dockerfile)
 		if context != "" {

@@ -79,7 +79,7 @@ func TestRead(t *testing.T) {
 		{ID: "./own", Options: pairs("fast=true"), Dir: ".devcontainer/own", Metadata: "{}"},
 		{ID: "ghcr.io/a/b:1", Options: pairs("version=2")},
 		{ID: "ghcr.io/devcontainers/features/java:1", Options: pairs("installMaven=true")},
-		{ID: "ghcr.io/devcontainers/features/node:1", Options: pairs()},
+		{ID: "ghcr.io/devcontainers/features/node:1"},
 	})
 	equal(t, c.Ports, []plan.Port{{Host: 3000, Inner: 3000}, {Host: 5432, Inner: 5432}, {Host: 8080, Inner: 8080}})
 	equal(t, c.Settings.Env,
@@ -168,6 +168,7 @@ func TestOrder(t *testing.T) {
 func TestAFeatureBringsOptionsAndHooks(t *testing.T) {
 	installation, err := gather("x.io/a x.io/b", "", map[string]string{
 		"x.io/a": `"options": {"2nd-way": {"default": "x"}, "on": {"default": true}, "none": {}}, "postCreateCommand": "echo last",
+			"containerEnv": {"TOOL_HOME": "/tool", "PATH": "${TOOL_HOME}/bin:${PATH}"},
 			"entrypoint": "echo daemon"`,
 		"x.io/b": `"onCreateCommand": ["echo", "${containerWorkspaceFolder}"], "privileged": true, "entrypoint": "echo dockerd"`,
 	})
@@ -175,6 +176,7 @@ func TestAFeatureBringsOptionsAndHooks(t *testing.T) {
 		t.Fatal(err)
 	}
 	equal(t, installation.Steps[0].Options, pairs("ON=true", "_ND_WAY=given"))
+	equal(t, installation.Steps[0].Env, pairs("TOOL_HOME=/tool", "PATH=${TOOL_HOME}/bin:${PATH}"))
 	equal(t, installation.Steps[1].Ignored, []string{"privileged"})
 	settings, err := ReadLabel(proto.Label{Text: installation.Label})
 	printed, _ := run(t, plan.Script(settings.Hooks.Create(), settings.Hooks.PostStart))

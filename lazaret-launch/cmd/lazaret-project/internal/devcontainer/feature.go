@@ -13,7 +13,6 @@ import (
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
 	proto "lazaret/internal/proto/launchproject"
-	"lazaret/lazaret-launch/cmd/lazaret-project/internal/compose"
 )
 
 // metadata is what a feature says of itself.
@@ -47,15 +46,13 @@ func parseMetadata(name, text string) (metadata, error) {
 	r := reader{fields: fields{object: top}}
 	m.dependsOn = r.features("dependsOn")
 	m.installsAfter = take[[]string](&r.fields, "installsAfter", "an array of strings")
-	m.env = variables(r.scalars("containerEnv"))
-	defaults := map[string]scalar{}
+	m.env = r.variables("containerEnv")
 	options := take[map[string]struct{ Default *scalar }](&r.fields, "options", "an object of options")
-	for option, about := range options {
-		if about.Default != nil {
-			defaults[option] = *about.Default
+	for _, name := range slices.Sorted(maps.Keys(options)) {
+		if value := options[name].Default; value != nil {
+			m.defaults = append(m.defaults, plan.Variable{Name: name, Value: string(*value)})
 		}
 	}
-	m.defaults = variables(defaults)
 	for _, key := range forPeople {
 		delete(top, key)
 	}
@@ -68,31 +65,23 @@ func parseMetadata(name, text string) (metadata, error) {
 	return m, nil
 }
 
-func variables(values map[string]scalar) []plan.Variable {
-	texts := map[string]string{}
-	for name, value := range values {
-		texts[name] = string(value)
-	}
-	return compose.Variables(texts)
-}
-
 // features reads an object of features and their options.
 func (f *fields) features(key string) []proto.Feature {
 	var all []proto.Feature
 	entries := take[object](f, key, "an object")
 	for _, written := range slices.Sorted(maps.Keys(entries)) {
-		var options map[string]scalar
+		var options variables
 		var version string
 		switch raw := entries[written]; {
 		case string(raw) == "false":
 			continue
 		case string(raw) == "true", json.Unmarshal(raw, &options) == nil:
 		case json.Unmarshal(raw, &version) == nil:
-			options = map[string]scalar{"version": scalar(version)}
+			options = variables{{Name: "version", Value: version}}
 		default:
 			f.refuse(key, "has options for "+escape.Quote(written)+" that are not strings or booleans", "correct them")
 		}
-		feature := fromBareName(proto.Feature{ID: written, Options: variables(options)})
+		feature := fromBareName(proto.Feature{ID: written, Options: options})
 		if at := slices.IndexFunc(all, func(other proto.Feature) bool { return other.ID == feature.ID }); at >= 0 {
 			all[at].Options = append(all[at].Options, feature.Options...)
 		} else {

@@ -1,6 +1,7 @@
 package devcontainer
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 
 	"lazaret/internal/escape"
 	"lazaret/internal/fail"
+	"lazaret/internal/plan"
 )
 
 // object is a JSON object. It is not decoded into a struct, which would ignore the case of its keys.
@@ -83,8 +85,29 @@ func (s *scalar) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-func (f *fields) scalars(key string) map[string]scalar {
-	return take[map[string]scalar](f, key, "an object of strings")
+// variables is an object of scalars, in the order written, since one may use those before it. A null is left out.
+type variables []plan.Variable
+
+func (v *variables) UnmarshalJSON(data []byte) error {
+	var values map[string]*scalar
+	if err := json.Unmarshal(data, &values); err != nil {
+		return err
+	}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	_, _ = decoder.Token() // the brace; that all of it can be read is known by now
+	for decoder.More() {
+		key, _ := decoder.Token()
+		_, _ = decoder.Token()
+		if name, _ := key.(string); values[name] != nil {
+			*v = append(*v, plan.Variable{Name: name, Value: string(*values[name])})
+		}
+	}
+	return nil
+}
+
+func (f *fields) variables(key string) variables {
+	return take[variables](f, key, "an object of strings")
 }
 
 // saysNothing reports whether a value is one that asks for nothing.

@@ -38,14 +38,9 @@ func ReadLabel(question proto.Label) (proto.Settings, error) {
 
 // readSettings lays the properties that a file, a feature and a label may all have over those read so far.
 func (r *reader) readSettings() {
-	r.addEnv("containerEnv", r.substituteAll(r.scalars("containerEnv")))
-	remote := map[string]scalar{}
-	for name, value := range take[map[string]*scalar](&r.fields, "remoteEnv", "an object of strings") {
-		if value != nil {
-			remote[name] = *value
-		}
+	for _, key := range []string{"containerEnv", "remoteEnv"} {
+		r.addEnv(key, r.substituteAll(r.variables(key)))
 	}
-	r.addEnv("remoteEnv", r.substituteAll(remote))
 	for _, key := range []string{"containerUser", "remoteUser"} {
 		if user := r.substitute(r.text(key)); user != "" {
 			r.Settings.User = user

@@ -137,7 +137,7 @@ func (r *reader) readRunArgs() {
 		case flag == "--init" || flag == "--rm" || slices.Contains(idleArguments, flag):
 		case flag == "--cap-add" && compose.HasCapabilities([]string{value}):
 		case (flag == "-e" || flag == "--env") && isAssignment:
-			r.addEnv("runArgs", r.substituteAll(map[string]scalar{name: scalar(assigned)}))
+			r.addEnv("runArgs", r.substituteAll(variables{{Name: name, Value: assigned}}))
 		case flag == "--env-file":
 			r.readEnvFile(strings.TrimPrefix(r.substitute(value), plan.Workspace+"/"))
 		default:

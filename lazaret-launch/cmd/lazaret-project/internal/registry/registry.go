@@ -125,7 +125,7 @@ func fromWeb(ctx context.Context, address string) ([]byte, error) {
 	return archive, err
 }
 
-// unpack writes the folders, files and symlinks of a tar archive, which may be compressed, into dir.
+// unpack writes the folders, files and links of a tar archive, which may be compressed, into dir.
 func unpack(untrusted io.Reader, dir string) error {
 	buffered := bufio.NewReader(untrusted)
 	untrusted = buffered
@@ -173,6 +173,8 @@ func unpackEntry(root *os.Root, header *tar.Header, data io.Reader) error {
 		return root.MkdirAll(name, 0o755)
 	case tar.TypeSymlink:
 		return root.Symlink(header.Linkname, name)
+	case tar.TypeLink:
+		return root.Link(header.Linkname, name)
 	case tar.TypeReg:
 		file, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, fs.FileMode(header.Mode)&0o755|0o644)
 		if err != nil {

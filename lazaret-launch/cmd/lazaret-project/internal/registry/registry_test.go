@@ -36,7 +36,7 @@ func pack(entries ...entry) []byte {
 }
 
 func TestFetchChecksTheDigest(t *testing.T) {
-	layer := pack(file("./install.sh", "honest"))
+	layer := pack(file("./a", "honest"), entry{Header: tar.Header{Name: "./install.sh", Linkname: "./a", Typeflag: tar.TypeLink}})
 	served := layer
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path != "/v2/a/b/manifests/1" {
