@@ -66,8 +66,48 @@ END
 		u.Inside("shell", "ls /app/deps.lock /app/packages/b/notes.md").Expect(2, "deps.lock': No such", "notes.md': No such")
 
 		withDockerfile(u, from+"ADD --checksum=sha256:"+strings.Repeat("0", 64)+" https://files.example.com/tool /\n", "")
-		u.Inside("shell", "true").Expect(125, "the download's checksum is sha256:")
+		u.Inside("shell", "true").Expect(125, "the download's checksum is sha256:", "failed (exit status 127): ", ": ADD https://files.example.com/tool /")
 	})
+}
+
+func TestPatternsCopyWhatTheyDoInDocker(t *testing.T) {
+	t.Parallel()
+	lab.Each(t, copyPatterns)
+}
+
+func copyPatterns(_ *testing.T, u *lab.User) {
+	for _, name := range []string{"app/[id].js", "app/i.js", "app/[slug]/page.js", "app/notes.md"} {
+		u.WriteFile(name, name+"\n")
+	}
+	withDockerfile(u, "FROM "+lab.BaseImage+` AS make
+RUN mkdir /out /jars && echo jar >/jars/a && ln -s /jars/a /out/a-1.jar && ln -s a /jars/link && chown -h 7:8 /jars/*
+`+from+`USER nobody
+WORKDIR /srv/work
+COPY --chown=nobody --exclude=*.md ../app/* pages/
+COPY app/[[]id].js one.js
+COPY --from=make /out/*.jar app.jar
+COPY --from=make /out/yarn.lock* absent
+COPY --from=make --chmod=600 /ja?s /jars/
+COPY --chmod=+x <<END run
+true
+END
+`, "")
+	u.Inside("shell", `cd /srv/work; cat pages/'[id].js' one.js app.jar; find . /jars -printf '%p %y %m %U:%G\n' | LC_ALL=C sort`).Expect(0,
+		`app/[id].js
+app/[id].js
+jar
+. d 755 65534:65534
+./app.jar f 644 7:8
+./one.js f 644 0:0
+./pages d 755 65534:65534
+./pages/[id].js f 644 65534:65534
+./pages/i.js f 644 65534:65534
+./pages/page.js f 644 65534:65534
+./run f 755 0:0
+/jars d 755 0:0
+/jars/a f 600 7:8
+/jars/link l 777 7:8
+`)
 }
 
 func TestAPrivateCheckoutsImageIsMadeOfTheCommit(t *testing.T) {

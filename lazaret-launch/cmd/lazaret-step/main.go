@@ -1,5 +1,5 @@
-// Command lazaret-step is the first process of each RUN of a build. It makes the step's mounts, picks the files of a
-// COPY, and runs the command.
+// Command lazaret-step is the first process of each RUN of a build. It makes the step's mounts, and runs the
+// command, or carries out a COPY that Podman would get wrong.
 //
 // It runs inside gVisor, as the step's root. It holds nothing that a Dockerfile could not ask for, so its loss costs
 // nothing: it is no boundary, and is here so that the host need not interpret an image's files.
@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -49,21 +48,20 @@ func runStep(owner string, words []string) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	systemstore.Add()
-	defer systemstore.Remove()
 	var mounts mounts
 	defer mounts.undo()
 	if err := mounts.add(step.Mounts); err != nil {
 		return 0, err
 	}
-	for _, p := range step.Picks {
-		if err := pick(buildstep.In, p); err != nil {
-			return 0, err
-		}
+	if step.Copy != nil {
+		uncover()
+		return 0, copyAll(*step.Copy)
 	}
 	if len(command) == 0 {
 		return 0, nil
 	}
+	systemstore.Add()
+	defer systemstore.Remove()
 	if step.Script != "" {
 		if err := os.WriteFile(buildstep.ScriptPath, []byte(step.Script), 0o755); err != nil {
 			return 0, err
@@ -94,16 +92,6 @@ func runStep(owner string, words []string) (int, error) {
 	status, err := await(cmd.Process.Pid)
 	_ = unix.Kill(-1, unix.SIGKILL) // there is usually nobody left
 	return status, err
-}
-
-func homeOf(uid uint32) string {
-	accounts, _ := os.ReadFile("/etc/passwd") // an image may have none
-	for line := range strings.Lines(string(accounts)) {
-		if fields := strings.Split(line, ":"); len(fields) == 7 && fields[2] == fmt.Sprint(uid) {
-			return fields[5]
-		}
-	}
-	return "/"
 }
 
 // await returns the status of one child. Meanwhile it reaps orphans, as a first process must.

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/buildstep"
 )
 
@@ -70,7 +71,7 @@ func (m *mounts) mount(source, target, kind string, flags uintptr) error {
 }
 
 func (m *mounts) bind(one buildstep.Mount) error {
-	source, err := resolveIn(one.Root, one.Source)
+	source, err := within(one.Root, filepath.EvalSymlinks, one.Source)
 	if err != nil {
 		return err
 	}
@@ -104,8 +105,8 @@ func writableView(dir string) (string, error) {
 		fmt.Sprintf("lowerdir=%s,upperdir=%s/upper,workdir=%[2]s/work", dir, changes))
 }
 
-// resolveIn follows the symlinks of name as if root were the top.
-func resolveIn(root, name string) (resolved string, err error) {
+// within looks name up as if root were the top, to which symlinks then lead.
+func within[T any](root string, lookUp func(string) (T, error), name string) (found T, err error) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
@@ -114,11 +115,11 @@ func resolveIn(root, name string) (resolved string, err error) {
 			err = unix.Chroot(root)
 		}
 		if err == nil {
-			resolved, err = filepath.EvalSymlinks(name)
+			found, err = lookUp(name)
 		}
 	}()
 	<-done
-	return resolved, err
+	return found, err
 }
 
 // makeTarget gives what it makes to the owner of the folder above, who may want to write beside the mount.
@@ -143,6 +144,13 @@ func (m *mounts) makeTarget(name string, isDir bool) error {
 		m.made = append(m.made, name)
 	}
 	return os.Chown(name, int(above.Uid), int(above.Gid))
+}
+
+// uncover takes away what Lazaret gives a step, where it would be in the way of a copy.
+func uncover() {
+	for _, target := range []string{"/proc", plan.RunDir, "/etc/hosts", "/etc/resolv.conf"} {
+		_ = unix.Unmount(target, unix.MNT_DETACH)
+	}
 }
 
 // undo removes the places that were made for the mounts, unless the step has put something there.

@@ -13,9 +13,9 @@ import (
 	"lazaret/lazaret-launch/internal/proto/launchsurvey"
 )
 
-func main() { helper.Main(launchsurvey.Program, func([]string) error { return serve() }) }
+func main() { helper.Main(launchsurvey.Program, serve) }
 
-func serve() error {
+func serve([]string) error {
 	launcher, err := helper.Channel[launchsurvey.Question, launchsurvey.Answer](launchsurvey.MaxFrame)
 	if err != nil {
 		return err

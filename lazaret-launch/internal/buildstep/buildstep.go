@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"io/fs"
 	"strconv"
+	"strings"
 )
 
 // Paths inside a step. They lie in /dev, so that the image keeps no trace of them.
@@ -16,9 +17,7 @@ const (
 	// FromPrefix starts the places at which Podman mounts a whole stage or image.
 	FromPrefix = Dir + "/from-"
 	ScriptPath = Dir + "/script"
-	// In and Out are where a step that prepares a COPY finds and leaves the files.
-	In  = "/in"
-	Out = "/out"
+	In         = Dir + "/in" // where a Copy finds its sources
 )
 
 // From returns the place of a step's n-th stage or image.
@@ -29,12 +28,13 @@ const mark = "--step"
 
 // Step is what a RUN has besides its command.
 type Step struct {
-	Env     []string `json:"env,omitempty"` // above the image's
+	Name    string   `json:"name,omitempty"` // for a person, if the Dockerfile has no such command
+	Env     []string `json:"env,omitempty"`  // above the image's
 	Mounts  []Mount  `json:"mounts,omitempty"`
 	Script  string   `json:"script,omitempty"` // becomes a program at ScriptPath
 	Offline bool     `json:"offline,omitempty"`
 	Setcap  bool     `json:"setcap,omitempty"` // the command names that program
-	Picks   []Pick   `json:"picks,omitempty"`
+	Copy    *Copy    `json:"copy,omitempty"`   // in place of a command
 	// Inputs stands for what is mounted, which Podman 4.3 leaves out of the key of its cache.
 	Inputs string `json:"inputs,omitempty"`
 }
@@ -59,14 +59,20 @@ type Mount struct {
 	Mode fs.FileMode `json:"mode,omitempty"`
 }
 
-// Pick copies some of In to a folder in Out, where each file keeps its path. Patterns are those of a .dockerignore.
-type Pick struct {
-	Patterns []string `json:"patterns"`
-	To       string   `json:"to"`
-	Required bool     `json:"required,omitempty"` // something must match
-	Chmod    string   `json:"chmod,omitempty"`    // such as u=rwX,go=rX
+// Copy is a COPY or an ADD of files in In.
+type Copy struct {
+	Sources  []string `json:"sources"` // paths or patterns, as written
+	To       string   `json:"to"`      // absolute; it ends in a slash if it has to be a folder
+	Parents  bool     `json:"parents,omitempty"`
+	Excluded []string `json:"excluded,omitempty"` // patterns, as in a .dockerignore
+	Chown    string   `json:"chown,omitempty"`
+	Chmod    string   `json:"chmod,omitempty"`    // such as 644, or u=rwX,go=rX
 	Checksum string   `json:"checksum,omitempty"` // such as sha256:...
+	Unpack   bool     `json:"unpack,omitempty"`
 }
+
+// IsPattern reports whether a path has a character that is special in one.
+func IsPattern(name string) bool { return strings.ContainsAny(name, `*?[\`) }
 
 // User is who runs a step's command.
 type User struct {

@@ -8,11 +8,13 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
 	"lazaret/internal/state/dirs"
+	"lazaret/internal/state/manifest"
 	"lazaret/lazaret-launch/internal/image"
 	"lazaret/lazaret-launch/internal/image/imagestore"
 	"lazaret/lazaret-launch/internal/podman"
@@ -53,12 +55,7 @@ func (f Failure) Error() string {
 
 // Says reports whether the output holds any of texts.
 func (f Failure) Says(texts ...string) bool {
-	for _, text := range texts {
-		if strings.Contains(f.Output, text) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(f.Output, text) })
 }
 
 // Advice names the fix for the failures that any build can have, or returns otherwise.
@@ -71,7 +68,7 @@ func (f Failure) Advice(otherwise string) string {
 
 // Build makes the job's image. Its name moves only when the build has succeeded.
 func (b Builder) Build(ctx context.Context, job Job) error {
-	dir, err := b.TempDir()
+	dir, err := b.tempDir()
 	if err != nil {
 		return err
 	}
@@ -89,14 +86,19 @@ func (b Builder) Build(ctx context.Context, job Job) error {
 		return nil
 	case ctx.Err() != nil:
 		return errors.New("the build was interrupted")
-	case len(output.tail) == 0: // Podman never began
+	case !output.hasBegun: // Podman never ran
 		return err
 	}
-	return Failure{Cause: err, Output: string(output.tail), Refused: refused}
+	return Failure{Cause: err, Output: output.finish(), Refused: refused}
 }
 
-// TempDir makes a private directory on the disk that builds use.
-func (b Builder) TempDir() (dir string, err error) {
+// IsInUse reports whether a sandbox runs on an image of that name.
+func (b Builder) IsInUse(name string) bool {
+	return slices.ContainsFunc(manifest.List(b.Dirs.Run), func(live manifest.Manifest) bool { return live.Image == name })
+}
+
+// tempDir makes a private directory on the disk that builds use.
+func (b Builder) tempDir() (dir string, err error) {
 	if err = os.MkdirAll(b.Dirs.Cache, 0o700); err == nil {
 		dir, err = os.MkdirTemp(b.Dirs.Cache, "input-")
 	}

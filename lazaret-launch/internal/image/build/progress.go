@@ -1,8 +1,10 @@
 package build
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"lazaret/internal/escape"
@@ -12,13 +14,17 @@ import (
 type progress struct {
 	out  io.Writer
 	show func(line string) string
-	line []byte
-	tail []byte
+
+	hasBegun bool
+	line     []byte
+	tail     string // of what the steps printed. Podman's words would bring in all that their scripts can say
+	step     string // the latest, as it was shown
+	failed   bool   // Podman is repeating a RUN, which may be a long script
+	cause    string // what follows that
 }
 
 func (p *progress) Write(untrusted []byte) (int, error) {
-	p.tail = append(p.tail, untrusted...)
-	p.tail = p.tail[max(len(p.tail)-tailSize, 0):]
+	p.hasBegun = true
 	for _, b := range untrusted {
 		if b == '\n' || b == '\r' {
 			p.flush()
@@ -32,12 +38,39 @@ func (p *progress) Write(untrusted []byte) (int, error) {
 func (p *progress) flush() {
 	line := string(p.line)
 	p.line = p.line[:0]
-	if p.show != nil {
-		line = p.show(line)
+	p.failed = p.failed || strings.HasPrefix(line, `Error: building at STEP "RUN`)
+	if p.failed {
+		if end := strings.LastIndex(line, `": `); end >= 0 {
+			p.cause = strings.TrimPrefix(line[end+len(`": `):], "while running runtime: ")
+		}
+		return
 	}
-	if line = shorten(line); line != "" {
+	shown := line
+	if p.show != nil {
+		shown = p.show(line)
+	}
+	shown = shorten(shown)
+	if _, _, isStep := CutStep(line); isStep {
+		p.step = shown
+	} else {
+		p.tail = p.tail[max(len(p.tail)-tailSize, 0):] + line + "\n"
+	}
+	p.print(shown)
+}
+
+func (p *progress) print(line string) {
+	if line != "" {
 		_, _ = fmt.Fprintln(p.out, "  "+escape.Text(line)) // a closed stderr is no reason to fail the build
 	}
+}
+
+// finish names the step that failed, and returns the end of the output.
+func (p *progress) finish() string {
+	p.flush()
+	if p.failed {
+		p.print("failed (" + p.cause + "): " + cmp.Or(p.step, "the last step"))
+	}
+	return p.tail + p.cause
 }
 
 // CutStep splits Podman's announcement of a step, such as "[1/2] STEP 3/9: RUN make", after its colon.
@@ -52,8 +85,7 @@ func shorten(line string) string {
 	line = strings.Join(strings.Fields(line), " ")
 	if heading, instruction, isStep := CutStep(line); isStep {
 		name, _, _ := strings.Cut(instruction, " ")
-		if name == "ARG" || name == "ENV" || name == "LABEL" || name == "FROM" || name == "USER" ||
-			name == "ENTRYPOINT" || name == "CMD" {
+		if slices.Contains([]string{"ARG", "ENV", "LABEL", "FROM", "USER", "ENTRYPOINT", "CMD"}, name) {
 			return ""
 		}
 		if runes := []rune(instruction); len(runes) > maxStep {

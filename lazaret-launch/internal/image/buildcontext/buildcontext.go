@@ -17,6 +17,7 @@ import (
 
 	"lazaret/internal/escape"
 	"lazaret/internal/fail"
+	"lazaret/lazaret-launch/internal/buildstep"
 	"lazaret/lazaret-launch/internal/committed"
 )
 
@@ -42,6 +43,7 @@ type Files struct {
 	dir     string
 	found   map[string]entry  // by their path in the context
 	digests map[string]string // by pattern
+	odd     map[string]bool   // the patterns that match a name which could be taken for one
 }
 
 // lister collects the files of one Selection.
@@ -64,7 +66,7 @@ func (s Selection) List() (Files, error) {
 		return Files{}, fail.New("the build context "+escape.Quote(s.Dir)+" is not a folder within the project",
 			"correct its path")
 	}
-	l := lister{Selection: s, Files: Files{s.From, dir, map[string]entry{}, map[string]string{}}}
+	l := lister{Selection: s, Files: Files{s.From, dir, map[string]entry{}, map[string]string{}, map[string]bool{}}}
 	context, err := fs.Sub(s.From, dir)
 	if err != nil {
 		return Files{}, err
@@ -82,7 +84,8 @@ func (s Selection) List() (Files, error) {
 		if err := l.addMatches(pattern); err != nil {
 			return Files{}, err
 		}
-		l.digests[pattern] = l.digest(slices.Sorted(maps.Keys(l.matched)))
+		names := slices.Sorted(maps.Keys(l.matched))
+		l.digests[pattern], l.odd[pattern] = l.digest(names), slices.ContainsFunc(names, buildstep.IsPattern)
 	}
 	return l.Files, nil
 }
@@ -99,7 +102,7 @@ func (l *lister) addMatches(pattern string) (err error) {
 		pattern = path.Dir(before)
 	}
 	matches := []string{pattern}
-	isPattern := strings.ContainsAny(pattern, `*?[\`)
+	isPattern := buildstep.IsPattern(pattern)
 	if isPattern {
 		matches, _ = fs.Glob(l.context, pattern) // the Dockerfile's parser has checked it
 	}

@@ -99,7 +99,7 @@ func TestTheDigestFollowsTheNamedFilesAlone(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		return files.Digest("src")
+		return files.Digests()["src"]
 	}
 	for change, counts := range map[string]bool{
 		"echo more >>a.txt": false, "touch src/deep/c": false,

@@ -73,10 +73,12 @@ func (f Files) digest(names []string) string {
 	return fmt.Sprintf("%x", sum.Sum(nil))
 }
 
-// Digest stands for the files that one of the patterns matches. It is "" if there is none.
-func (f Files) Digest(pattern string) string { return f.digests[pattern] }
+// Matches describes the files that one of the patterns matches, as a dockerfile.Files does.
+func (f Files) Matches(pattern string) (digest string, hasOddName bool) {
+	return f.digests[pattern], f.odd[pattern]
+}
 
-// Digests returns the Digest of each pattern.
+// Digests returns the digest of each pattern.
 func (f Files) Digests() map[string]string { return f.digests }
 
 // CopyTo copies the files into dir, which it makes.

@@ -29,11 +29,11 @@ func rewritten(text string, o Options) (*Recipe, string, error) {
 	if r, err = Parse("Dockerfile", text, o); err != nil {
 		return nil, "", err
 	}
-	return r, r.Text(func(pattern string) string {
+	return r, r.Text(func(pattern string) (string, bool) {
 		if strings.HasPrefix(pattern, "none") {
-			return ""
+			return "", false
 		}
-		return "some"
+		return "some", strings.HasPrefix(pattern, "odd")
 	}), nil
 }
 
@@ -111,7 +111,7 @@ func TestTriggersPassThroughTheReader(t *testing.T) {
 		t.Errorf("%s, %v", got, err)
 	}
 	for trigger, cause := range map[string]string{
-		"COPY_../a_/": "outside the build context", "COPY_--from=oci:/a_/_/": "not among those that you were shown", "FROM_a": "cannot be read",
+		"ADD_git@a:b_/": "cannot fetch", "COPY_--from=oci:/a_/_/": "not among those that you were shown", "FROM_a": "cannot be read",
 	} {
 		if _, _, err := rewritten("FROM onbuild:"+trigger, Options{}); err == nil || !strings.Contains(err.Error(), cause) ||
 			!strings.Contains(err.Error(), "ONBUILD") {
@@ -121,39 +121,66 @@ func TestTriggersPassThroughTheReader(t *testing.T) {
 }
 
 func TestWhatIsMountedIsInTheKeyOfTheCache(t *testing.T) {
-	for _, text := range []string{"FROM a\nRUN --mount=target=/a a", "FROM a AS a\nCOPY a /\nFROM a\nRUN --mount=from=a,target=/a a"} {
+	files := func(digest string) Files { return func(string) (string, bool) { return digest, false } }
+	for _, text := range []string{
+		"FROM a\nRUN --mount=target=/a a", "FROM a AS a\nCOPY a /\nFROM a\nRUN --mount=from=a,target=/a a",
+		"FROM a\nCOPY --parents a /", "FROM a AS a\nCOPY a /\nFROM a\nCOPY --from=a /* /",
+	} {
 		r, err := Parse("Dockerfile", text, Options{})
-		if err != nil || r.Text(func(string) string { return "one" }) == r.Text(func(string) string { return "two" }) {
+		if err != nil || r.Text(files("one")) == r.Text(files("two")) {
 			t.Errorf("%q: %v", text, err)
 		}
 	}
 }
 
+func TestNothingLiesAboveTheContext(t *testing.T) {
+	r, got, err := rewritten("FROM a\nCOPY ../x /\nARG U=..\nCOPY a/$U/$U/y /\n"+`RUN --"mount"=source=../..,target=/x true`, Options{})
+	if err != nil || !slices.Equal(r.Sources, []string{"x", "y", "."}) || strings.Contains(strings.ReplaceAll(got, "U=..", ""), "..") {
+		t.Errorf("%s, %v", got, err)
+	}
+}
+
+func TestPodmanCopiesOnlyWhatItGetsRight(t *testing.T) {
+	for line, byPodman := range map[string]bool{
+		"COPY a* /": true, "COPY odd /": true, "COPY --from=b --chmod=644 /a /": true,
+		"COPY odd* /": false, "COPY a/**/b /": false, "COPY --from=b /a* /": false, "COPY --chmod=+x a /": false,
+	} {
+		if _, got, err := rewritten("FROM a\n"+line, Options{}); err != nil || strings.Contains(got, "\nCOPY ") != byPodman {
+			t.Errorf("%s: %s, %v", line, got, err)
+		}
+	}
+}
+
+func TestWhatGVisorKeepsOutOfAnImageIsNamed(t *testing.T) {
+	const text = "FROM a\nRUN setcap cap_net_bind_service=+ep a\nRUN setcap CAP_NET_BIND_SERVICE,CAP_CHOWN=+ep a\nRUN mkfifo a"
+	r, err := Parse("Dockerfile", text, Options{})
+	if err != nil || !slices.Equal(r.Skipped, []string{"RUN setcap (line 3)", "RUN mkfifo, beyond its step (line 4)"}) {
+		t.Errorf("%+v, %v", r, err)
+	}
+}
+
 func TestWhatWouldReachTheHostIsRefused(t *testing.T) {
 	for line, cause := range map[string]string{
-		"COPY ../x /":                               "outside the build context",
-		"ARG U=..\nCOPY a/$U/$U/x /":                "outside the build context",
-		"ADD git@example.com:a/b /":                 "cannot fetch",
-		"ARG U=ssh://example.com/a\nADD $U /":       "cannot fetch",
-		"COPY https://example.com/a /":              "cannot fetch",
-		`RUN --"mount"=source=../..,target=/x true`: "outside the build context",
-		"RUN --mount=type=cache true":               "needs a target",
-		"RUN --mount=target=/x,bogus true":          "no option",
-		"RUN --bogus true":                          "no flag",
-		"COPY --chown='a --from=oci:/x' a /":        "no owner",
-		"ADD --from=a x /":                          "no flag",
-		"ENV A=1 B":                                 "cannot set",
-		"ONBUILD ONBUILD RUN a":                     "cannot follow",
-		"COPY --from=0 a /":                         "no earlier stage",
-		"COPY a":                                    "source and a destination",
-		"COPY [a /":                                 "not a valid pattern",
-		"USER a\rFROM oci:/x":                       "several lines",
-		"RUN <<EOF":                                 "no line closes",
-		"INCLUDE x":                                 "not an instruction",
-		"FROM $UNSET":                               "is empty",
-		"FROM ${A:?needed}":                         "needed",
-		"FROM ${A:0:1}":                             "not one of Docker's",
-		"FROM " + strings.Repeat("${A:-", 99):       "nested",
+		"ADD git@example.com:a/b /":           "cannot fetch",
+		"ARG U=ssh://example.com/a\nADD $U /": "cannot fetch",
+		"COPY https://example.com/a /":        "cannot fetch",
+		"RUN --mount=type=cache true":         "needs a target",
+		"RUN --mount=target=/x,bogus true":    "no option",
+		"RUN --bogus true":                    "no flag",
+		"COPY --chown='a --from=oci:/x' a /":  "no owner",
+		"ADD --from=a x /":                    "no flag",
+		"ENV A=1 B":                           "cannot set",
+		"ONBUILD ONBUILD RUN a":               "cannot follow",
+		"COPY --from=0 a /":                   "no earlier stage",
+		"COPY a":                              "source and a destination",
+		"COPY [a /":                           "not a valid pattern",
+		"USER a\rFROM oci:/x":                 "several lines",
+		"RUN <<EOF":                           "no line closes",
+		"INCLUDE x":                           "not an instruction",
+		"FROM $UNSET":                         "is empty",
+		"FROM ${A:?needed}":                   "needed",
+		"FROM ${A:0:1}":                       "not one of Docker's",
+		"FROM " + strings.Repeat("${A:-", 99): "nested",
 		"ENV A=" + strings.Repeat("x", 20000) + "\nENV A=$A$A": "grows beyond",
 	} {
 		_, _, err := rewritten("FROM a\n"+line, Options{})

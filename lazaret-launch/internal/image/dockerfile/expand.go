@@ -227,12 +227,5 @@ func literal(value string) string {
 
 func quoted(untrusted string) string { return escape.Quote(untrusted) }
 
-// Defaults expands text as if no variable were set.
-func Defaults(text string) (string, error) {
-	var x expander
-	expanded := x.text(text)
-	return expanded, x.err
-}
-
 // IsName reports whether text can stand before the = of an ARG or ENV instruction.
 func IsName(text string) bool { return text != "" && strings.Trim(text, nameBytes) == "" }

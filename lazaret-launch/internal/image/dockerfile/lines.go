@@ -236,6 +236,14 @@ func (x syntax) split(text string) []string {
 	return words
 }
 
+// words reads a list in either of its forms.
+func (x syntax) words(text string) []string {
+	if words, isArray := array(text); isArray {
+		return words
+	}
+	return x.split(text)
+}
+
 // unquote removes quotes and escapes, and expands nothing.
 func (x syntax) unquote(word string) string {
 	var plain []byte

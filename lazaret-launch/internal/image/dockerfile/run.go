@@ -38,6 +38,13 @@ func (p *parser) readRun(s *stage, x *expander, in instruction) error {
 	}
 	p.Commands = append(p.Commands, "RUN "+script)
 	r.Setcap = strings.Contains(script, "setcap")
+	// The image's files are the host's, among which gVisor makes neither of these. Any user has the low ports.
+	if r.Setcap && strings.Contains(strings.ReplaceAll(strings.ToLower(script), "cap_net_bind_service", ""), "cap_") {
+		p.skip(in, "setcap")
+	}
+	if strings.Contains(script, "mkfifo") {
+		p.skip(in, "mkfifo, beyond its step")
+	}
 	if len(in.heredocs) > 0 {
 		if first := in.heredocs[0]; strings.ReplaceAll(in.rest, " ", "") == strings.ReplaceAll(first.word, " ", "") {
 			script = first.content()
@@ -55,8 +62,8 @@ func (p *parser) readRun(s *stage, x *expander, in instruction) error {
 	return nil
 }
 
-func (p *parser) skip(in instruction, flag string) {
-	p.Skipped = append(p.Skipped, fmt.Sprintf("RUN %s (line %s)", escape.Text(flag), in.place))
+func (p *parser) skip(in instruction, what string) {
+	p.Skipped = append(p.Skipped, fmt.Sprintf("RUN %s (line %s)", escape.Text(what), in.place))
 }
 
 // mountOptions reads the value of --mount, and gives each option one name.
@@ -107,15 +114,18 @@ func (p *parser) readMount(s *stage, x *expander, r *running, options map[string
 		m.UID, m.GID = number(x, options["uid"], 10), number(x, options["gid"], 10)
 		m.Mode = fs.FileMode(number(x, options["mode"], 8)) //nolint:gosec // it has 31 bits
 	case buildstep.Bind:
+		m.Source = path.Join("/", options["source"])
 		if options["from"] == "" {
-			r.bind(&m, nil, p.addSource(x, options["source"]))
+			p.addSource(x, m.Source)
+			m.Root = path.Join(buildstep.Context, ProjectDir)
+			r.reads = append(r.reads, inContext(m.Source))
 			break
 		}
 		from, err := p.source(s, options["from"])
 		if err != nil {
 			return err
 		}
-		r.bind(&m, &from, options["source"])
+		m.Root = r.mountWhole(from)
 	default:
 		x.fail(fail.New(quoted(m.Type)+" is not a type of mount", "write bind, cache, tmpfs, secret or ssh"))
 	}
@@ -132,16 +142,4 @@ func number(x *expander, text string, base int) int {
 		x.fail(fail.New(quoted(text)+" is not a number", "correct the mount's uid, gid or mode"))
 	}
 	return int(value)
-}
-
-// bind has m show source of a stage or an image, or of the context if from is nil.
-func (r *running) bind(m *buildstep.Mount, from *origin, source string) {
-	m.Source = path.Join("/", source)
-	if from == nil {
-		m.Root = path.Join(buildstep.Context, ProjectDir)
-		r.reads = append(r.reads, source)
-		return
-	}
-	m.Root = buildstep.From(len(r.from))
-	r.from = append(r.from, *from)
 }

@@ -183,11 +183,7 @@ func (s *stage) readRunning(x *expander, in instruction) {
 			s.running = append(s.running, "HEALTHCHECK NONE")
 		}
 	case "EXPOSE", "STOPSIGNAL", "VOLUME":
-		words, isArray := array(in.rest)
-		if !isArray {
-			words = x.split(in.rest)
-		}
-		for _, word := range words {
+		for _, word := range x.words(in.rest) {
 			for value := range strings.FieldsSeq(x.word(word)) {
 				s.running = append(s.running, in.name+" "+literal(value))
 			}

@@ -17,16 +17,19 @@ type step interface {
 	write(w *writer) (line, inputs string)
 }
 
+// Files describes the files that one of a Recipe's Sources matches. The digest stands for them, and is "" if there is
+// none. An odd name is one that could be taken for a pattern.
+type Files func(pattern string) (digest string, hasOddName bool)
+
 type writer struct {
 	*Recipe
-	digest  func(pattern string) string
+	files   Files
 	results map[*stage]string // stands for all that went into each
 }
 
 // Text returns the Dockerfile for Podman. Its last stage is the target.
-// digest stands for the files that one of Sources matches, and is "" if there is none.
-func (r *Recipe) Text(digest func(pattern string) string) string {
-	w := &writer{r, digest, map[*stage]string{}}
+func (r *Recipe) Text(files Files) string {
+	w := &writer{r, files, map[*stage]string{}}
 	var text strings.Builder
 	for _, s := range r.stages {
 		fmt.Fprintf(&text, "FROM %s AS %s\n", w.name(s.from), w.name(origin{stage: s}))
@@ -59,7 +62,8 @@ func (w *writer) name(o origin) string {
 func (w *writer) inputs(patterns []string, from ...origin) string {
 	var parts []string
 	for _, pattern := range patterns {
-		parts = append(parts, w.digest(pattern))
+		digest, _ := w.files(pattern)
+		parts = append(parts, digest)
 	}
 	for _, o := range from {
 		parts = append(parts, w.results[o.stage]+w.bases[o.image].ID)
@@ -80,6 +84,12 @@ type running struct {
 	reads   []string
 }
 
+// mountWhole returns the place at which the step finds a stage or an image.
+func (r *running) mountWhole(from origin) string {
+	r.from = append(r.from, from)
+	return buildstep.From(len(r.from) - 1)
+}
+
 func (r *running) write(w *writer) (line, inputs string) {
 	line = "RUN "
 	for i, from := range r.from {
@@ -89,45 +99,6 @@ func (r *running) write(w *writer) (line, inputs string) {
 		r.Inputs = w.inputs(r.reads, r.from...)
 	}
 	return line + Array(r.Words(r.command)...), ""
-}
-
-// copying is a COPY or an ADD.
-type copying struct {
-	name, chown, chmod string
-	from               *origin
-	sources            []string
-	reads              []string // if set, the pattern in the context for each source
-	inline             string
-	destination        string
-}
-
-func (c copying) write(w *writer) (line, inputs string) {
-	var words []string
-	for i, source := range c.sources {
-		if c.reads == nil || w.digest(c.reads[i]) != "" { // Docker takes a pattern that matches nothing
-			words = append(words, escaped(source))
-		}
-	}
-	if len(words) == 0 {
-		return "", ""
-	}
-	line, inputs = c.name+" ", w.inputs(c.reads)+c.inline
-	if c.from != nil {
-		line += "--from=" + w.name(*c.from) + " "
-		inputs += w.inputs(nil, *c.from)
-	}
-	if c.chown != "" {
-		line += "--chown=" + c.chown + " "
-	}
-	if c.chmod != "" {
-		line += "--chmod=" + c.chmod + " "
-	}
-	return line + Array(append(words, escaped(c.destination))...), inputs
-}
-
-// escaped keeps Podman from expanding a path.
-func escaped(name string) string {
-	return strings.NewReplacer(`\`, `\\`, `"`, `\"`, `'`, `\'`, `$`, `\$`).Replace(name)
 }
 
 // Array writes words in the JSON form of RUN and COPY, on one line.
@@ -147,8 +118,8 @@ func Readable(instruction string) string {
 	switch {
 	case len(command) == len(words):
 		return strings.NewReplacer(`"`+ProjectDir+`/`, `"`, `"`+ProjectDir+`"`, `"."`).Replace(instruction)
-	case len(command) == 0:
-		return "preparing the files to copy"
+	case step.Name != "":
+		return step.Name
 	case step.Script != "":
 		return "RUN " + step.Script
 	case len(command) > 2 && slices.Contains([]string{"-c", "-ec", "-lc"}, command[len(command)-2]):

@@ -65,10 +65,12 @@ func parse(name string, report []byte) (image.Image, error) {
 		Architecture string
 		RepoTags     []string
 		Config       struct {
-			Entrypoint, Cmd, Env []string
-			User                 string
-			Labels               map[string]string
+			Entrypoint, Cmd, Env         []string
+			User, WorkingDir, StopSignal string
+			Labels                       map[string]string
+			Volumes, ExposedPorts        map[string]struct{}
 		}
+		Healthcheck struct{ Test []string }
 		GraphDriver struct {
 			Name string
 			Data struct{ LowerDir, UpperDir string }
@@ -86,7 +88,10 @@ func parse(name string, report []byte) (image.Image, error) {
 			"choose another image, or run: podman pull --arch "+runtime.GOARCH+" "+name)
 	}
 	img := image.Image{Name: name, ID: f.ID, Entrypoint: f.Config.Entrypoint, Cmd: f.Config.Cmd, Env: f.Config.Env}
-	img.Service = parseService(report)
+	img.Service = image.Service{
+		Dir: f.Config.WorkingDir, StopSignal: f.Config.StopSignal, HealthTest: f.Healthcheck.Test,
+		Volumes: slices.Sorted(maps.Keys(f.Config.Volumes)), Ports: slices.Sorted(maps.Keys(f.Config.ExposedPorts)),
+	}
 	img.User = f.Config.User
 	img.Devcontainer = f.Config.Labels["devcontainer.metadata"]
 	img.Pulled = !strings.HasPrefix(name, "localhost/") &&
@@ -127,21 +132,4 @@ func pull(ctx context.Context, tools podman.Tools, name string, progress io.Writ
 func Known(tools podman.Tools, d dirs.Dirs, name string) bool {
 	_, ok := cacheFor(tools, d, name).load()
 	return ok
-}
-
-// parseService reads Podman's description of one image.
-func parseService(report []byte) image.Service {
-	var found [1]struct {
-		Config struct {
-			WorkingDir, StopSignal string
-			Volumes, ExposedPorts  map[string]struct{}
-		}
-		Healthcheck struct{ Test []string }
-	}
-	_ = json.Unmarshal(report, &found) // a field of another shape stays empty
-	config := found[0].Config
-	return image.Service{
-		Dir: config.WorkingDir, StopSignal: config.StopSignal, HealthTest: found[0].Healthcheck.Test,
-		Volumes: slices.Sorted(maps.Keys(config.Volumes)), Ports: slices.Sorted(maps.Keys(config.ExposedPorts)),
-	}
 }

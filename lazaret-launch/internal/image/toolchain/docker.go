@@ -5,18 +5,14 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 
 	"lazaret/internal/fail"
-	"lazaret/internal/filelock"
 	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/image"
 	"lazaret/lazaret-launch/internal/image/build"
 	"lazaret/lazaret-launch/internal/image/dockerfile"
 	"lazaret/lazaret-launch/internal/image/imagestore"
-	"lazaret/lazaret-launch/internal/podman"
 )
 
 // dockerPrograms are what init needs for an engine.
@@ -46,12 +42,8 @@ func (m *Maker) WithDocker(ctx context.Context, base image.Image) (image.Image, 
 	return made, err
 }
 
-// addDocker lets launches that start together share one build.
 func (m *Maker) addDocker(ctx context.Context, base image.Image, steps, tag string) error {
-	if err := os.MkdirAll(m.Dirs.Cache, 0o700); err != nil {
-		return err
-	}
-	lock, err := filelock.Take(ctx, filepath.Join(m.Dirs.Cache, "docker.lock"), filelock.Exclusive)
+	lock, err := m.lock(ctx, "docker")
 	if err != nil {
 		return err
 	}
@@ -63,12 +55,8 @@ func (m *Maker) addDocker(ctx context.Context, base image.Image, steps, tag stri
 	if base, _, err = build.AsBase(ctx, m.Tools, m.Dirs, base); err != nil {
 		return err
 	}
-	withoutScript := showAsWritten()
-	job := build.Job{
-		Spec: podman.BuildSpec{Tag: tag}, Containerfile: "FROM " + base.ID + "\n" + steps,
-		Show: func(line string) string { return showOwnSteps(withoutScript(line)) },
-	}
-	if err := m.run(ctx, job); err != nil {
+	job := build.Job{Containerfile: "FROM " + base.ID + "\n" + steps, Show: showOwnSteps}
+	if err := m.run(ctx, tag, job); err != nil {
 		return err
 	}
 	imagestore.DiscardOtherTags(ctx, m.Tools, tag, keptImages-1) // Podman keeps one that a sandbox runs on
@@ -81,7 +69,7 @@ func explainDocker(base image.Image, err error) error {
 		return err
 	}
 	hint := "install " + strings.Join(dockerPrograms, ", ") + " in the image, or take docker = true out"
-	if !failure.Says("This image has no apt.\n") {
+	if !failure.Says("This image has no apt.") {
 		hint = "apt needs its mirror, which @packages in allow_domains opens for Debian and Ubuntu; or " + hint
 	}
 	return fail.Hint(fmt.Errorf("cannot add a Docker engine to %s: %w", base.Name, failure), failure.Advice(hint))

@@ -3,7 +3,7 @@ package toolchain
 import (
 	"context"
 	"errors"
-	"io"
+	"io/fs"
 	"path"
 
 	"lazaret/internal/plan"
@@ -63,20 +63,13 @@ func (f *projectFiles) source() buildcontext.Source {
 	return f.work
 }
 
+// text reads a list of what to ignore, which may hold any bytes: those for macOS have a carriage return.
 func (f *projectFiles) text(name string) (string, error) {
 	if !f.onlyCommit {
-		return projectfile.ReadText(f.plan.Project, name)
+		return f.work.Read(name, projectfile.MaxSize)
 	}
-	file, err := f.commit.Open(name)
-	if err != nil {
-		return "", err
-	}
-	defer func() { _ = file.Close() }()
-	data, err := io.ReadAll(file)
-	if err != nil {
-		return "", err
-	}
-	return projectfile.Normalize(name, string(data))
+	data, err := fs.ReadFile(f.commit, name)
+	return string(data), err
 }
 
 // withheld keeps back what the sandbox cannot read. What git ignores comes only if one of the sources in dir names it,

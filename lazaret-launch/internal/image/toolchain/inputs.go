@@ -72,7 +72,7 @@ func (m *Maker) readDockerfile(ctx context.Context, options dockerfile.Options) 
 	if err != nil {
 		return fmt.Errorf("%s: %w", t.Dockerfile, err)
 	}
-	m.text, m.inline = recipe.Text(m.context.Digest), recipe.Inline
+	m.text, m.inline = recipe.Text(m.context.Matches), recipe.Inline
 	return nil
 }
 

@@ -27,35 +27,31 @@ const variableMark = "lazaret-variable "
 // build makes the image in up to three builds, since each needs to know the result of the one before.
 func (m *Maker) build(ctx context.Context, tag string) error {
 	if m.Service != "" {
-		job := m.baseJob()
-		job.Spec.Tag = tag
-		return m.explain(m.run(ctx, job))
+		return m.run(ctx, tag, m.baseJob())
 	}
 	base, err := m.buildBase(ctx)
 	if err != nil {
-		return m.explain(err)
+		return err
 	}
 	tools, variables, err := m.addFeatures(ctx, base)
 	if err != nil {
-		return m.explain(err)
+		return err
 	}
-	return m.explain(m.run(ctx, build.Job{
-		Spec: podman.BuildSpec{Tag: tag}, Containerfile: finalSteps(tools, variables, m.Agent), Show: showOwnSteps,
-	}))
+	return m.run(ctx, tag, build.Job{Containerfile: finalSteps(tools, variables, m.Agent), Show: showOwnSteps})
 }
 
-func (m *Maker) run(ctx context.Context, job build.Job) error {
-	job.Egress = m.network()
+func (m *Maker) run(ctx context.Context, tag string, job build.Job) error {
+	job.Spec.Tag, job.Egress = tag, m.network()
 	return m.Build(ctx, job)
 }
 
 // runPart builds an image that the next build starts from.
 func (m *Maker) runPart(ctx context.Context, part string, job build.Job) (image.Image, error) {
-	job.Spec.Tag = m.name() + ":" + part
-	if err := m.run(ctx, job); err != nil {
+	tag := m.name() + ":" + part
+	if err := m.run(ctx, tag, job); err != nil {
 		return image.Image{}, err
 	}
-	return imagestore.Resolve(ctx, m.Tools, m.Dirs, job.Spec.Tag, m.Progress)
+	return imagestore.Resolve(ctx, m.Tools, m.Dirs, tag, m.Progress)
 }
 
 func (m *Maker) buildBase(ctx context.Context) (image.Image, error) {
@@ -70,7 +66,7 @@ func (m *Maker) baseJob() build.Job {
 		Containerfile: m.text,
 		Files:         map[string]string{},
 		Fill:          func(dir string) error { return m.context.CopyTo(filepath.Join(dir, dockerfile.ProjectDir)) },
-		Show:          showAsWritten(),
+		Show:          showAsWritten,
 	}
 	for name, content := range m.inline {
 		job.Files[path.Join(podman.BuildContext, dockerfile.InlineDir, name)] = content
@@ -79,20 +75,11 @@ func (m *Maker) baseJob() build.Job {
 }
 
 // showAsWritten leaves out what the reader has added to each RUN.
-func showAsWritten() func(line string) string {
-	failed := false
-	return func(line string) string {
-		failed = failed || strings.HasPrefix(line, `Error: building at STEP "RUN`) // which repeats all of the step
-		if failed && strings.Contains(line, `": `) && !strings.Contains(line, `": while running runtime`) {
-			return line[strings.LastIndex(line, `": `)+len(`": `):]
-		} else if failed {
-			return ""
-		}
-		if heading, instruction, isStep := build.CutStep(line); isStep {
-			return heading + dockerfile.Readable(instruction)
-		}
-		return line
+func showAsWritten(line string) string {
+	if heading, instruction, isStep := build.CutStep(line); isStep {
+		return heading + dockerfile.Readable(instruction)
 	}
+	return line
 }
 
 // users returns the image's own user, and the one in whose home a developer's tools are.
@@ -162,8 +149,6 @@ func (m *Maker) copyLocalFeatures(dir string) error {
 func showOwnSteps(line string) string {
 	heading, instruction, isStep := build.CutStep(line)
 	switch {
-	case strings.Contains(line, `building at STEP "RUN`): // Podman's error repeats the whole script
-		return ""
 	case !isStep:
 		return line
 	case strings.Contains(instruction, `"probe.sh"`):

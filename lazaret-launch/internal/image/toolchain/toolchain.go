@@ -14,14 +14,11 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"lazaret/internal/fail"
 	"lazaret/internal/filelock"
 	"lazaret/internal/plan"
 	"lazaret/internal/plan/installing"
-	"lazaret/internal/state/manifest"
 	"lazaret/lazaret-launch/internal/image"
 	"lazaret/lazaret-launch/internal/image/build"
 	"lazaret/lazaret-launch/internal/image/buildcontext"
@@ -97,16 +94,20 @@ func (m *Maker) name() string {
 	return Name(m.Plan.Project, m.Plan.Profile)
 }
 
-// buildOnce lets launches that start together share one build.
-func (m *Maker) buildOnce(ctx context.Context, tag string) error {
+// lock lets launches that start together share one build.
+func (m *Maker) lock(ctx context.Context, name string) (filelock.Lock, error) {
 	if err := os.MkdirAll(m.Dirs.Cache, 0o700); err != nil {
-		return err
+		return filelock.Lock{}, err
 	}
-	lockFile := filepath.Join(m.Dirs.Cache, path.Base(m.name())+".lock")
-	if filelock.Held(lockFile) {
+	file := filepath.Join(m.Dirs.Cache, path.Base(name)+".lock")
+	if filelock.Held(file) {
 		m.Say("waiting for another launch, which is busy with this project's image")
 	}
-	lock, err := filelock.Take(ctx, lockFile, filelock.Exclusive)
+	return filelock.Take(ctx, file, filelock.Exclusive)
+}
+
+func (m *Maker) buildOnce(ctx context.Context, tag string) error {
+	lock, err := m.lock(ctx, m.name())
 	if err != nil {
 		return err
 	}
@@ -121,12 +122,10 @@ func (m *Maker) buildOnce(ctx context.Context, tag string) error {
 	}
 	m.Say("building this project's image for " + purpose + ", " + m.source())
 	if err := m.build(ctx, tag); err != nil {
-		return err
+		return m.explain(err)
 	}
 	// A running sandbox's layers lie on the earlier image. The next build removes it.
-	if !slices.ContainsFunc(manifest.List(m.Dirs.Run), func(live manifest.Manifest) bool {
-		return live.Image == m.name()
-	}) {
+	if !m.IsInUse(m.name()) {
 		imagestore.DiscardOtherTags(ctx, m.Tools, tag, keptImages-1)
 		imagestore.Discard(ctx, m.Tools, previous)
 	}
@@ -165,16 +164,15 @@ func (m *Maker) explain(err error) error {
 	case failure.Says("The agent needs git"):
 		cause = "the project's image cannot take the agent, which needs git"
 		hint = "install git in the image"
-	case failure.Says(`failed to load /bin/sh`, `"/bin/sh": no such file`):
+	case failure.Says("failed to load /bin/sh"):
 		cause = "the project's image has no /bin/sh"
 		hint = "name a base that has a shell, or the stage that builds the project"
 	case len(failure.Refused) > 0 && m.network().Mode != egress.Default:
 		hint = "a build has the profile's network; to allow this one the public internet, run: " +
-			"lazaret-launch build --open-network " +
-			m.Plan.Profile
+			"lazaret-launch build --open-network " + m.Plan.Profile
 		if m.Plan.Branch {
 			hint += " --branch"
 		}
 	}
-	return fail.Hint(fmt.Errorf("%s: %w", strings.TrimSpace(cause), failure), failure.Advice(hint))
+	return fail.Hint(fmt.Errorf("%s: %w", cause, failure), failure.Advice(hint))
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -36,8 +37,8 @@ func newMaker(t *testing.T) *Maker {
 		t.Fatal(err)
 	}
 	write(t, project, map[string]string{
-		"src/a": "a", "src/.env": "KEY=a", "src/hidden": "", ".env": "", "src/deps/a": "", "src/a.log": "", "src/out": "", ".gitignore": "out\n",
-		"other": "", ".dockerignore": "**/*.log\r\n", "f/install.sh": "",
+		"src/a": "a", "src/.env": "KEY=a", "src/hidden": "", ".env": "", "src/deps/a": "", "src/a.log": "", "src/out": "", ".gitignore": "Icon\r\r\nout\n",
+		"other": "", ".dockerignore": "\ufeff**/*.log\r\n# caf\xe9\n", "f/install.sh": "",
 	})
 	return &Maker{
 		Builder: build.Builder{Dirs: dirs.Dirs{Cache: t.TempDir()}, Progress: io.Discard},
@@ -99,8 +100,9 @@ func TestWhatEachBuildIsGiven(t *testing.T) {
 	if _, err := m.readInputs(t.Context()); err != nil {
 		t.Fatal(err)
 	}
-	err := m.build(t.Context(), "tag")
-	if !slices.Equal(files, []string{"inline/0/note", "project/.env", "project/src/a"}) || !strings.Contains(fail.HintOf(err), "--open-network box") {
+	err := m.explain(m.build(t.Context(), "tag"))
+	note := "inline/" + slices.Collect(maps.Keys(m.inline))[0]
+	if !slices.Equal(files, []string{note, "project/.env", "project/src/a"}) || !strings.Contains(fail.HintOf(err), "--open-network box") {
 		t.Errorf("%q, %v", files, err)
 	}
 	if network.Mode != "listed" || !slices.Equal(network.Domains, []string{"a.example.com", "@downloads"}) ||
