@@ -28,6 +28,7 @@ type Toolchain struct {
 	Start        string     `json:"start,omitempty"`   // a script to run in each sandbox, before its command
 	Ignored      []string   `json:"ignored,omitempty"` // what the files ask for and do not get; safe to print
 	Links        []Link     `json:"links,omitempty"`
+	Hosts        string     `json:"hosts,omitempty"`  // further lines for /etc/hosts
 	Folder       string     `json:"folder,omitempty"` // where a dev container's commands run, relative to the project
 	SetupInputs  []string   `json:"-"`                // for a set-up that is made of hooks
 	Hooks        Hooks      `json:"-"`                // those that the set-up and Start were made of

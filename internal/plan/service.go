@@ -33,12 +33,17 @@ type Service struct {
 	Restart Restart        `json:"restart,omitzero"`
 	Lacks   []string       `json:"lacks,omitempty"` // what it does not get, which may be why it fails
 
-	Exposed   []uint16      `json:"exposed,omitempty"` // further ports on which it listens
-	Hosts     string        `json:"hosts,omitempty"`   // further lines for its /etc/hosts, which may say host-gateway
-	Sizes     []Size        `json:"sizes,omitempty"`   // of some of Fresh
+	Exposed   []uint16      `json:"exposed,omitempty"`  // further ports on which it listens
+	Hosts     string        `json:"hosts,omitempty"`    // further lines for its /etc/hosts
+	Resolver  string        `json:"resolver,omitempty"` // and for its /etc/resolv.conf
+	Sizes     []Size        `json:"sizes,omitempty"`    // of some of Fresh
 	Owned     []Owned       `json:"owned,omitempty"`
 	PostStart []ServiceHook `json:"post_start,omitempty"`
+	PreStop   []ServiceHook `json:"pre_stop,omitempty"`
 }
+
+// SandboxAddress stands for just that, in the further lines for an /etc/hosts.
+const SandboxAddress = "host-gateway"
 
 // Size bounds a directory in memory.
 type Size struct {

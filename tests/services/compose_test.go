@@ -86,8 +86,13 @@ func TestADevContainerWithServices(t *testing.T) {
 			"features": {"./tool": {"where": "$HOME/\\\"bin\\\""}, "ghcr.io/devcontainers/features/docker-in-docker:2": {}},
 			"postCreateCommand": "sh /app/after.sh"}`,
 		".devcontainer/compose.yaml": `services:
-  app: {build: ., volumes: ["..:/app:cached"], environment: {WANTS: "${DB_NAME:-app}"}}
-  db: {image: IMAGE, command: "sh -c 'cd /tmp; echo ${DB_NAME:-app} >name; exec python3 -m http.server 5432'"}`,
+  app:
+    build: .
+    volumes: ["..:/app:cached"]
+    environment: {WANTS: "${DB_NAME:-app}"}
+    extra_hosts: ["named:192.0.2.7"]
+    post_start: [{command: "sh -c 'getent hosts named >/tmp/named; getent hosts app >/tmp/own'"}]
+  db: {image: IMAGE, command: "sh -c 'cd /tmp; echo ${DB_NAME:-app} >name; getent hosts app >own; exec python3 -m http.server 5432'"}`,
 		".devcontainer/Dockerfile": "FROM IMAGE\nWORKDIR /app\nRUN touch covered\n" +
 			`LABEL devcontainer.metadata='{"onCreateCommand": "echo label >>order", "remoteEnv": {"LABELLED": "yes"}}'`,
 		".devcontainer/tool/devcontainer-feature.json": `{"id": "tool", "onCreateCommand": "echo \"it's $((1 + 1)) ü\" >>order"}`,
@@ -95,8 +100,9 @@ func TestADevContainerWithServices(t *testing.T) {
 		"after.sh":                                     "echo file >>order\n",
 	})
 	u.Launch("trust", "--yes").Expect(0, "sh /app/after.sh", ">>order")
-	u.Launch("box", "--branch", "--", "sh", "-c", "echo $WANTS $(curl -fsS db:5432/name) $LABELLED $(cat /app/order /option)").
-		Expect(0, `shop shop yes label it's 2 ü file /root/"bin"`)
+	u.Launch("box", "--branch", "--", "sh", "-c", "echo $WANTS $(curl -fsS db:5432/name) $LABELLED $(cat /app/order /option /tmp/named)"+
+		" && grep app /tmp/own && curl -fsS db:5432/own | cmp - /tmp/own").
+		Expect(0, `shop shop yes label it's 2 ü file /root/"bin" 192.0.2.7 named`)
 }
 
 func TestHooksOwnersHostsAndTwoServicesOnOnePort(t *testing.T) {
@@ -113,6 +119,7 @@ func TestHooksOwnersHostsAndTwoServicesOnOnePort(t *testing.T) {
       - command: [sh, -c, "until [ -s user ]; do sleep .1; done; head -c 2M /dev/zero >big || echo full $$(id -u) $$WORD >>index.html"]
         user: root
         environment: {WORD: given}
+    pre_stop: [{command: [sh, -c, "echo $$(id -u) heard $$(curl -fsS twin:5432/heard)"]}, {command: "false"}]
     ports: ["6001:5432"]
   twin:
     image: IMAGE
@@ -121,10 +128,11 @@ func TestHooksOwnersHostsAndTwoServicesOnOnePort(t *testing.T) {
     command: sh -c "cd /tmp; python3 -m http.server 5432 & until curl -fsSo heard host.docker.internal:3000/greeting; do sleep .2; done; wait"
 configs: {key: {content: secret}}`
 	u := committed(t, map[string]string{"compose.yaml": file})
-	u.Launch("trust", "--yes").Expect(0, "after its start: sh -c")
+	u.Launch("trust", "--yes").Expect(0, "after its start: sh -c", "before its end: sh -c")
 	u.Inside("box", `curl -fsS db:5432/ localhost:6001/user; cd /tmp; echo sandbox >greeting; python3 -m http.server 3000 2>log &
 		until curl -fs localhost:6002/heard | grep .; do sleep .2; done`).
 		Expect(0, "65534 /nonexistent 65534:7:750 65534:0:400 secret\nfull 0 given\n65534\nsandbox\n")
+	u.Launch("logs", "box", "db").Expect(0, "65534 heard sandbox", "command 2 of pre_stop ended with status 1")
 
 	u.WriteFile("compose.yaml", "services: {db: {image: "+lab.BaseImage+", command: sleep infinity, post_start: [{command: ls, user: nonesuch}]}}")
 	u.Launch("trust", "--yes").Expect(0)

@@ -38,6 +38,7 @@ func TestNoSecretIsPrinted(t *testing.T) {
 		Egress: plan.Egress{Secrets: []plan.Secret{{Name: "K", Value: "private-3"}}},
 		Services: []plan.Service{{
 			Mounts: []plan.ServiceMount{{Text: new("private-4")}}, Owned: []plan.Owned{{Text: new("private-5")}},
+			PreStop:   []plan.ServiceHook{{Env: []string{"API_TOKEN=private-7"}}},
 			PostStart: []plan.ServiceHook{{Env: []string{"PGPASSWORD=private-6"}}},
 		}},
 	}

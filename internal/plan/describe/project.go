@@ -73,6 +73,9 @@ func Service(s plan.Service) []string {
 	for _, hook := range s.PostStart {
 		lines = append(lines, "  after its start: "+quoteWords(hook.Command))
 	}
+	for _, hook := range s.PreStop {
+		lines = append(lines, "  before its end: "+quoteWords(hook.Command))
+	}
 	if len(s.Ready) > 0 {
 		lines = append(lines, "  ready when: "+quoteWords(s.Ready))
 	}

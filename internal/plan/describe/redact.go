@@ -43,17 +43,23 @@ func Redacted(p plan.Plan) plan.Plan {
 // redactedService also hides the text of its files, which is where a compose file's secrets go.
 func redactedService(s plan.Service) plan.Service {
 	s.Env = redacted(s.Env)
-	s.Mounts, s.Owned, s.PostStart = own(s.Mounts), own(s.Owned), own(s.PostStart)
+	s.PostStart, s.PreStop = redactedHooks(s.PostStart), redactedHooks(s.PreStop)
+	s.Mounts, s.Owned = own(s.Mounts), own(s.Owned)
 	for i := range s.Mounts {
 		s.Mounts[i].Text = hiddenText(s.Mounts[i].Text)
 	}
 	for i := range s.Owned {
 		s.Owned[i].Text = hiddenText(s.Owned[i].Text)
 	}
-	for i := range s.PostStart {
-		s.PostStart[i].Env = each(s.PostStart[i].Env, redactedEntry)
-	}
 	return s
+}
+
+func redactedHooks(hooks []plan.ServiceHook) []plan.ServiceHook {
+	hooks = own(hooks)
+	for i := range hooks {
+		hooks[i].Env = each(hooks[i].Env, redactedEntry)
+	}
+	return hooks
 }
 
 func hiddenText(text *string) *string {

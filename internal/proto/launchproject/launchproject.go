@@ -111,6 +111,7 @@ type Found struct {
 	Container *Container    `json:"container,omitempty"`
 	Compose   *plan.Compose `json:"compose,omitempty"`
 	Services  []Service     `json:"services,omitempty"`
+	LeftOut   []string      `json:"left_out,omitempty"` // a line for each service that a sandbox has no use for
 }
 
 // Service is one that is to be started.
@@ -138,6 +139,7 @@ type Container struct {
 	FeatureHooks plan.Hooks  `json:"feature_hooks"` // of the local features, for the trust prompt
 	Ports        []plan.Port `json:"ports,omitempty"`
 	Links        []plan.Link `json:"links,omitempty"`
+	Hosts        string      `json:"hosts,omitempty"`
 	Folder       string      `json:"folder,omitempty"`
 	Ignored      []string    `json:"ignored,omitempty"`
 }

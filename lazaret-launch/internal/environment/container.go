@@ -23,6 +23,7 @@ func (r *Reading) addContainer(p *plan.Plan, c proto.Container) error {
 	t := p.Toolchain
 	t.Image, t.FeatureOrder, t.Ports, t.Links, t.Folder = c.Image, c.FeatureOrder, c.Ports, c.Links, c.Folder
 	t.User, t.Env, t.Hooks, t.Start = c.Settings.User, c.Settings.Env, c.Settings.Hooks, c.Settings.Hooks.PostStart
+	t.Hosts = c.Hosts
 	for _, what := range c.Ignored {
 		t.Ignored = append(t.Ignored, escape.Text(what))
 	}

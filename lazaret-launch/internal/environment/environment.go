@@ -204,6 +204,10 @@ func (r *Reading) addServices(p *plan.Plan, found proto.Found) error {
 		p.Compose.Notes[i] = escape.Text(note)
 		r.note(note)
 	}
+	r.show("", found.LeftOut...)
+	for _, line := range found.LeftOut {
+		p.Compose.Notes = append(p.Compose.Notes, escape.Text(line))
+	}
 	return nil
 }
 

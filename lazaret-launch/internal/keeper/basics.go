@@ -71,9 +71,13 @@ func addClient(l launch, s *stage.Stage) error {
 
 // addHostNames gives way to a volume at the place of either file.
 func addHostNames(l launch, s *stage.Stage) error {
+	var further string
+	if l.plan.Toolchain != nil {
+		further = l.plan.Toolchain.Hosts
+	}
 	var errs []error
 	for target, text := range map[string]string{
-		"/etc/hosts":    hostsFile(l),
+		"/etc/hosts":    hostsFile(l, further),
 		"/etc/hostname": l.hostname() + "\n",
 	} {
 		if !slices.ContainsFunc(l.plan.Volumes, func(volume plan.Mount) bool { return volume.Target == target }) {
@@ -83,9 +87,10 @@ func addHostNames(l launch, s *stage.Stage) error {
 	return errors.Join(errs...)
 }
 
-// hostsFile is the same for a sandbox and its services.
-func hostsFile(l launch) string {
-	text := "127.0.0.1 localhost " + l.hostname() + "\n::1 localhost ip6-localhost ip6-loopback\n"
+// hostsFile is the same for a sandbox and its services, but for the further lines, which come first.
+func hostsFile(l launch, further string) string {
+	text := strings.ReplaceAll(further, plan.SandboxAddress+" ", egress.Peer4(0).String()+" ")
+	text += "127.0.0.1 localhost " + l.hostname() + "\n::1 localhost ip6-localhost ip6-loopback\n"
 	for index, service := range l.serviceSpecs {
 		text += egress.Peer4(1+index).String() + " " + strings.Join(service.Names(), " ") + "\n"
 	}

@@ -38,12 +38,11 @@ func (p *servicesPart) prepare(ctx context.Context) error {
 	return nil
 }
 
-func (p *servicesPart) addBasics(s *stage.Stage, hosts string) error {
-	hosts = strings.ReplaceAll(hosts, "host-gateway ", egress.Peer4(0).String()+" ") // the project's programs run there
+func (p *servicesPart) addBasics(s *stage.Stage, hosts, resolver string) error {
 	return errors.Join(
 		addClient(p.launch, s),
-		s.AddEditableFile("/etc/hosts", []byte(hosts+hostsFile(p.launch))),
-		s.AddFile("/etc/resolv.conf", []byte("nameserver "+egress.Resolver.String()+"\n")),
+		s.AddEditableFile("/etc/hosts", []byte(hostsFile(p.launch, hosts))),
+		s.AddFile("/etc/resolv.conf", []byte("nameserver "+egress.Resolver.String()+"\n"+resolver)),
 	)
 }
 

@@ -4,13 +4,43 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"sync"
+	"time"
+
+	"lazaret/internal/plan"
 )
 
-// runHooks runs the post_start commands in turn, beside the service's own. They print into its log.
-func (s *service) runHooks(ctx context.Context) error {
+func (s *service) runPostStart(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, readyTimeout)
 	defer cancel()
-	for index, hook := range s.PostStart {
+	err := s.runHooks(ctx, "post_start", s.PostStart)
+	if err != nil {
+		s.halt()
+	}
+	return err
+}
+
+// runPreStop comes before any service is stopped, since one's commands may need another. A failure stops nothing.
+func (g *Group) runPreStop(patience time.Duration) {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	var running sync.WaitGroup
+	for _, s := range g.services {
+		if patience == 0 || s.session() == nil || s.hasEnded() {
+			continue
+		}
+		running.Go(func() {
+			if err := s.runHooks(ctx, "pre_stop", s.PreStop); err != nil {
+				_, _ = fmt.Fprintln(s.output, "lazaret:", err)
+			}
+		})
+	}
+	running.Wait()
+}
+
+// runHooks runs commands in turn, beside the service's own. They print into its log.
+func (s *service) runHooks(ctx context.Context, key string, hooks []plan.ServiceHook) error {
+	for index, hook := range hooks {
 		command := s.command(hook.Command)
 		command.Env = append(command.Env, hook.Env...)
 		command.User, command.Dir = cmp.Or(hook.User, command.User), cmp.Or(hook.Dir, command.Dir)
@@ -22,11 +52,10 @@ func (s *service) runHooks(ctx context.Context) error {
 		select {
 		case <-session.Ended():
 		case <-ctx.Done():
-			return fmt.Errorf("command %d of post_start has not finished", index+1)
+			return fmt.Errorf("command %d of %s has not finished", index+1, key)
 		}
 		if status := session.Status(); status != 0 {
-			s.halt()
-			return fmt.Errorf("command %d of post_start ended with status %d", index+1, status)
+			return fmt.Errorf("command %d of %s ended with status %d", index+1, key, status)
 		}
 	}
 	return nil

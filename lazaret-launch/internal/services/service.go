@@ -47,7 +47,7 @@ func (g *Group) boot(ctx context.Context, s *service) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(g.AddBasics(annex, s.Hosts), s.mountAll(annex)); err != nil {
+	if err := errors.Join(g.AddBasics(annex, s.Hosts, s.Resolver), s.mountAll(annex)); err != nil {
 		return err
 	}
 	if s.output, err = openOutput(roster.LogPath(g.Store, s.Name)); err != nil {

@@ -37,7 +37,7 @@ type Config struct {
 	Stage     *stage.Stage
 	HostPorts []plan.Port
 	// AddBasics gives a container its init and the files that name hosts, with these further lines.
-	AddBasics func(s *stage.Stage, hosts string) error
+	AddBasics func(s *stage.Stage, hosts, resolver string) error
 	Note      func(line string)
 	// Ended is told of a service that was ready, and whose command has since failed.
 	Ended func(service string, cause error)
@@ -111,7 +111,7 @@ func (g *Group) start(ctx context.Context, s *service) error {
 	if err := s.start(); err != nil {
 		return s.notStarted(err)
 	}
-	if err := s.runHooks(ctx); err != nil {
+	if err := s.runPostStart(ctx); err != nil {
 		return g.failure(s, "did not start: "+err.Error())
 	}
 	switch err := s.awaitReadyOrRestart(ctx); {
@@ -185,6 +185,7 @@ func (g *Group) Stop() error {
 	if g.paused.Load() {
 		patience = 0
 	}
+	g.runPreStop(patience)
 	errs := make([]error, len(g.services))
 	var stopping sync.WaitGroup
 	for index, s := range g.services {

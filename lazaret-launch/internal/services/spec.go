@@ -63,7 +63,7 @@ func (s Spec) command(argv []string) clientkeeper.Command {
 func (s Spec) user() string { return cmp.Or(s.User, s.From.User) }
 
 // needsRoot is true if init must do something that the service's own user may not.
-func (s Spec) needsRoot() bool { return len(s.Owned)+len(s.PostStart) > 0 }
+func (s Spec) needsRoot() bool { return len(s.Owned)+len(s.PostStart)+len(s.PreStop) > 0 }
 
 func (s Spec) namesAPort() bool { return len(s.namedPorts()) > 0 }
 

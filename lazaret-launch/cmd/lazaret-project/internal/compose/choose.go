@@ -47,9 +47,12 @@ func (p *Project) choose(choice Choice) ([]string, map[string]*loaded, error) {
 	}
 	var started []string
 	for _, name := range names {
-		if why := c.out[name]; why != "" {
+		switch why := c.out[name]; {
+		case why == builtOutside || strings.HasSuffix(why, missing):
 			p.note("service %s is not started: %s", name, why)
-		} else if !c.isTakenCareOf(name) {
+		case why != "":
+			p.LeftOut = append(p.LeftOut, "service "+name+" is not started: "+why)
+		case !c.isTakenCareOf(name):
 			started = append(started, name)
 		}
 	}
@@ -95,7 +98,12 @@ func (c chooser) activate() error {
 	return nil
 }
 
-const ownProgram = "it is the project's own program, which the agent runs"
+const (
+	ownProgram = "it is the project's own program, which the agent runs"
+	// For these two a service is left out though it may be needed, so the user is warned.
+	builtOutside = "it is built from outside the project"
+	missing      = " does not exist"
+)
 
 func (c chooser) reasonAgainst(s *loaded) string {
 	switch {
@@ -111,7 +119,7 @@ func (c chooser) reasonAgainst(s *loaded) string {
 		return ""
 	}
 	if _, inside := c.inProject(s.Build.Context); !inside {
-		return "it is built from outside the project"
+		return builtOutside
 	}
 	switch {
 	case slices.Contains(c.Only, s.Name) || c.isAwaited(s):
@@ -121,7 +129,7 @@ func (c chooser) reasonAgainst(s *loaded) string {
 		return "it is built from the project, and no other service needs it"
 	}
 	if name, file := c.dockerfileOf(s); file.Missing {
-		return name + " does not exist"
+		return name + missing
 	}
 	return ""
 }

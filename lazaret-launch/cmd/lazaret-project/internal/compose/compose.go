@@ -46,6 +46,11 @@ type Project struct {
 	defined  map[string]map[string][]definition // by section and name; a later one overrides an earlier one
 	readings int
 
+	ownHosts string // the line by which services find the one whose place the sandbox takes
+
+	// LeftOut says which services a sandbox has no use for, and why.
+	LeftOut []string
+
 	notes []string
 	lacks []string // of the files that variables are taken from
 	unset map[string]bool

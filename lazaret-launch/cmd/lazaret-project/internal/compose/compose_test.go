@@ -18,6 +18,7 @@ type result struct {
 	Services []plan.Service
 	Builds   map[string]*proto.Build
 	Notes    string
+	LeftOut  []string
 }
 
 // private marks a file that the user has, and has not committed.
@@ -41,7 +42,7 @@ func readAll(t *testing.T, choice Choice, files map[string]string) (got result, 
 		return got, err
 	}
 	services, err := p.Start(choice)
-	got = result{Builds: map[string]*proto.Build{}, Notes: strings.Join(p.Notes(), "\n")}
+	got = result{Builds: map[string]*proto.Build{}, Notes: strings.Join(p.Notes(), "\n"), LeftOut: p.LeftOut}
 	for _, s := range services {
 		got.Services, got.Builds[s.Settings.Name] = append(got.Services, s.Settings), s.Build
 	}
@@ -238,6 +239,14 @@ func TestWhichBuiltServicesStart(t *testing.T) {
 	}
 }
 
+func TestOnlyAServiceThatCannotBeBuiltIsAWarning(t *testing.T) {
+	got, err := read(t, Choice{}, "services: {app: {build: .}, far: {build: ../far}, proxy: {image: x, depends_on: [app]}}")
+	want := []string{"service app is not started: " + ownProgram, "service proxy is not started: it depends on app"}
+	if err != nil || got.Notes != "service far is not started: "+builtOutside || !reflect.DeepEqual(got.LeftOut, want) {
+		t.Errorf("%+v, %v", got, err)
+	}
+}
+
 func TestPortsNeedNoWarning(t *testing.T) {
 	got, err := read(t, Choice{}, `services: {db: {image: redis, ports: ["5433:5432"]}}`)
 	if err != nil || len(got.Notes) > 0 {
@@ -315,6 +324,9 @@ services:
     volumes: [{type: tmpfs, target: /c, tmpfs: {size: 1k, mode: 0o750}}, "memory:/d"]
     configs: [{source: text, uid: "5", gid: "6", mode: 0440}, {source: file, mode: 0400}]
     extra_hosts: ["host.docker.internal:host-gateway", "six=::1"]
+    pre_stop: [{command: flush}]
+    dns_search: [a.test, b.test]
+    dns_opt: ["ndots:2"]
     sysctls: {net.core.somaxconn: 1024, net.ipv4.ip_forward: 1}
     post_start: [{command: "chown -R 5 /d", user: root, working_dir: /d, environment: {A: "${GIVEN}"}, privileged: true}]
 volumes: {memory: {driver_opts: {type: tmpfs, device: tmpfs, o: "size=1g,gid=7"}}}
@@ -332,7 +344,9 @@ configs: {text: {content: words}, file: {file: f}}`)
 		{s.PostStart, []plan.ServiceHook{
 			{Command: []string{"chown", "-R", "5", "/d"}, Env: []string{"A=by the project"}, User: "root", Dir: "/d"},
 		}},
-		{s.Hosts, "host-gateway host.docker.internal\n::1 six\n"},
+		{s.PreStop[0].Command, []string{"flush"}},
+		{s.Hosts, plan.SandboxAddress + " host.docker.internal\n::1 six\n"},
+		{s.Resolver, "search a.test b.test\noptions ndots:2\n"},
 		{outline(s), "x f>/file:ro"},
 		{got.Notes, "service db: not obeyed: post_start (privileged), sysctls (net.ipv4.ip_forward)"},
 	} {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/compose-spec/compose-go/v2/types"
 
@@ -19,10 +20,17 @@ type Own struct {
 	Env     []plan.Variable
 	Links   []plan.Link
 	Ignored []string
+
+	Hosts     string // further lines for /etc/hosts
+	Dir       string
+	PostStart []plan.ServiceHook
 }
 
 // replacedBySandbox are the keys of that service which only say how to keep it running beside the others.
 var replacedBySandbox = []string{"command", "entrypoint", "healthcheck", "ports", "expose", "restart", "tmpfs"}
+
+// onlyForOthers are obeyed for any other service.
+var onlyForOthers = []string{"pre_stop", "dns_search", "dns_opt"}
 
 // ReadOwn reads the service of a dev container.
 func (p *Project) ReadOwn(name string) (own Own, err error) {
@@ -30,58 +38,70 @@ func (p *Project) ReadOwn(name string) (own Own, err error) {
 	if err != nil {
 		return own, withAdvice(err)
 	}
-	if own.Build, err = p.buildOf(s); err == nil {
-		own.Env, err = p.environment(s)
-	}
-	if err != nil {
+	if own, err = p.convertOwn(s); err != nil {
 		return own, withAdvice(fmt.Errorf("%s: service %s: %w", s.file, name, err))
-	}
-	if own.Build == nil {
-		own.Image = s.Image
-	}
-	own.User, own.Ignored = s.User, ignoredKeys(s)
-	var files plan.Service
-	if err := p.addSecretsAndConfigs(&files, s); err != nil {
-		return own, withAdvice(fmt.Errorf("%s: service %s: %w", s.file, name, err))
-	}
-	for _, m := range files.Mounts {
-		if m.Source != "" {
-			own.Links = append(own.Links, plan.Link{At: m.Target, Source: m.Source})
-		} else {
-			own.Ignored = append(own.Ignored, "the file at "+m.Target)
-		}
-	}
-	for _, file := range files.Owned {
-		own.Ignored = append(own.Ignored, "the file at "+file.Path)
-	}
-	for _, key := range []string{"extra_hosts", "post_start"} {
-		if slices.Contains(s.keys, key) {
-			own.Ignored = append(own.Ignored, key)
-		}
 	}
 	for _, lack := range s.lacks {
 		p.note("%s", lack)
 	}
-	for _, volume := range s.Volumes { // a volume is needless: the sandbox keeps all that it writes
-		source, inside := p.inProject(volume.Source)
-		switch {
-		case volume.Type == types.VolumeTypeVolume && p.isShared(volume.Source, name):
-			own.Ignored = append(own.Ignored, "volumes ("+volume.Source+", which only the other services share)")
-		case volume.Type != types.VolumeTypeBind:
-		case inside:
-			own.Links = append(own.Links, plan.Link{At: volume.Target, Source: source})
-		case path.Clean(volume.Source) == standIn:
-			own.Links = append(own.Links, plan.Link{At: path.Join(volume.Target, path.Base(p.root)), Source: "."})
-		default:
-			own.Ignored = append(own.Ignored, "volumes ("+p.shown(volume.Source)+")")
+	return own, nil
+}
+
+func (p *Project) convertOwn(s *loaded) (own Own, err error) {
+	p.ownHosts = plan.SandboxAddress + " " + strings.Join(append([]string{s.Name}, aliases(s, nil)...), " ") + "\n"
+	own = Own{
+		User: s.User, Dir: s.WorkingDir, PostStart: hooksOf(s.PostStart), Hosts: hostsOf(s, ownHost) + p.ownHosts,
+		Ignored: ignoredKeys(s),
+	}
+	for _, key := range onlyForOthers {
+		if slices.Contains(s.keys, key) {
+			own.Ignored = append(own.Ignored, key)
 		}
 	}
-	return own, nil
+	if own.Build, err = p.buildOf(s); err != nil {
+		return own, err
+	}
+	if own.Build == nil {
+		own.Image = s.Image
+	}
+	if own.Env, err = p.environment(s); err != nil {
+		return own, err
+	}
+	err = p.addLinks(&own, s)
+	return own, err
+}
+
+// addLinks turns the mounts of the project's files into links. A volume is needless: the sandbox keeps what it writes.
+func (p *Project) addLinks(own *Own, s *loaded) error {
+	for i, volume := range s.Volumes {
+		if path.Clean(volume.Source) == standIn { // of the folder around the project, it gets the project
+			s.Volumes[i].Source, s.Volumes[i].Target = p.root, path.Join(volume.Target, path.Base(p.root))
+		}
+	}
+	var asService plan.Service
+	refused, err := p.addMounts(&asService, s)
+	own.Ignored = append(own.Ignored, refused...)
+	for _, m := range asService.Mounts {
+		switch {
+		case m.Source != "":
+			own.Links = append(own.Links, plan.Link{At: m.Target, Source: m.Source})
+		case m.Text != nil:
+			own.Ignored = append(own.Ignored, "the file at "+m.Target)
+		case p.isShared(m.Volume, s.Name):
+			own.Ignored = append(own.Ignored, "volumes ("+m.Volume+", which only the other services share)")
+		}
+	}
+	for _, file := range asService.Owned {
+		if file.Text != nil {
+			own.Ignored = append(own.Ignored, "the file at "+file.Path)
+		}
+	}
+	return err
 }
 
 // isShared reports whether a service besides own mounts a named volume.
 func (p *Project) isShared(volume, own string) bool {
-	isIt := func(v types.ServiceVolumeConfig) bool { return volume != "" && v.Source == volume }
+	isIt := func(v types.ServiceVolumeConfig) bool { return v.Source == volume }
 	return slices.ContainsFunc(p.Services(), func(name string) bool {
 		other, err := p.outline(name)
 		return name != own && err == nil && other.Build == nil && slices.ContainsFunc(other.Volumes, isIt)

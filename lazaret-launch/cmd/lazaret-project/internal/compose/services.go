@@ -17,11 +17,12 @@ import (
 )
 
 // obeyed are the keys of a service that stay inside its container. Of some, convert names the values that would not.
+// dns is not among them: the rules for names hold because the router alone answers lookups.
 var obeyed = []string{
 	"image", "build", "command", "entrypoint", "environment", "env_file", "user", "working_dir", "healthcheck",
 	"depends_on", "ports", "expose", "volumes", "volumes_from", "tmpfs", "secrets", "configs", "hostname",
 	"container_name", "networks", "network_mode", "links", "profiles", "stop_signal", "restart", "deploy", "scale",
-	"post_start", "sysctls", "extra_hosts",
+	"post_start", "pre_stop", "sysctls", "extra_hosts", "dns_search", "dns_opt",
 }
 
 // idle are keys that make no difference here, so the user need not hear of them. A sandbox's limits cover its services.
@@ -34,7 +35,8 @@ var idle = []string{
 }
 
 // tuning finds the sysctls that size a kernel's queues and timers, as limits do, or that ask for what a service has
-// anyway: low ports for any user, and no route for IPv6.
+// anyway: low ports for any user, and no route for IPv6. Those for routing serve packets under another's address,
+// which the router must drop.
 var tuning = regexp.MustCompile(`^(kernel\.(shm|msg|sem)|fs\.mqueue\.|net\.core\.|` +
 	`net\.ipv4\.(tcp_|ip_local_port_range|ip_unprivileged_port_start)|net\.ipv6\.conf\.\w+\.disable_ipv6)`)
 
@@ -67,8 +69,9 @@ func (p *Project) convert(s *loaded, active map[string]*loaded) (service proto.S
 	out := plan.Service{
 		Name: s.Name, Image: s.Image, Command: s.Command, Entrypoint: s.Entrypoint,
 		User: s.User, Dir: s.WorkingDir, StopSignal: s.StopSignal, Restart: restartOf(s),
-		Aliases: aliases(s, active), After: slices.Sorted(maps.Keys(s.DependsOn)), PostStart: hooksOf(s),
-		Hosts: hostsOf(s),
+		Aliases: aliases(s, active), After: slices.Sorted(maps.Keys(s.DependsOn)),
+		PostStart: hooksOf(s.PostStart), PreStop: hooksOf(s.PreStop), Resolver: resolverOf(s),
+		Hosts: hostsOf(s, plan.SandboxAddress) + p.ownHosts, // to a service, the host is where the project's programs run
 	}
 	if service.Build, err = p.buildOf(s); err != nil {
 		return service, err
@@ -111,8 +114,10 @@ func ignoredKeys(s *loaded) []string {
 	if b := s.Build; b != nil && len(b.SSH)+len(b.Secrets)+len(b.AdditionalContexts) > 0 {
 		ignored = append(ignored, "build (ssh, secrets, additional_contexts)")
 	}
-	if slices.ContainsFunc(s.PostStart, func(hook types.ServiceHook) bool { return hook.Privileged }) {
-		ignored = append(ignored, "post_start (privileged)")
+	for key, hooks := range map[string][]types.ServiceHook{"post_start": s.PostStart, "pre_stop": s.PreStop} {
+		if slices.ContainsFunc(hooks, func(hook types.ServiceHook) bool { return hook.Privileged }) {
+			ignored = append(ignored, key+" (privileged)")
+		}
 	}
 	if s.GetScale() > 1 {
 		ignored = append(ignored, "replicas (one is started)")
@@ -169,19 +174,9 @@ func (p *Project) buildOf(s *loaded) (*proto.Build, error) {
 	}, nil
 }
 
-func hostsOf(s *loaded) string {
-	var lines strings.Builder
-	for _, name := range slices.Sorted(maps.Keys(s.ExtraHosts)) {
-		for _, address := range s.ExtraHosts[name] {
-			lines.WriteString(address + " " + name + "\n")
-		}
-	}
-	return lines.String()
-}
-
-func hooksOf(s *loaded) []plan.ServiceHook {
+func hooksOf(written []types.ServiceHook) []plan.ServiceHook {
 	var hooks []plan.ServiceHook
-	for _, hook := range s.PostStart {
+	for _, hook := range written {
 		hooks = append(hooks, plan.ServiceHook{
 			Command: hook.Command, Env: hook.Environment.ToMapping().Values(), User: hook.User, Dir: hook.WorkingDir,
 		})
@@ -200,24 +195,6 @@ func restartOf(s *loaded) plan.Restart {
 	}
 	always := policy == "always" || policy == "unless-stopped" || policy == "any"
 	return plan.Restart{OnFailure: always || policy == "on-failure", OnSuccess: always, Most: most}
-}
-
-func aliases(s *loaded, active map[string]*loaded) []string {
-	names := []string{s.Hostname, s.ContainerName}
-	for _, network := range s.Networks {
-		if network != nil {
-			names = append(names, network.Aliases...)
-		}
-	}
-	for _, other := range active {
-		for _, link := range other.Links {
-			if alias, ok := strings.CutPrefix(link, s.Name+":"); ok {
-				names = append(names, alias)
-			}
-		}
-	}
-	slices.Sort(names)
-	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" || name == s.Name })
 }
 
 func addHealthCheck(s *plan.Service, check *types.HealthCheckConfig) {

@@ -36,7 +36,7 @@ func ReadEnvironment(question proto.Environment, files proto.Files) (found proto
 	choice := compose.Choice{Own: chosen.Own, Only: chosen.Only, Skip: question.Skip, Replaced: question.Replaced}
 	found.Services, err = project.Start(choice)
 	chosen.Notes = slices.Concat(notes, project.Notes())
-	found.Compose = &chosen
+	found.Compose, found.LeftOut = &chosen, project.LeftOut
 	return found, err
 }
 
@@ -62,7 +62,11 @@ func (r *reader) readCompose(files []string) {
 	own, err := r.composed.ReadOwn(r.chosen.Own)
 	r.err = cmp.Or(r.err, err)
 	r.Image, r.Build, r.Settings.User, r.Links = own.Image, own.Build, own.User, own.Links
+	r.Hosts = own.Hosts
 	r.addEnv("environment", own.Env)
+	for _, hook := range own.PostStart {
+		r.Settings.Hooks = r.Settings.Hooks.Then(plan.Hooks{PostStart: hookScript(hook, own.Dir)})
+	}
 	for _, key := range own.Ignored {
 		r.ignore(r.chosen.Own + "." + key)
 	}

@@ -59,7 +59,8 @@ const full = `{
 	"containerEnv": {"DIR": "${containerWorkspaceFolder}/${localWorkspaceFolderBasename}", "KEY": "${env:KEY}", "HOME": "/home/a"},
 	"remoteEnv": {"PATH": "${containerEnv:PATH}:${containerEnv:DIR}${containerEnv:NONE:/bin}", "CLAUDE_CONFIG_DIR": "/home/a/.claude", "GONE": null},
 	"remoteUser": "dev", "forwardPorts": [3000, "db:5432", "3000"], "appPort": "127.0.0.1:80:8080",
-	"runArgs": ["--init", "--cap-add=SYS_PTRACE", "-e", "E=e", "--env-file", ".devcontainer/dev.env", "--name", "x"],
+	"runArgs": ["--init", "--cap-add=SYS_PTRACE", "-e", "E=e", "--env-file", ".devcontainer/dev.env", "--name", "x",
+		"--add-host=host.docker.internal:host-gateway", "--add-host", "six=[::1]"],
 	"mounts": ["source=cache,target=/cache,type=volume"], "postAttachCommand": "for the editor",
 	"onCreateCommand": ["echo", "it's $one ${containerEnv:SET} ${containerEnv:UNSET:x}"],
 	"postCreateCommand": {"b": "echo $((1 + 2)) >pipe # end", "a": ["cat", "pipe"]}, "updateContentCommand": "mkfifo pipe",
@@ -81,6 +82,7 @@ func TestRead(t *testing.T) {
 		{ID: "ghcr.io/devcontainers/features/java:1", Options: pairs("installMaven=true")},
 		{ID: "ghcr.io/devcontainers/features/node:1"},
 	})
+	equal(t, c.Hosts, "127.0.0.1 host.docker.internal\n::1 six\n")
 	equal(t, c.Ports, []plan.Port{{Host: 3000, Inner: 3000}, {Host: 5432, Inner: 5432}, {Host: 8080, Inner: 8080}})
 	equal(t, c.Settings.Env,
 		pairs("E=e", "F='f'", "DIR=/workspace/shop", "PATH=${containerEnv:PATH}:${containerEnv:DIR}${containerEnv:NONE:/bin}"))
@@ -197,6 +199,9 @@ services:
     build: app
     volumes: [/:/host]
     network_mode: service:db
+    hostname: box
+    extra_hosts: ["outside:host-gateway"]
+    post_start: [{command: "chown dev 'my dir'", working_dir: /d, environment: {A: a}}]
   db: {image: postgres, environment: [GIVEN]}`,
 	".devcontainer/more.yml": "services:\n  app:\n    environment: [D=d, E]\n    build: {dockerfile: Dev, args: [X=x]}\n    command: sleep",
 }
@@ -206,11 +211,16 @@ func TestTheOwnServiceOfAComposeFileIsTheToolchain(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	const own = plan.SandboxAddress + " app box\n"
 	equal(t, found.Compose, &plan.Compose{Files: []string{"compose.yml", ".devcontainer/more.yml"}, Own: "app", Only: []string{"db"}})
 	equal(t, found.Container, &proto.Container{
-		Build:    &proto.Build{Dockerfile: "app/Dev", Context: "app", Args: pairs("X=x")},
-		Settings: proto.Settings{Env: pairs("A=g", "B=b", `C=$c\d`, "D=d")}, Ignored: []string{"app.volumes (/)"},
+		Build: &proto.Build{Dockerfile: "app/Dev", Context: "app", Args: pairs("X=x")},
+		Settings: proto.Settings{
+			Env: pairs("A=g", "B=b", `C=$c\d`, "D=d"), Hooks: plan.Hooks{PostStart: "(cd /d && env 'A=a' chown dev 'my dir')"},
+		},
+		Hosts: "127.0.0.1 outside\n" + own, Ignored: []string{"app.volumes (/)"},
 	})
+	equal(t, found.Services[0].Settings.Hosts, own)
 	equal(t, found.Services[0].Settings.Env, pairs("GIVEN=g"))
 }
 

@@ -138,12 +138,20 @@ func (r *reader) readRunArgs() {
 		case flag == "--cap-add" && compose.HasCapabilities([]string{value}):
 		case (flag == "-e" || flag == "--env") && isAssignment:
 			r.addEnv("runArgs", r.substituteAll(variables{{Name: name, Value: assigned}}))
+		case flag == "--add-host":
+			r.addHost(value)
 		case flag == "--env-file":
 			r.readEnvFile(strings.TrimPrefix(r.substitute(value), plan.Workspace+"/"))
 		default:
 			r.ignore("runArgs")
 		}
 	}
+}
+
+// addHost reads NAME:ADDRESS or NAME=ADDRESS.
+func (r *reader) addHost(entry string) {
+	name, address, _ := strings.Cut(strings.Replace(entry, "=", ":", 1), ":")
+	r.Hosts += compose.OwnHostLine(name, strings.Trim(address, "[]"))
 }
 
 func (r *reader) readEnvFile(name string) {
