@@ -51,7 +51,7 @@ secrets: {password: {file: password.txt}}`,
 	u.WriteFile(".env", "FROM_ENV=untracked\n")
 	u.WriteFile("schema/2.sql", "untracked\n")
 	u.Launch("trust", "--yes").Expect(0, "service app is not started", "service proxy is not started: it depends on app",
-		".env.example stands in", `reveal = [".env"]`, "service db: built from db/Dockerfile")
+		".env.example stands in", `reveal = [".env"]`, "service db: built from db/Dockerfile", `CMD ["sh", "-e", "/run.sh"]`)
 	const page = "curl -fsS --retry 60 --retry-all-errors --retry-delay 1 localhost:5544"
 	const start = "dev example /not/there orders shared password "
 	first := u.Inside("box", page+"; until nc -z db 5999; do sleep .1; done; until "+page+" | grep 'run run run'; do sleep .1; done").

@@ -140,7 +140,7 @@ func (r *Reading) addToolchain(p *plan.Plan, container *proto.Container) error {
 	} else if t.Dockerfile != "" {
 		build = &proto.Build{Dockerfile: t.Dockerfile, Context: t.Context}
 	}
-	commands, err := r.readImage(t, build)
+	commands, err := r.readImage(t, build, false)
 	if err != nil {
 		return err
 	}
@@ -149,7 +149,7 @@ func (r *Reading) addToolchain(p *plan.Plan, container *proto.Container) error {
 }
 
 // readImage reads the Dockerfile, if there is one, and checks every image's name before anything is pulled.
-func (r *Reading) readImage(t *plan.Toolchain, build *proto.Build) (commands []string, err error) {
+func (r *Reading) readImage(t *plan.Toolchain, build *proto.Build, isService bool) (commands []string, err error) {
 	source := t.Devcontainer
 	t.Images = []string{t.Image}
 	if build != nil {
@@ -161,7 +161,8 @@ func (r *Reading) readImage(t *plan.Toolchain, build *proto.Build) (commands []s
 				return nil, err
 			}
 		}
-		recipe, err := dockerfile.Parse(t.Dockerfile, t.Text, dockerfile.Options{Args: t.Args, Target: t.Target})
+		options := dockerfile.Options{Args: t.Args, Target: t.Target, Service: isService}
+		recipe, err := dockerfile.Parse(t.Dockerfile, t.Text, options)
 		if err != nil {
 			return nil, err
 		}
@@ -216,7 +217,7 @@ func (r *Reading) completeService(s *plan.Service, build *proto.Build) (commands
 		_, err = config.ParseProjectImage(s.Image)
 	} else {
 		s.Build = &plan.Toolchain{}
-		commands, err = r.readImage(s.Build, build)
+		commands, err = r.readImage(s.Build, build, true)
 	}
 	if err != nil {
 		return nil, err

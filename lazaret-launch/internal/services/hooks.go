@@ -14,7 +14,7 @@ func (s *service) runPostStart(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, readyTimeout)
 	defer cancel()
 	err := s.runHooks(ctx, "post_start", s.PostStart)
-	if err != nil {
+	if err != nil && ctx.Err() == nil {
 		s.halt()
 	}
 	return err

@@ -46,7 +46,7 @@ type Recipe struct {
 	Images   []string          // to be looked up, and checked as names first
 	Sources  []string          // clean patterns in the context, which steps read
 	Inline   map[string]string // the content of files, by their path under InlineDir
-	Commands []string          // each RUN and each download, for a person; not escaped
+	Commands []string          // all that is run or downloaded, for a person; not escaped
 	Skipped  []string          // notes on what is not obeyed
 
 	bases  map[string]Base

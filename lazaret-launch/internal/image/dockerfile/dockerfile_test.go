@@ -90,7 +90,7 @@ ENTRYPOINT ["x"]
 	}
 	got = strings.Join(slices.Concat(r.Images, r.Sources, r.Skipped, r.Commands), "|")
 	if want := `example.com/go:2$"|example.com/uv|my dir/a|b*|none*|none*|$a|go.mod|RUN --network=host (line 8)|` +
-		`RUN --mount=type=secret (line 21)|RUN make   all|ADD https://example.com/x.tar.gz|RUN true`; got != want {
+		`RUN --mount=type=secret (line 21)|RUN make   all|ADD https://example.com/x.tar.gz|RUN true|ENTRYPOINT ["x"]`; got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 	r, got, err = rewritten(twoStages, Options{Target: "tools"})
@@ -148,6 +148,13 @@ func TestPodmanCopiesOnlyWhatItGetsRight(t *testing.T) {
 		if _, got, err := rewritten("FROM a\n"+line, Options{}); err != nil || strings.Contains(got, "\nCOPY ") != byPodman {
 			t.Errorf("%s: %s, %v", line, got, err)
 		}
+	}
+}
+
+func TestAShellIsShownAmongTheCommands(t *testing.T) {
+	r, err := Parse("Dockerfile", "FROM a\nSHELL [\"other\"]\nRUN true\nCMD never", Options{})
+	if err != nil || !slices.Equal(r.Commands, []string{`SHELL ["other"]`, "RUN true"}) {
+		t.Errorf("%+v, %v", r, err)
 	}
 }
 

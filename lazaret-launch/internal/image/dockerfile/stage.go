@@ -84,6 +84,7 @@ func (p *parser) readStep(s *stage, x *expander, in instruction) error {
 			return fail.New("SHELL takes a JSON array", `write, for example, SHELL ["/bin/bash", "-c"]`)
 		}
 		s.shell = shell
+		p.Commands = append(p.Commands, "SHELL "+in.rest)
 	case "ONBUILD":
 		s.triggers = append(s.triggers, *in.trigger)
 	case "RUN":
@@ -91,6 +92,9 @@ func (p *parser) readStep(s *stage, x *expander, in instruction) error {
 	case "COPY", "ADD":
 		return p.readCopy(s, x, in)
 	default:
+		if p.Service && slices.Contains([]string{"CMD", "ENTRYPOINT", "HEALTHCHECK"}, in.name) {
+			p.Commands = append(p.Commands, in.name+" "+in.rest)
+		}
 		s.readRunning(x, in)
 	}
 	return nil
