@@ -66,6 +66,12 @@ func ruby(f folder) stack {
 		marker: f.first("Gemfile.lock"), inputs: []string{"Gemfile"}, setup: "bundle install",
 		image: "docker.io/library/ruby:3", programs: []string{"bundle"}, packages: "bundler ruby-dev",
 	}
+	// Bundler refuses any other release than the one that a Gemfile names. Older images are too old for the agents.
+	const release = `([3-9]\.\d{1,2}\.\d{1,2})\b`
+	named := cmp.Or(f.find("Gemfile", `(?m)^ruby ["']`+release), f.find(".ruby-version", `^(?:ruby-)?`+release))
+	if named != "" {
+		s.image = "docker.io/library/ruby:" + named
+	}
 	if f.has(".rspec") {
 		s.test = "bundle exec rspec"
 	}

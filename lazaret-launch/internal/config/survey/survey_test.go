@@ -92,6 +92,7 @@ func TestSettings(t *testing.T) {
 		{workspace(`"build": "a", "test": "b"`, "./dist/a.js"), `test = "{ npm run build |; } && CI=true npm test"`, "--workspaces"},
 		{workspace(`"build": "a", "test": "b"`, "./src/a.js"), `test = "CI=true npm test"`, "build"},
 		{workspace(`"build": "a", "test": "b", "pretest": "npm run build"`, "./dist/a.js"), `test = "CI=true npm test"`, "build"},
+		{map[string]string{"Gemfile.lock": "", "Gemfile": `ruby file: ".ruby-version"`, ".ruby-version": "ruby-3.2.2\n"}, `ruby:3.2.2"`, "apt-get"},
 		{map[string]string{"go.work": "", "cmd/a/go.mod": ""}, `"*/*/go.mod"|-exec true $(go list -m`, "download"},
 		{map[string]string{"go.work": "go 1.13", "Dockerfile": ""}, `golang:1"|go test $(go list -m`, "dockerfile"},
 		{
