@@ -158,3 +158,17 @@ COPY --from=`+lab.BaseImage+` --parents /etc/./apt/*.d /picked
 `, "")
 	u.Inside("shell", "cat /cloned/a /unpacked/docs/a; ls /picked/apt").Expect(0, "cloned\ncloned\napt.conf.d\n")
 }
+
+func TestAFailedFeatureIsNamedAndNoScriptIsPrinted(t *testing.T) {
+	t.Parallel()
+	u := lab.New(t, lab.Podman4)
+	u.WriteFile(".devcontainer/f/devcontainer-feature.json", `{"id": "f"}`)
+	u.WriteFile(".devcontainer/f/install.sh", "#!/bin/sh\necho no such tool; exit 3\n")
+	u.WriteFile(".devcontainer/devcontainer.json", `{"image": "`+lab.BaseImage+`", "features": {"./f": {}}}`)
+	u.WriteFile("lazaret.toml", "project.devcontainer = '.devcontainer/devcontainer.json'\n")
+	u.Launch("trust", "--yes").Expect(0)
+	failed := u.Inside("shell", "true").Expect(125, "installing the feature ./f\n  no such tool\n  failed (exit status 3): STEP ")
+	if strings.Contains(failed.Stderr, "_REMOTE_USER") {
+		t.Errorf("the script was printed:\n%s", failed)
+	}
+}

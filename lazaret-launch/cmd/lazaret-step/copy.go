@@ -100,7 +100,7 @@ func (c copier) copyFile(from, name string) error {
 		return err
 	}
 	if isArchive, _ := regexp.MatchString(archiveName, name); isArchive && c.Unpack {
-		return fmt.Errorf("%s would not be unpacked; give it an ADD of its own, with no --exclude or mode in letters", name)
+		return fmt.Errorf("to unpack %s, give it an ADD of its own, with no --exclude or mode in letters", name)
 	}
 	to := c.To
 	if strings.HasSuffix(to, "/") || isFolder(to) {

@@ -94,7 +94,8 @@ func (b Builder) Build(ctx context.Context, job Job) error {
 
 // IsInUse reports whether a sandbox runs on an image of that name.
 func (b Builder) IsInUse(name string) bool {
-	return slices.ContainsFunc(manifest.List(b.Dirs.Run), func(live manifest.Manifest) bool { return live.Image == name })
+	usesIt := func(live manifest.Manifest) bool { return live.Image == name }
+	return slices.ContainsFunc(manifest.List(b.Dirs.Run), usesIt)
 }
 
 // tempDir makes a private directory on the disk that builds use.

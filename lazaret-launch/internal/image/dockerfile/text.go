@@ -111,6 +111,11 @@ func Array(words ...string) string {
 	return strings.ReplaceAll(strings.TrimSpace(text.String()), "<<", `\u003c\u003c`)
 }
 
+// Run writes the line for one of Lazaret's own steps, which is shown by name.
+func Run(name string, command []string) string {
+	return "RUN " + Array(buildstep.Step{Name: name}.Words(command)...) + "\n"
+}
+
 // Readable returns an instruction of the new text much as its author wrote it.
 func Readable(instruction string) string {
 	words, _ := array(instruction[max(strings.Index(instruction, "["), 0):])

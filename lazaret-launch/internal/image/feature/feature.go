@@ -32,7 +32,7 @@ import (
 type Installer struct {
 	Dirs    dirs.Dirs
 	Plan    plan.Plan
-	Command []string // gets a feature's name, its folder and its options, as NAME=VALUE
+	Command []string // gets a feature's folder and its options, as NAME=VALUE
 	Say     func(line string)
 	// Build makes an image, which it tags with part, and returns its id.
 	Build func(part string, job build.Job) (string, error)
@@ -92,12 +92,12 @@ func (in *Installer) write(steps *strings.Builder, install proto.Install) error 
 		fmt.Fprintf(steps, "ENV %s=%s\n", v.Name, strings.ReplaceAll(quoted, `\$`, "$"))
 	}
 	const inside = "/tmp/lazaret-feature"
-	command := append(slices.Clone(in.Command), install.ID, inside)
+	command := append(slices.Clone(in.Command), inside)
 	for _, option := range install.Options {
 		command = append(command, option.Name+"="+option.Value)
 	}
-	fmt.Fprintf(steps, "COPY %s%s\nRUN %s\n", from.flag, dockerfile.Array(from.folder, inside),
-		dockerfile.Array(command...))
+	fmt.Fprintf(steps, "COPY %s%s\n", from.flag, dockerfile.Array(from.folder, inside))
+	steps.WriteString(dockerfile.Run("installing the feature "+install.ID, command))
 	if from.flag != "" && len(install.Ignored) > 0 { // trust has named those of a local one
 		in.Say(fmt.Sprintf("note: of the feature %s, these are not obeyed: %s", install.ID,
 			strings.Join(install.Ignored, ", ")))
@@ -168,7 +168,7 @@ func LinkSteps(links []plan.Link) string {
 	if len(links) == 0 {
 		return ""
 	}
-	return "WORKDIR /\nRUN " + dockerfile.Array(linkCommand(links)...) + "\n"
+	return "WORKDIR /\n" + dockerfile.Run("linking to the workspace", linkCommand(links))
 }
 
 func linkCommand(links []plan.Link) []string {

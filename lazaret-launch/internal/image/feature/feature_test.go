@@ -19,7 +19,7 @@ func TestTheStepsOfOneFeature(t *testing.T) {
 		ID: "x.io/a", Env: []plan.Variable{{Name: "PATH", Value: `/a "b":${PATH}`}}, Options: []plan.Variable{{Name: "ON", Value: "true"}},
 	})
 	const want = `ENV PATH="/a \"b\":${PATH}"` + "\n" + `COPY --from=id ["/features/0","/tmp/lazaret-feature"]` + "\n" +
-		`RUN ["install","x.io/a","/tmp/lazaret-feature","ON=true"]` + "\n"
+		`RUN ["--step","{\"name\":\"installing the feature x.io/a\"}","install","/tmp/lazaret-feature","ON=true"]` + "\n"
 	if steps.String() != want || err != nil {
 		t.Errorf("got %s, %v", steps.String(), err)
 	}

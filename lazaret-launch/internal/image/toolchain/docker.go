@@ -28,7 +28,7 @@ func (m *Maker) WithDocker(ctx context.Context, base image.Image) (image.Image, 
 			strings.Join(dockerPrograms, ", "),
 			"launch a profile that has an image, which is given them, or install them here; no daemon has to run")
 	}
-	steps := "USER 0:0\nRUN " + dockerfile.Array(script("add-docker.sh")...) + "\n"
+	steps := "USER 0:0\n" + dockerfile.Run("the engine, from apt", script("add-docker.sh"))
 	nameSum, tagSum := sha256.Sum256([]byte(base.Name)), sha256.Sum256([]byte(base.ID+steps))
 	name := fmt.Sprintf("localhost/lazaret-docker-%x", nameSum[:6])
 	tag := fmt.Sprintf("%s:%x", name, tagSum[:12])

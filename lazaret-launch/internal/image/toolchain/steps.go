@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"maps"
 	"path"
 	"path/filepath"
@@ -116,7 +115,7 @@ func (m *Maker) addFeatures(ctx context.Context, base image.Image) (image.Image,
 	}
 	text := "FROM " + base.ID + "\nUSER 0:0\n" + steps + feature.LinkSteps(m.Plan.Toolchain.Links)
 	// The random word keeps the step out of the cache, where it would print nothing.
-	text += "RUN " + dockerfile.Array(script("probe.sh", developer, rand.Text())...) + "\n"
+	text += dockerfile.Run("looking for tools in the user's home", script("probe.sh", developer, rand.Text()))
 	variables := map[string]string{}
 	tools, err := m.runPart(ctx, "tools", build.Job{
 		Containerfile: text,
@@ -145,20 +144,12 @@ func (m *Maker) copyLocalFeatures(dir string) error {
 	return errors.Join(errs...)
 }
 
-// showOwnSteps names Lazaret's scripts instead of printing them.
+// showOwnSteps names Lazaret's scripts, and leaves out its other steps.
 func showOwnSteps(line string) string {
-	heading, instruction, isStep := build.CutStep(line)
-	switch {
-	case !isStep:
-		return line
-	case strings.Contains(instruction, `"probe.sh"`):
-		return heading + "looking for tools in the user's home"
-	case strings.Contains(instruction, `"pack-agent.sh"`):
-		return heading + "packing the agent"
-	case strings.Contains(instruction, `"add-agent.sh"`):
-		return heading + "adding the agent"
+	if _, instruction, isStep := build.CutStep(line); isStep && !strings.HasPrefix(instruction, "RUN ") {
+		return ""
 	}
-	return ""
+	return showAsWritten(line)
 }
 
 // finalSteps sets the variables that the probe found, and puts the agent on top.
@@ -171,8 +162,8 @@ func finalSteps(tools image.Image, found map[string]string, agent image.Image) s
 	}
 	text := "FROM " + tools.ID + "\n"
 	if agent.ID != "" {
-		text = fmt.Sprintf("FROM %s AS agent\nRUN %s\n%sCOPY --from=agent /opt/agent /opt/agent\nRUN %s\n",
-			agent.ID, dockerfile.Array(script("pack-agent.sh")...), text, dockerfile.Array(script("add-agent.sh")...))
+		text = "FROM " + agent.ID + " AS agent\n" + dockerfile.Run("packing the agent", script("pack-agent.sh")) + text
+		text += "COPY --from=agent /opt/agent /opt/agent\n" + dockerfile.Run("adding the agent", script("add-agent.sh"))
 		for _, entry := range agent.Env {
 			name, value, _ := strings.Cut(entry, "=")
 			if _, set := tools.Getenv(name); !set && isPackageSetting(name) {

@@ -27,7 +27,7 @@ import (
 )
 
 // recipeVersion changes whenever the steps around the scripts do, so that older images are built again.
-const recipeVersion = 2
+const recipeVersion = 3
 
 //go:embed scripts
 var scripts embed.FS

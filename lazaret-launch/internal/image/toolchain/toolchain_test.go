@@ -17,6 +17,7 @@ import (
 	"lazaret/internal/state/dirs"
 	"lazaret/lazaret-launch/internal/image"
 	"lazaret/lazaret-launch/internal/image/build"
+	"lazaret/lazaret-launch/internal/image/dockerfile"
 	"lazaret/lazaret-launch/internal/podman"
 )
 
@@ -147,7 +148,7 @@ func TestAFeatureGetsItsOptions(t *testing.T) {
 	dir := t.TempDir()
 	write(t, dir, map[string]string{"f/install.sh": "#!/bin/sh\necho \"$A|$_CONTAINER_USER|$_REMOTE_USER_HOME\"\nexit $STATUS"})
 	run := func(status string) (string, error) {
-		command := script("feature.sh", "0", "not-yet", "./f", dir+"/f", `A=it's \$a$UNSET \"$_CONTAINER_USER\"`, "STATUS="+status)
+		command := script("feature.sh", "0", "not-yet", dir+"/f", `A=it's \$a$UNSET \"$_CONTAINER_USER\"`, "STATUS="+status)
 		printed, err := exec.Command(command[0], command[1:]...).Output()
 		return string(printed), err
 	}
@@ -161,9 +162,9 @@ func TestAFeatureGetsItsOptions(t *testing.T) {
 
 func TestOwnStepsAreNamed(t *testing.T) {
 	for line, want := range map[string]string{
-		`[2/2] STEP 3/9: RUN ["/bin/sh","-c","...","add-agent.sh"]`: "[2/2] STEP 3/9: adding the agent",
-		`STEP 3/9: COPY ["feature-0"]`:                              "",
-		"Unpacking git":                                             "Unpacking git",
+		"[2/2] STEP 3/9: " + dockerfile.Run("adding the agent", script("add-agent.sh")): "[2/2] STEP 3/9: adding the agent",
+		`STEP 3/9: COPY ["feature-0"]`: "",
+		"Unpacking git":                "Unpacking git",
 	} {
 		if got := showOwnSteps(line); got != want {
 			t.Errorf("%s: got %q", line, got)

@@ -71,7 +71,7 @@ func (p *Project) convert(s *loaded, active map[string]*loaded) (service proto.S
 		User: s.User, Dir: s.WorkingDir, StopSignal: s.StopSignal, Restart: restartOf(s),
 		Aliases: aliases(s, active), After: slices.Sorted(maps.Keys(s.DependsOn)),
 		PostStart: hooksOf(s.PostStart), PreStop: hooksOf(s.PreStop), Resolver: resolverOf(s),
-		Hosts: hostsOf(s, plan.SandboxAddress) + p.ownHosts, // to a service, the host is where the project's programs run
+		Hosts: hostsOf(s, plan.SandboxAddress) + p.ownHosts, // its host is where the project's programs run
 	}
 	if service.Build, err = p.buildOf(s); err != nil {
 		return service, err
@@ -145,8 +145,8 @@ func widens(securityOption string) bool {
 // HasCapabilities reports whether root in a sandbox has all of these anyway.
 func HasCapabilities(names []string) bool {
 	held := []string{
-		"CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "NET_BIND_SERVICE", "SETFCAP", "SETGID", "SETPCAP", "SETUID",
-		"SYS_CHROOT", "AUDIT_WRITE", "SYS_PTRACE",
+		"CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "NET_BIND_SERVICE", "SETFCAP", "SETGID", "SETPCAP",
+		"SETUID", "SYS_CHROOT", "AUDIT_WRITE", "SYS_PTRACE",
 	}
 	return !slices.ContainsFunc(names, func(name string) bool {
 		return !slices.Contains(held, strings.TrimPrefix(strings.ToUpper(name), "CAP_"))

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Usage: feature.sh CONTAINER_USER REMOTE_USER ID FOLDER [NAME=VALUE...]
+# Usage: feature.sh CONTAINER_USER REMOTE_USER FOLDER [NAME=VALUE...]
 # Installs one dev container feature, with the variables that its specification promises.
 set -eu
 
@@ -19,9 +19,8 @@ _CONTAINER_USER_HOME=$(entry "$1" home)
 _REMOTE_USER=$(entry "$2" name)
 _REMOTE_USER_HOME=$(entry "$2" home)
 export _CONTAINER_USER _CONTAINER_USER_HOME _REMOTE_USER _REMOTE_USER_HOME
-folder=$4
-echo "Installing the feature $3"
-shift 4
+folder=$3
+shift 3
 
 # The reference tool has a shell read each value between double quotes, and features and their users rely on that.
 set +u
