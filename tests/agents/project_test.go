@@ -33,4 +33,8 @@ func TestAgentOnAProjectsImage(t *testing.T) {
 	u.WriteFile("Dockerfile", dockerfile+"RUN rm /usr/lib/*/libdl.so.2\n")
 	u.Launch("trust", "--yes").Expect(0)
 	u.Launch("toy").Expect(125, "cannot take the agent", "glibc")
+
+	u.WriteFile("Dockerfile", dockerfile+"RUN rm /usr/bin/git /usr/bin/apt-get\n")
+	u.Launch("trust", "--yes").Expect(0)
+	u.Launch("toy").Expect(125, "cannot take the agent, which needs git")
 }
