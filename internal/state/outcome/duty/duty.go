@@ -53,7 +53,8 @@ func MarkSeen(f outcome.Folder) {
 // Duty is a runner's hold on a task.
 type Duty struct {
 	outcome.Folder
-	lock filelock.Lock
+	lock   filelock.Lock
+	isOver bool // the stored job says so
 }
 
 // Take makes this process the runner of a task, with turn pending. If there is one already, that gets the turn,
@@ -70,7 +71,7 @@ func Take(f outcome.Folder, seed outcome.Record, turn outcome.Turn, isScript boo
 		if err != nil {
 			return err
 		}
-		taken = &Duty{f, lock}
+		taken = &Duty{Folder: f, lock: lock}
 		*job = outcome.Job{
 			Seed: seed, Phase: outcome.Queued, Runner: os.Getpid(), IsScript: isScript,
 			Turns: job.Turns, Pending: []outcome.Turn{turn},
@@ -97,12 +98,16 @@ func (d *Duty) Next() (turn outcome.Turn, found bool, err error) {
 			job.Phase = ""
 		}
 	})
+	d.isOver = err == nil && !found
 	return turn, found, err
 }
 
 // End tells those who wait that the task is over. A name that never got a record is given back.
 func (d *Duty) End() {
-	_ = d.Change(func(job *outcome.Job) { job.Phase = "" }) // without the lock, no phase counts
+	// Once the job is over, the next runner may be waiting for this one's lock inside a change of its own.
+	if !d.isOver {
+		_ = d.Change(func(job *outcome.Job) { job.Phase = "" }) // without the lock, no phase counts
+	}
 	if !d.HasLaunched() {
 		_ = os.RemoveAll(d.Dir())
 	}

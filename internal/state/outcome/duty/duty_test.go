@@ -3,9 +3,11 @@ package duty
 import (
 	"errors"
 	"io/fs"
+	"path/filepath"
 	"testing"
 	"time"
 
+	"lazaret/internal/filelock"
 	"lazaret/internal/state/outcome"
 	"lazaret/policy/ending"
 )
@@ -53,5 +55,33 @@ func TestAQueuedTaskWhoseRunnerDiesHasEnded(t *testing.T) {
 	r, err := duty.Await()
 	if err != nil || r.Status != ending.Killed || r.Cause != ending.OfLostRunner(true).Text || r.Job.Text() != "one \xff" {
 		t.Errorf("got %+v, %v", r, err)
+	}
+}
+
+func TestAFollowUpThatComesAsTheRunnerEndsGetsItsOwn(t *testing.T) {
+	first := onDuty(t)
+	if err := outcome.WriteFile(first.Folder, "record.json", outcome.Record{Format: outcome.Format}); err != nil {
+		t.Fatal(err)
+	}
+	_ = first.Change(func(job *outcome.Job) { job.Pending = nil })
+	if _, found, err := first.Next(); found || err != nil {
+		t.Fatalf("not over: %v", err)
+	}
+	taken := make(chan *Duty)
+	go func() {
+		second, _ := Take(first.Folder, outcome.Record{}, outcome.Turn{By: outcome.ByUser}, false)
+		taken <- second
+	}()
+	for !filelock.Held(filepath.Dir(first.Dir())) {
+		time.Sleep(time.Millisecond)
+	}
+	go first.End()
+	select {
+	case second := <-taken:
+		if _, found, err := second.Next(); !found || err != nil {
+			t.Errorf("the follow-up is lost: %v", err)
+		}
+	case <-time.After(20 * time.Second):
+		t.Fatal("each runner waits for the other")
 	}
 }
