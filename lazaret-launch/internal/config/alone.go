@@ -17,9 +17,11 @@ func (c *Config) PlanAlone(h Host, name string) (plan.Plan, error) {
 	c = c.Clone()
 	c.project, h.Project = projectSection{}, project.Project{Root: nowhere}
 	inWorkspace := func(target string) bool { return subpath.Within(target, plan.Workspace) }
-	if p, known := c.profiles[name]; known {
+	if shared, known := c.profiles[name]; known {
+		p := shared.clone()
+		c.profiles[name] = p
 		p.volumes = slices.DeleteFunc(slices.Clone(p.volumes), func(v volume) bool {
-			return strings.Contains(v.host.text, "{workspace}") || inWorkspace(v.container.text)
+			return strings.Contains(v.host.text+v.container.text, "{workspace_dir}") || inWorkspace(v.container.text)
 		})
 	}
 	p, err := c.Plan(h, name)

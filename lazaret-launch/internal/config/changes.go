@@ -219,7 +219,7 @@ func (l *factList) addAdditions(at keyPath, a additions) {
 }
 
 func (l *factList) addHide(key keyPath, patterns []string) {
-	if slices.ContainsFunc(patterns, func(pattern string) bool { return strings.HasPrefix(pattern, "!") }) {
+	if slices.ContainsFunc(patterns, isException) {
 		// With an exception among them, their order decides what is hidden.
 		*l = append(*l, fact{key: key, value: quoteAll(patterns), gained: showsFiles, lost: showsFiles})
 		return

@@ -13,6 +13,7 @@ import (
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
 	"lazaret/internal/symlinks"
+	"lazaret/internal/version"
 	"lazaret/policy/subpath"
 )
 
@@ -154,9 +155,13 @@ func (g *guard) guarded() ([]string, error) {
 	var paths []string
 	root, bin := g.host.Project.Root, symlinks.Follow(g.host.Dirs.Bin).End
 	if bin == root { // the directory itself must stay writable
-		for _, name := range []string{"launch", "broker", "approve", "router", "escalate", "jail"} {
-			binary := symlinks.Follow(filepath.Join(bin, "lazaret-"+name))
-			if binary.Err == nil && subpath.Within(binary.End, root) {
+		for _, name := range append(slices.Clip(version.Programs), "runsc") {
+			binary := symlinks.Follow(filepath.Join(bin, name))
+			if binary.Err != nil {
+				return nil, fail.New("Lazaret's programs lie at the top of the project, where a sandbox could add "+name,
+					"keep them in a directory of their own")
+			}
+			if subpath.Within(binary.End, root) {
 				paths = append(paths, binary.End)
 			}
 		}

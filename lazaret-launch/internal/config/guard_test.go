@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"lazaret/internal/plan"
+	"lazaret/internal/version"
 	"lazaret/policy/subpath"
 )
 
@@ -154,19 +155,36 @@ func TestGuarded(t *testing.T) {
 	h := newHost(t)
 	root := h.Project.Root
 	equal(t, mustPlan(t, h, "shell").Guarded, nil)
-	for _, name := range []string{"named.toml", "lazaret-launch"} {
+	must(t, os.WriteFile(root+"/named.toml", nil, 0o644))
+	var programs []string
+	for _, name := range version.Programs {
+		programs = append(programs, root+"/"+name)
 		must(t, os.WriteFile(root+"/"+name, nil, 0o644))
 	}
 	h.Dirs.Bin, h.Named = root+"/out/bin", root+"/named.toml"
 	equal(t, mustPlan(t, h, "shell").Guarded, []string{root + "/out/bin", root + "/named.toml"})
 	h.Dirs.Bin, h.Named = root, ""
-	equal(t, mustPlan(t, h, "shell").Guarded, []string{root + "/lazaret-launch"})
+	_, err := planOf(h, "shell")
+	refused(t, err, "could add runsc")
+	must(t, os.WriteFile(root+"/runsc", nil, 0o644))
+	equal(t, mustPlan(t, h, "shell").Guarded, append(programs, root+"/runsc"))
 
 	h.Named = root + "/link.toml"
 	symlink(t, "named.toml", h.Named)
-	_, err := planOf(h, "shell")
+	_, err = planOf(h, "shell")
 	refused(t, err, "--config", "is a symlink")
 	h.Named = h.Dirs.Home + "/data/named.toml"
 	_, err = planOf(h, "shell", withVolume("~/data", "rw"))
 	refused(t, err, "its own configuration")
+}
+
+func TestASandboxWithNoProjectHasNoneOfItsVolumes(t *testing.T) {
+	h := newHost(t)
+	c, err := layered(h, `profiles.shell.volumes = [
+		{ host = "{workspace_dir}/docs", container = "/docs" }, { host = "~/data", container = "{workspace_dir}/data" },
+		{ host = "~/data", container = "/workspace/data" }, { host = "~/data", container = "/data" }]`)
+	must(t, err)
+	p, err := c.PlanAlone(h, "shell")
+	must(t, err)
+	equal(t, p.Volumes, []plan.Mount{{Source: h.Dirs.Home + "/data", Target: "/data"}})
 }

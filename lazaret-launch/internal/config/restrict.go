@@ -89,11 +89,7 @@ func (c *Config) restricted(name string) (*Config, *profile) {
 }
 
 func (p *profile) restrict(other *profile) {
-	for _, pattern := range other.hide {
-		if !strings.HasPrefix(pattern, "!") && !slices.Contains(p.hide, pattern) {
-			p.hide = append(p.hide, pattern)
-		}
-	}
+	p.hide = hideBoth(p.hide, other.hide)
 	p.reveal = common(p.reveal, other.reveal)
 	p.copy = common(p.copy, other.copy)
 	p.docker = p.docker && other.docker
@@ -111,7 +107,11 @@ func (p *profile) restrict(other *profile) {
 	p.limits.Memory = tightest(p.limits.Memory, other.limits.Memory)
 	p.limits.CPUs = tightest(p.limits.CPUs, other.limits.CPUs)
 	p.limits.Processes = tightest(p.limits.Processes, other.limits.Processes)
+	if p.login != other.login {
+		p.login = ""
+	}
 	for name, s := range p.secrets {
+		s.setup = s.setup && other.secrets[name].setup
 		s.domains = common(s.domains, other.secrets[name].domains)
 		p.secrets[name] = s
 		if len(s.domains) == 0 {
@@ -124,6 +124,18 @@ func (p *profile) restrict(other *profile) {
 		}
 	}
 }
+
+// hideBoth returns patterns that hide whatever either list does. The last match decides, so an exception stands only
+// while the two lists agree.
+func hideBoth(ours, theirs []string) []string {
+	same := 0
+	for same < min(len(ours), len(theirs)) && ours[same] == theirs[same] {
+		same++
+	}
+	return slices.Concat(ours[:same], slices.DeleteFunc(union(ours[same:], theirs[same:]), isException))
+}
+
+func isException(pattern string) bool { return strings.HasPrefix(pattern, "!") }
 
 // common returns those of ours that are among theirs too.
 func common[T comparable](ours, theirs []T) []T {

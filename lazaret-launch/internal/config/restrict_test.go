@@ -30,3 +30,24 @@ func TestAFileThatIsLeftOutRestrictsButGrantsNothing(t *testing.T) {
 	equal(t, len(p.Reveal)+len(p.Copy)+len(p.Egress.HostPorts), 0)
 	equal(t, slices.Contains(p.Egress.Domains, "example.com"), false)
 }
+
+func TestWhatALeftOutFileWithdrewStaysWithdrawn(t *testing.T) {
+	for _, hides := range []string{`profiles.claude.hide = ["*.pem"]`, `project.hide = ["*.pem"]`} {
+		h := newHost(t)
+		c, err := layered(h, `[profiles.claude]
+			hide = ["*.pem", "!public.pem"]
+			secrets.NPM = { from = "env:HOST_VALUE", domains = ["GET npm.example.com"], setup = true }`)
+		must(t, err)
+		must(t, trust.Trusted(h.Dirs.State).Put(filepath.Join(h.Project.Root, ProjectFile), []byte(hides+`
+			profiles.claude.login = ""
+			profiles.claude.secrets.NPM.setup = false`)))
+		gives := func() []bool {
+			p, err := c.Plan(h, "claude")
+			must(t, err)
+			return []bool{p.Hide[len(p.Hide)-1] != "*.pem", p.Login != "", p.Egress.Secrets[0].Setup}
+		}
+		equal(t, gives(), []bool{true, true, true})
+		must(t, c.KeepRestrictions(h, c.Clone(), File{}))
+		equal(t, gives(), []bool{false, false, false})
+	}
+}
