@@ -23,7 +23,7 @@ func editCommand(a *app) *cobra.Command {
 			if err != nil {
 				return cli.UsageError{Err: err}
 			}
-			flags.ShareState()
+			flags.SharedState = true
 			p, err := a.PlanAlone(args[0], flags)
 			if err != nil {
 				return err

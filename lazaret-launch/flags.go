@@ -34,9 +34,7 @@ func (s *settingFlags) parse(cmd *cobra.Command, home string) (parsed config.Fla
 			return parsed, err
 		}
 	}
-	if s.sharedState {
-		parsed.ShareState()
-	}
+	parsed.SharedState = s.sharedState
 	if cmd.Flags().Changed("memory") {
 		if err := parsed.SetMemory(s.memory); err != nil {
 			return parsed, err

@@ -229,3 +229,11 @@ func parseSandboxDir(text string) (string, error) {
 	}
 	return dir, checkTarget(dir)
 }
+
+func parseSandboxFile(text string) (string, error) {
+	file, err := parseSandboxDir(text)
+	if err == nil && subpath.Within(file, plan.Workspace) {
+		return "", fail.New(escape.Quote(text)+" lies in the project", "give the absolute path of a file outside it")
+	}
+	return file, err
+}

@@ -28,8 +28,8 @@ func parseDecimal(text string) (float64, bool) {
 	return number, err == nil && strings.Trim(text, "0123456789.") == ""
 }
 
-// ParseSize reads a number of bytes such as "512M", "1.5g" or "8GiB". Units are powers of 1024.
-func ParseSize(text string) (int64, error) {
+// parseSize reads a number of bytes such as "512M", "1.5g" or "8GiB". Units are powers of 1024.
+func parseSize(text string) (int64, error) {
 	digits := strings.TrimRight(text, "KMGTkmgtiIBb ")
 	unit := strings.ToUpper(strings.TrimSpace(text[len(digits):]))
 	number, valid := parseDecimal(digits)
@@ -45,9 +45,9 @@ func ParseSize(text string) (int64, error) {
 	return int64(number), nil
 }
 
-// ParseMemory reads a limit on a sandbox's memory.
-func ParseMemory(text string) (int64, error) {
-	bytes, err := ParseSize(text)
+// parseMemory reads a limit on a sandbox's memory.
+func parseMemory(text string) (int64, error) {
+	bytes, err := parseSize(text)
 	if err == nil && bytes < minMemory {
 		return 0, fail.New(fmt.Sprintf("no sandbox can start with %s of memory", escape.Quote(text)),
 			fmt.Sprintf(`allow at least %s, with its unit, such as "8G"`, plan.FormatSize(minMemory)))
@@ -55,8 +55,8 @@ func ParseMemory(text string) (int64, error) {
 	return bytes, err
 }
 
-// ParseCPUs reads a limit on a sandbox's processor time, in whole or part CPUs.
-func ParseCPUs(text string) (float64, error) {
+// parseCPUs reads a limit on a sandbox's processor time, in whole or part CPUs.
+func parseCPUs(text string) (float64, error) {
 	cpus, valid := parseDecimal(text)
 	if !valid || cpus < minCPUs || cpus > maxCPUs {
 		return 0, fail.New(escape.Quote(text)+" is not a number of CPUs",
@@ -65,8 +65,8 @@ func ParseCPUs(text string) (float64, error) {
 	return cpus, nil
 }
 
-// ParseProcesses reads a limit on a sandbox's processes and threads.
-func ParseProcesses(text string) (int64, error) {
+// parseProcesses reads a limit on a sandbox's processes and threads.
+func parseProcesses(text string) (int64, error) {
 	count, err := strconv.ParseInt(text, 10, 64)
 	if err != nil || count < minProcesses || count > maxProcesses {
 		return 0, fail.New(escape.Quote(text)+" is not a number of processes that a sandbox can run with",

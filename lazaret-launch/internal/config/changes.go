@@ -86,6 +86,12 @@ func (l *factList) add(key keyPath, effect string, texts ...string) {
 	}
 }
 
+func (l *factList) addIfSet(key keyPath, effect, text string) {
+	if text != "" {
+		l.add(key, effect, text)
+	}
+}
+
 // facts flattens c. Whatever Apply can set must appear here, or the trust prompt would hide it.
 func (c *Config) facts() []fact {
 	l := factList{{key: "escalation.enabled", value: strconv.FormatBool(c.escalation)}}
@@ -118,9 +124,7 @@ func (l *factList) addProfile(at keyPath, p *profile) {
 		l.add(at.key("build").key("package"), picksPrograms, p.build.Package)
 		l.add(at.key("build").key("version"), picksPrograms, p.build.Version)
 	}
-	if p.extends != "" {
-		l.add(at.key("extends"), "", p.extends)
-	}
+	l.addIfSet(at.key("extends"), "", p.extends)
 	l.addCommand(at.key("command"), picksPrograms, p.command)
 	l.addTaskArgs(at.key("task_args"), p.taskArgs)
 	l.addTaskArgs(at.key("follow_up_args"), p.followUpArgs)
@@ -128,12 +132,8 @@ func (l *factList) addProfile(at keyPath, p *profile) {
 	l.addScope(at.key("scope"), p.scope)
 	l.add(at.key("persistent_dirs"), "", p.persistent...)
 	l.add(at.key("sandbox_files"), "", p.sandboxFiles...)
-	if p.hostname != "" {
-		l.add(at.key("hostname"), "", p.hostname)
-	}
-	if p.login != "" {
-		l.add(at.key("login"), usesLogin, p.login)
-	}
+	l.addIfSet(at.key("hostname"), "", p.hostname)
+	l.addIfSet(at.key("login"), usesLogin, p.login)
 	l.add(at.key("egress"), opensNetwork, p.egress)
 	l.add(at.key("allow_egress"), opensNetwork, mapped(p.allow, egress.AddressRule.String)...)
 	l.addLimits(at.key("limits"), p.limits)
@@ -244,15 +244,9 @@ func (l *factList) addEnv(at keyPath, env map[string]string) {
 
 func (l *factList) addProject(p projectSection) {
 	const at keyPath = "project"
-	if p.base.text != "" {
-		l.add(at.key(p.baseKey), picksPrograms, p.base.text)
-	}
-	if p.setup != "" {
-		l.add(at.key("setup"), runsOwnCode, p.setup)
-	}
-	if p.test != "" {
-		l.add(at.key("test"), runsOwnCode, p.test)
-	}
+	l.addIfSet(at.key(p.baseKey), picksPrograms, p.base)
+	l.addIfSet(at.key("setup"), runsOwnCode, p.setup)
+	l.addIfSet(at.key("test"), runsOwnCode, p.test)
 	l.add(at.key("image_provides"), "", p.provides...)
 	l.add(at.key("setup_inputs"), "", p.setupInputs...)
 	l.add(at.key("compose"), runsCompose, p.compose...)

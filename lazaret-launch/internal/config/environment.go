@@ -1,18 +1,15 @@
 package config
 
 import (
+	"maps"
 	"slices"
 
 	"lazaret/internal/plan"
 	"lazaret/policy/egress"
 )
 
-// Toolchain returns the project's own base as the section names it, or nil.
-func (c *Config) Toolchain() *plan.Toolchain {
-	var p plan.Plan
-	c.project.addEnvironment(&p)
-	return p.Toolchain
-}
+// HasToolchain reports whether the project names a base image of its own.
+func (c *Config) HasToolchain() bool { return c.project.baseKey != "" }
 
 // ProjectPlan is the part of every plan that [project] decides, with what a profile adds to it. profile may be "".
 func (c *Config) ProjectPlan(h Host, profile string) plan.Plan {
@@ -33,17 +30,17 @@ func (c *Config) ProjectPlan(h Host, profile string) plan.Plan {
 	return out
 }
 
-// addEnvironment names the project's files in a plan. Package environment reads them.
-func (p *projectSection) addEnvironment(out *plan.Plan) {
+// addTo puts into a plan what only [project] can set. It names the project's files, and package environment reads them.
+func (p *projectSection) addTo(out *plan.Plan, h Host, e expander) {
 	inputs := append([]string{}, p.setupInputs...)
 	t := plan.Toolchain{Provides: p.provides, SetupInputs: inputs}
 	switch p.baseKey {
 	case keyImage:
-		t.Image = p.base.text
+		t.Image = p.base
 	case keyDockerfile:
-		t.Dockerfile, t.Context = p.base.text, "."
+		t.Dockerfile, t.Context = p.base, "."
 	case keyDevcontainer:
-		t.Devcontainer = p.base.text
+		t.Devcontainer = p.base
 	}
 	if p.baseKey != "" {
 		out.Toolchain = &t
@@ -54,7 +51,13 @@ func (p *projectSection) addEnvironment(out *plan.Plan) {
 	if len(p.compose) > 0 {
 		out.Compose = &plan.Compose{Files: p.compose}
 	}
-	out.Skip = slices.Clone(p.skip)
+	out.Skip, out.Test = slices.Clone(p.skip), p.test
+	for _, name := range slices.Sorted(maps.Keys(p.services)) {
+		s := p.services[name]
+		out.Services = append(out.Services, plan.Service{
+			Name: name, Image: s.image, Command: s.command, Env: variables(s.env, h, e), Ready: s.ready,
+		})
+	}
 }
 
 // Addresses returns the address rules of a profile, for a build that happens in no project.

@@ -1,8 +1,8 @@
 package config
 
 import (
-	"errors"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -14,58 +14,41 @@ var tokenNames = []string{"profile_dir", "profile_name", "workspace_dir"}
 
 const tokenHint = "the tokens are {profile_name}, {profile_dir} and {workspace_dir}"
 
-// substitute calls replace for each {word} in text, in one pass: what a token expands to is never read again.
-func substitute(text string, replace func(word string, afterDollar bool) (string, bool)) string {
-	var out strings.Builder
-	for {
-		open := strings.IndexByte(text, '{')
-		if open < 0 {
-			return out.String() + text
-		}
-		rest := strings.TrimLeft(text[open+1:], letters+digits+"_- ")
-		word := text[open+1 : len(text)-len(rest)]
-		if strings.HasPrefix(rest, "}") {
-			if replacement, ok := replace(word, strings.HasSuffix(text[:open], "$")); ok {
-				out.WriteString(text[:open] + replacement)
-				text = rest[1:]
-				continue
-			}
-		}
-		out.WriteString(text[:open+1])
-		text = text[open+1:]
-	}
-}
+var braced = regexp.MustCompile(`\$?\{[\w -]*\}`)
 
 // checkTokens refuses unknown tokens. A path has no other use for braces. A command or a variable has (JSON, ${NAME}),
 // so there only what looks like a slip is refused.
-func checkTokens(text string, isPath bool) (err error) {
-	substitute(text, func(word string, afterDollar bool) (string, bool) {
+func checkTokens(text string, isPath bool) error {
+	for _, found := range braced.FindAllString(text, -1) {
+		word, afterDollar := strings.Trim(found, "${}"), found[0] == '$'
 		near, plausible := nearest(strings.TrimSpace(word), tokenNames)
 		switch {
-		case err != nil:
 		case afterDollar && isPath:
-			err = fail.New("${"+word+"} is not expanded in a path",
+			return fail.New(found+" is not expanded in a path",
 				"start the path with ~ for your home directory; "+tokenHint)
 		case afterDollar || word == near:
 		case plausible:
-			err = fail.New("unknown token {"+word+"}; did you mean {"+near+"}?", tokenHint)
+			return fail.New("unknown token "+found+"; did you mean {"+near+"}?", tokenHint)
 		case isPath:
-			err = fail.New("unknown token {"+word+"}", tokenHint)
+			return fail.New("unknown token "+found, tokenHint)
 		}
-		return "", false
-	})
-	return err
+	}
+	return nil
 }
 
 // expander holds what the tokens stand for.
 type expander struct{ home, profileName, profileDir, workspace string }
 
+// text makes one pass: what a token expands to is never read again.
 func (e expander) text(template string) string {
-	return substitute(template, func(word string, afterDollar bool) (string, bool) {
-		replacement, known := map[string]string{
-			"profile_name": e.profileName, "profile_dir": e.profileDir, "workspace_dir": e.workspace,
-		}[word]
-		return replacement, known && !afterDollar
+	values := map[string]string{
+		"{profile_name}": e.profileName, "{profile_dir}": e.profileDir, "{workspace_dir}": e.workspace,
+	}
+	return braced.ReplaceAllStringFunc(template, func(found string) string {
+		if value, isToken := values[found]; isToken {
+			return value
+		}
+		return found
 	})
 }
 
@@ -89,7 +72,7 @@ func (e expander) hostPath(s setting) (string, error) {
 
 func checkNoDotDot(path string) error {
 	if slices.Contains(strings.Split(path, "/"), "..") {
-		return fail.Hint(errors.New(escape.Quote(path)+` contains ".."`), "write the path without it")
+		return fail.New(escape.Quote(path)+` contains ".."`, "write the path without it")
 	}
 	return nil
 }

@@ -16,13 +16,12 @@ import (
 
 // Flags are the settings of one launch's command line, which lie above every layer.
 type Flags struct {
-	Branch bool // a private checkout, whatever the profile says
+	Branch      bool // a private checkout, whatever the profile says
+	SharedState bool
 
 	env     []plan.Variable // From is set for one that takes the host's value
 	volumes []volume
 	limits  plan.Limits
-
-	sharedState bool
 }
 
 // AddVariable reads -e VAR[=VALUE].
@@ -76,7 +75,7 @@ func (f *Flags) AddMount(text, home string) error {
 
 // SetMemory reads --memory SIZE.
 func (f *Flags) SetMemory(text string) (err error) {
-	if f.limits.Memory, err = ParseMemory(text); err != nil {
+	if f.limits.Memory, err = parseMemory(text); err != nil {
 		return fmt.Errorf("--memory: %w", err)
 	}
 	return nil
@@ -84,7 +83,7 @@ func (f *Flags) SetMemory(text string) (err error) {
 
 // SetCPUs reads --cpus N.
 func (f *Flags) SetCPUs(text string) (err error) {
-	if f.limits.CPUs, err = ParseCPUs(text); err != nil {
+	if f.limits.CPUs, err = parseCPUs(text); err != nil {
 		return fmt.Errorf("--cpus: %w", err)
 	}
 	return nil

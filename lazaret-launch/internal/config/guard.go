@@ -44,7 +44,8 @@ func newGuard(h Host, dataRoot, socketDir, profileDir string) *guard {
 	add := func(path, what string, hidden bool) {
 		g.own = append(g.own, ownPath{symlinks.Follow(path), what, hidden})
 	}
-	d, beside := h.Dirs, func(dir, name string) string { return filepath.Join(filepath.Dir(dir), name) }
+	beside := func(dir, name string) string { return filepath.Join(filepath.Dir(dir), name) }
+	d := h.Dirs
 	add(d.Config, "Lazaret's configuration", false)
 	// The user's file is often a symlink into a dotfiles repository.
 	add(filepath.Join(d.Config, UserFile), "Lazaret's configuration", false)
@@ -99,9 +100,10 @@ func (g *guard) isStorage(dir string) bool {
 			return false
 		}
 		name := firstPart(dir, g.dataRoot.End)
-		if profileDir = filepath.Join(g.dataRoot.End, name); strings.HasPrefix(name, ".") {
+		if strings.HasPrefix(name, ".") {
 			return true
 		}
+		profileDir = filepath.Join(g.dataRoot.End, name)
 	}
 	entry := firstPart(dir, profileDir)
 	return entry == "" || slices.ContainsFunc([]string{"_changes", "_work", "_merged"}, func(suffix string) bool {
@@ -205,27 +207,20 @@ func (g *guard) checkVolume(v resolvedVolume) error {
 		return nil
 	}
 	// A second, plain mount would go round what protects these in the workspace.
-	const hint = `add mode = "ro", or mount a narrower directory`
 	git := filepath.Join(g.host.Project.Root, ".git")
+	var exposed string
 	switch {
 	case g.host.Project.Repo && (subpath.Within(git, source) || subpath.Within(source, git)):
-		return fail.New(
-			fmt.Sprintf("mounting %s would let the sandbox write the project's git hooks and configuration (%s)",
-				source, git),
-			hint,
-		)
+		exposed = "the project's git hooks and configuration (" + git + ")"
 	case subpath.Within(symlinks.Follow(g.host.Dirs.Bin).End, source):
-		return fail.New(
-			fmt.Sprintf("mounting %s would let the sandbox write Lazaret's binaries (%s)", source, g.host.Dirs.Bin),
-			hint,
-		)
+		exposed = "Lazaret's binaries (" + g.host.Dirs.Bin + ")"
 	case g.host.Named != "" && subpath.Within(symlinks.Follow(g.host.Named).End, source):
-		return fail.New(
-			fmt.Sprintf("mounting %s would let the sandbox write its own configuration (%s)", source, g.host.Named),
-			hint,
-		)
+		exposed = "its own configuration (" + g.host.Named + ")"
+	default:
+		return nil
 	}
-	return nil
+	return fail.New("mounting "+source+" would let the sandbox write "+exposed,
+		`add mode = "ro", or mount a narrower directory`)
 }
 
 // volumes resolves and judges a profile's volumes.
@@ -244,7 +239,8 @@ func (g *guard) volumes(configured []volume, e expander) ([]plan.Mount, error) {
 		if err := checkPlace(r.target, resolved); err != nil {
 			return nil, v.container.at.blame(err)
 		}
-		if resolved = append(resolved, r); !v.readOnly {
+		resolved = append(resolved, r)
+		if !v.readOnly {
 			g.writable = append(g.writable, r.source.End)
 		}
 	}

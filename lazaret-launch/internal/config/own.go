@@ -6,37 +6,15 @@ import (
 	"strings"
 
 	"lazaret/internal/escape"
-	"lazaret/internal/fail"
 	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/workspace/hostiledir"
 	"lazaret/policy/subpath"
 )
 
-// ShareState reads --shared-state.
-func (f *Flags) ShareState() { f.sharedState = true }
-
-func parseScope(text string) (string, error) {
-	return choice(plan.ScopeSandbox, plan.ScopeProfile, plan.ScopeProject)(text)
-}
-
-func parseSandboxFile(text string) (string, error) {
-	file, err := parseSandboxDir(text)
-	if err == nil && subpath.Within(file, plan.Workspace) {
-		return "", fail.New(escape.Quote(text)+" lies in the project", "give the absolute path of a file outside it")
-	}
-	return file, err
-}
-
-func parseHostname(text string) (string, error) {
-	if !madeOf(text, letters+digits+"-") || len(text) > maxHostname || text[0] == '-' {
-		return "", fail.New(escape.Quote(text)+" is not a host name", "use up to 63 letters, digits and inner hyphens")
-	}
-	return text, nil
-}
-
 // chooseOwn completes what the sandbox of a plan keeps to itself.
 func chooseOwn(p *plan.Plan, flags Flags) {
-	if p.SharedState = flags.sharedState; p.SharedState {
+	p.SharedState = flags.SharedState
+	if p.SharedState {
 		if p.Scope == plan.ScopeSandbox {
 			p.Scope = plan.ScopeProfile
 		}

@@ -27,7 +27,7 @@ func TestWhatASandboxKeepsToItself(t *testing.T) {
 	equal(t, []int{len(usual.Env), len(usual.Warnings)}, []int{2, 0})
 
 	shared := full()
-	chooseOwn(&shared, Flags{sharedState: true})
+	chooseOwn(&shared, Flags{SharedState: true})
 	equal(t, slices.Concat(shared.SandboxDirs, shared.SandboxFiles), []string{"/workspace/deps"})
 	equal(t, []int{len(shared.Env), len(shared.Warnings)}, []int{1, 0})
 

@@ -10,6 +10,8 @@ import (
 	"lazaret/policy/egress"
 )
 
+var scopes = []string{plan.ScopeSandbox, plan.ScopeProfile, plan.ScopeProject}
+
 // apply lays one layer's table over p, and reports whether it held no mistake.
 func (p *profile) apply(v value) bool {
 	image := p.image
@@ -24,7 +26,7 @@ func (p *profile) apply(v value) bool {
 		"follow_up_args":  func(v value) { p.followUpArgs = readTaskArgs(v, p.followUpArgs) },
 		"workspace":       func(v value) { p.workspace = one(v, choice("in-place", "branch")) },
 		"persistent_dirs": func(v value) { p.persistent = union(list(v, p.persistent, parsePersistent)) },
-		"scope":           func(v value) { p.scope = one(v, parseScope) },
+		"scope":           func(v value) { p.scope = one(v, choice(scopes...)) },
 		"limits":          p.applyLimits,
 		"egress":          func(v value) { p.egress = one(v, choice(egress.Modes()...)) },
 		"allow_egress":    func(v value) { p.allow = list(v, p.allow, egress.ParseAddressRule) },
@@ -97,11 +99,11 @@ func readTaskArgs(v value, beneath []string) []string {
 
 func (p *profile) applyLimits(v value) {
 	v.table(keys{
-		"memory":    func(v value) { p.limits.Memory = one(v.asText(), ParseMemory) },
-		"cpus":      func(v value) { p.limits.CPUs = one(v.asText(), ParseCPUs) },
-		"processes": func(v value) { p.limits.Processes = one(v.asText(), ParseProcesses) },
+		"memory":    func(v value) { p.limits.Memory = one(v.asText(), parseMemory) },
+		"cpus":      func(v value) { p.limits.CPUs = one(v.asText(), parseCPUs) },
+		"processes": func(v value) { p.limits.Processes = one(v.asText(), parseProcesses) },
 		"disk_reserve": func(v value) {
-			reserve := one(v.asText(), ParseSize)
+			reserve := one(v.asText(), parseSize)
 			p.limits.DiskReserve = &reserve
 		},
 	})

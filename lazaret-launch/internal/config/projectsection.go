@@ -2,8 +2,6 @@ package config
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"lazaret/internal/escape"
@@ -23,7 +21,7 @@ type projectSection struct {
 	additions
 	present     bool // some layer has the section, even an empty one
 	baseKey     string
-	base        setting
+	base        string
 	provides    []string // the programs that base is there for, if it is only for those
 	setup       string
 	setupInputs []string
@@ -43,6 +41,9 @@ type service struct {
 // HasProject reports whether any layer has a [project] section.
 func (c *Config) HasProject() bool { return c.project.present }
 
+// Test returns project.test, or "".
+func (c *Config) Test() string { return c.project.test }
+
 func (p *projectSection) apply(section value) {
 	p.present = true
 	earlierKey := ""
@@ -54,7 +55,7 @@ func (p *projectSection) apply(section value) {
 			}
 			earlierKey = key
 			p.baseKey = key
-			p.base = setting{one(v, parse), v.place}
+			p.base = one(v, parse)
 		}
 	}
 	section.table(p.withKeys(keys{
@@ -155,16 +156,4 @@ func (p *projectSection) applyService(name string, v value) {
 		p.services = map[string]service{}
 	}
 	p.services[name] = s
-}
-
-// addTo puts into a plan what only [project] can set.
-func (p *projectSection) addTo(out *plan.Plan, h Host, e expander) {
-	p.addEnvironment(out)
-	out.Test = p.test
-	for _, name := range slices.Sorted(maps.Keys(p.services)) {
-		s := p.services[name]
-		out.Services = append(out.Services, plan.Service{
-			Name: name, Image: s.image, Command: s.command, Env: variables(s.env, h, e), Ready: s.ready,
-		})
-	}
 }

@@ -137,10 +137,7 @@ type locator struct {
 }
 
 func locate(text string) map[keyPath]int {
-	l := locator{lines: map[keyPath]int{}, tables: map[keyPath]int{}}
-	for t := range tokens(text) {
-		l.rest = append(l.rest, t)
-	}
+	l := locator{rest: slices.Collect(tokens(text)), lines: map[keyPath]int{}, tables: map[keyPath]int{}}
 	var table keyPath
 	for len(l.rest) > 0 {
 		switch {

@@ -1,8 +1,6 @@
 package config
 
-import (
-	"lazaret/policy/egress"
-)
+import "lazaret/policy/egress"
 
 const (
 	inProfile          = "[profiles.NAME]"
@@ -12,11 +10,12 @@ const (
 // sectionOf helps with a valid key under the wrong heading.
 var sectionOf = map[string]string{
 	"data_root":     "[storage]",
-	"default_allow": "[network]", "default_deny": "[network]", "allow_domains": "[network] or [profiles.NAME]",
-	"socket_dir": "[escalation]", "auto_approve": "[escalation]", "auto_approve_exact": "[escalation]",
+	"default_allow": "[network]", "default_deny": "[network]",
+	"allow_domains": "[network], " + inProfileOrProject,
+	"socket_dir":    "[escalation]", "auto_approve": "[escalation]", "auto_approve_exact": "[escalation]",
 	"notify":       "[escalation]",
 	"allow_egress": inProfile, "egress": inProfile, "volumes": inProfile, "persistent_dirs": inProfile,
-	"hostname": inProfile, "sandbox_files": inProfile,
+	"hostname": inProfile, "workspace": inProfile, "login": inProfile, "sandbox_files": inProfile,
 	"extends": inProfile, "limits": inProfile, "scope": inProfile, "secrets": inProfile,
 	"image": inProfileOrProject, "env": inProfileOrProject, "ports": inProfileOrProject, "hide": inProfileOrProject,
 	"copy": inProfileOrProject, "host_ports": inProfileOrProject, "sandbox_dirs": inProfileOrProject,

@@ -138,14 +138,10 @@ func (p *profile) setSecrets(h Host) []plan.Secret {
 	return slices.DeleteFunc(p.allSecrets(h), isUnset)
 }
 
-// UnsetSecrets returns the secrets that a plan of this profile leaves out.
+// UnsetSecrets returns the secrets that a plan of this profile, which must exist, leaves out.
 func (c *Config) UnsetSecrets(h Host, name string) []plan.Secret {
-	var unset []plan.Secret
-	if p, ok := c.profiles[name]; ok {
-		p = p.with(c.project.additions)
-		unset = slices.DeleteFunc(p.allSecrets(h), func(s plan.Secret) bool { return !isUnset(s) })
-	}
-	return unset
+	_, p := c.restricted(name)
+	return slices.DeleteFunc(p.allSecrets(h), func(s plan.Secret) bool { return !isUnset(s) })
 }
 
 // SecretVariables returns the host variables that hold a secret of any profile, sorted.

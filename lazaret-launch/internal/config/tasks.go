@@ -53,6 +53,3 @@ func (l *factList) addTasks(t plan.Tasks) {
 		fact{key: "tasks.idle", value: t.Idle.String()},
 		fact{key: "tasks.retries", value: strconv.Itoa(t.Retries), gained: spendsTokens})
 }
-
-// Test returns project.test, or "".
-func (c *Config) Test() string { return c.project.test }

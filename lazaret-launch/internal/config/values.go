@@ -78,7 +78,6 @@ func parseVariable(text string) (string, error) {
 	return parseTemplate(text)
 }
 
-// parseSource never quotes text, which may be a key pasted in by mistake.
 func parseImage(text string) (string, error) {
 	name := expander{profileName: "profile"}.text(text)
 	if err := checkTokens(text, true); err != nil {
@@ -217,4 +216,11 @@ func parsePersistent(text string) (string, error) {
 			"remove the entry; to keep a directory out of the project, mount a volume from {profile_dir} there")
 	}
 	return dir, err
+}
+
+func parseHostname(text string) (string, error) {
+	if !madeOf(text, letters+digits+"-") || len(text) > maxHostname || text[0] == '-' {
+		return "", fail.New(escape.Quote(text)+" is not a host name", "use up to 63 letters, digits and inner hyphens")
+	}
+	return text, nil
 }

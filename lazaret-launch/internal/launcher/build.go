@@ -38,7 +38,7 @@ func (l *Launcher) Build(ctx context.Context, profile string, o BuildOptions) er
 	switch {
 	case err != nil:
 		return err
-	case recipe == nil && (layers.Toolchain() == nil || o.Print || o.Base != "" || o.Version != ""):
+	case recipe == nil && (!layers.HasToolchain() || o.Print || o.Base != "" || o.Version != ""):
 		return fail.New(fmt.Sprintf("profile %s has nothing to build: it uses the image %s as it is", profile, name),
 			"launch it; only a profile with a build table is built, and a project that names an image of its own")
 	case o.Print:
@@ -49,7 +49,7 @@ func (l *Launcher) Build(ctx context.Context, profile string, o BuildOptions) er
 		return err
 	}
 	p := plan.Plan{Profile: profile, Image: name, Egress: layers.Addresses(profile)}
-	if layers.Toolchain() != nil {
+	if layers.HasToolchain() {
 		layers.Host.Flags.Branch = o.Branch
 		if p, err = layers.CompletePlan(profile); err != nil {
 			return err
