@@ -4,7 +4,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"lazaret/lazaret-launch/internal/cli"
-	"lazaret/lazaret-launch/internal/journal/keepers"
 	"lazaret/lazaret-launch/internal/proto/launchcontrol"
 )
 
@@ -20,7 +19,7 @@ func psCommand(a *app) *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if !flags.JSON {
 				cli.Warn(a.CatchUp(cmd.Context()))
-			} else if flags.All && keepers.AnyDead(a.Dirs) { // closing lines stay for a human
+			} else if flags.All { // closing lines stay for a human
 				cli.Warn(a.Reap(cmd.Context()))
 			}
 			return a.control(cmd, nil, flags)

@@ -8,13 +8,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"lazaret/internal/escape"
-	"lazaret/internal/fail"
 	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/cli"
-	"lazaret/lazaret-launch/internal/journal/keepers"
 	"lazaret/lazaret-launch/internal/order"
 	"lazaret/lazaret-launch/internal/order/spawn"
 	"lazaret/lazaret-launch/internal/podman"
+	"lazaret/lazaret-launch/internal/settings"
 	"lazaret/lazaret-launch/internal/workspace/identity"
 )
 
@@ -36,21 +35,21 @@ func resetCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-func (a *app) reset(ctx context.Context, name string, onlyProject, yes bool) (err error) {
-	profile := plan.Plan{Profile: name}
-	if profile.ProfileDir, err = a.ProfileDir(name); err != nil {
+func (a *app) reset(ctx context.Context, name string, onlyProject, yes bool) error {
+	l, err := a.Load(settings.UseLastTrusted)
+	if err != nil {
 		return err
 	}
-	if profile.DataRoot, err = a.DataRoot(); err != nil {
+	profile := plan.Plan{Profile: name}
+	if profile.ProfileDir, err = l.ProfileDir(a.Dirs, name); err != nil {
+		return err
+	}
+	if profile.DataRoot, err = l.DataRoot(a.Dirs); err != nil {
 		return err
 	}
 	projectKey, what, whose := "", profile.ProfileDir, ""
 	if onlyProject {
-		root, err := a.Project()
-		if err != nil {
-			return err
-		}
-		project, known := identity.Find(profile.DataRoot, root)
+		project, known := identity.Find(profile.DataRoot, l.Host.Project.Root)
 		projectKey, what, whose = project.Key, "this project's layers in "+profile.ProfileDir, " for this project alone"
 		if !known {
 			cli.Tell("the profile " + name + " has saved nothing" + whose)
@@ -69,10 +68,8 @@ func (a *app) reset(ctx context.Context, name string, onlyProject, yes bool) (er
 	if o.Tools, err = podman.Find(); err != nil {
 		return err
 	}
-	if keepers.AnyDead(a.Dirs) {
-		if err := a.Reap(ctx); err != nil {
-			return err
-		}
+	if err := a.Reap(ctx); err != nil {
+		return err
 	}
 	o.Task = order.Idle
 	if _, err := spawn.Chore(o); err != nil {
@@ -92,9 +89,6 @@ func (a *app) reset(ctx context.Context, name string, onlyProject, yes bool) (er
 }
 
 func confirmReset(what string, entries []string) error {
-	if !cli.CanAsk() {
-		return fail.New("there is no terminal to ask on", "to delete "+what+", add --yes")
-	}
 	lines := []string{"this deletes " + what + ":"}
 	for _, description := range entries {
 		if description != "" {
@@ -102,8 +96,5 @@ func confirmReset(what string, entries []string) error {
 		}
 	}
 	cli.Tell(strings.Join(lines, "\n"))
-	if !cli.IsYes(cli.AskLine("Delete it? [y/N] ")) {
-		return fail.New("nothing was deleted", "")
-	}
-	return nil
+	return cli.Confirm(false, "Delete it?", "nothing was deleted")
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,6 +13,9 @@ import (
 	"lazaret/internal/plan"
 	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/launcher"
+	"lazaret/lazaret-launch/internal/live"
+	"lazaret/lazaret-launch/internal/settings"
+	"lazaret/lazaret-launch/internal/stored"
 	"lazaret/lazaret-launch/internal/task"
 )
 
@@ -36,42 +40,7 @@ func launchCommand(a *app, use string) *cobra.Command {
 		Use:               use,
 		Args:              oneNameThenCommand("profile", "shell"),
 		ValidArgsFunction: a.completeProfile,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			flags.hasTask = cmd.Flags().Changed("task")
-			ports, err := flags.check()
-			if err != nil {
-				return cli.UsageError{Err: err}
-			}
-			changed, err := flags.settings.parse(cmd, a.Dirs.Home)
-			if err != nil {
-				return cli.UsageError{Err: err}
-			}
-			changed.Branch = flags.branch || flags.hasTask
-			p, err := a.Plan(args[0], changed)
-			if err != nil {
-				return err
-			}
-			p.Ports = withPorts(p.Ports, ports)
-			if flags.NoSetup {
-				p.Setup = nil
-			}
-			if err := p.CheckPorts(); err != nil {
-				return cli.UsageError{Err: err}
-			}
-			if err := p.SetCommand(args[1:], flags.appendArgs); err != nil {
-				return cli.UsageError{Err: err}
-			}
-			flags.IsAgent = len(args) == 1 || flags.appendArgs || strings.HasPrefix(args[1], "-")
-			if flags.hasTask {
-				return a.StartTask(cmd.Context(), p, flags.Options, len(args) > 1 || hasSettings(cmd))
-			}
-			flags.IsLook = a.RespectTask(&p, flags.Name, len(args) > 1)
-			if err := a.confirmInPlace(p, flags.Name); err != nil {
-				return err
-			}
-			p.Files = append(p.Files, task.Briefing(p, false)...)
-			return a.Launch(cmd.Context(), p, flags.Options)
-		},
+		RunE:              func(cmd *cobra.Command, args []string) error { return a.launch(cmd, args, flags) },
 	}
 	cmd.Flags().StringVar(&flags.Name, "name", "",
 		"the sandbox's `NAME` (default: the profile's, with -2, -3... while that one runs)")
@@ -87,6 +56,67 @@ func launchCommand(a *app, use string) *cobra.Command {
 	cmd.Flags().StringVar(&flags.timeoutText, "timeout", "", "end the task after `DURATION` (default: tasks.timeout)")
 	flags.settings.addTo(cmd)
 	return cmd
+}
+
+func (a *app) launch(cmd *cobra.Command, args []string, flags launchFlags) error {
+	profile, words := args[0], args[1:]
+	flags.hasTask = cmd.Flags().Changed("task")
+	ports, err := flags.check()
+	if err != nil {
+		return cli.UsageError{Err: err}
+	}
+	changed, err := flags.settings.parse(cmd, a.Dirs.Home)
+	if err != nil {
+		return cli.UsageError{Err: err}
+	}
+	layers, err := a.Load(settings.AskOrRefuse)
+	if err != nil {
+		return err
+	}
+	earlier, isTaskName := a.TaskNamed(layers, profile, flags.Name)
+	changed.Branch = flags.branch || flags.hasTask || isTaskName
+	p, err := a.Plan(layers, profile, changed)
+	if err != nil {
+		return err
+	}
+	p.Ports = withPorts(p.Ports, ports)
+	if err := p.CheckPorts(); err != nil {
+		return cli.UsageError{Err: err}
+	}
+	if err := p.SetCommand(words, flags.appendArgs); err != nil {
+		return cli.UsageError{Err: err}
+	}
+	flags.IsAgent = len(words) == 0 || flags.appendArgs || strings.HasPrefix(words[0], "-")
+	if flags.hasTask {
+		return a.StartTask(cmd.Context(), p, flags.Options, len(words) > 0 || hasSettings(cmd))
+	}
+	if isTaskName && !flags.branch {
+		cli.Tell(earlier.Name + " is a task, so this runs in its private checkout, not on your own files")
+	}
+	flags.IsLook = isTaskName && (len(words) > 0 || earlier.Profile != profile || earlier.Job.IsActive())
+	if err := a.confirmInPlace(p, cmp.Or(flags.Name, profile)); err != nil {
+		return err
+	}
+	p.Files = append(p.Files, task.Briefing(p, false)...)
+	return a.Launch(cmd.Context(), p, flags.Options)
+}
+
+// confirmInPlace asks before a name that has a private checkout is launched in the user's own directory,
+// since a forgotten --branch would hand the agent their files.
+func (a *app) confirmInPlace(p plan.Plan, name string) error {
+	if p.Branch || !cli.CanAsk() {
+		return nil
+	}
+	work, err := stored.At(a.Dirs.State, p.DataRoot, p.Project).Work(name)
+	if err != nil || !work.Private {
+		return nil //nolint:nilerr // the launch reports a store that cannot be read
+	}
+	if _, err := live.Find(a.Dirs.Run, name); err == nil {
+		return nil // this launch gets another name, or is refused
+	}
+	cli.Tell(name + " last worked in a private checkout; without --branch it works on your own files")
+	return fail.Hint(cli.Confirm(false, "Launch in place?", "nothing was launched"),
+		"to go on in the private checkout, add --branch")
 }
 
 // hasSettings reports whether any flag changes what the sandbox is like.

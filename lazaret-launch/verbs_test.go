@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -200,4 +201,18 @@ func TestAHeadMustBeInTheChain(t *testing.T) {
 	d.must(os.WriteFile(d.dirs.AuditLog(), short, 0o600))
 	d.expect("log --verify --json", 0, `"records":1`)
 	d.expect("log --verify --head "+head, 125, "cut")
+}
+
+func TestAPipedConfigHoldsForEveryReading(t *testing.T) {
+	d := newDesk(t)
+	pipe, feed, err := os.Pipe()
+	d.must(err)
+	defer pipe.Close()
+	_, err = feed.WriteString("project.test = 'true'\nstorage.data_root = '/piped'")
+	d.must(errors.Join(err, feed.Close()))
+	become = func(_ dirs.Dirs, _ string, args ...string) error {
+		_, err := fmt.Print(args[0])
+		return err
+	}
+	d.expect(fmt.Sprintf("--config /dev/fd/%d test one two", pipe.Fd()), 0, `"/piped"`)
 }

@@ -140,3 +140,12 @@ func TestAFirstLaunchOffersALogin(t *testing.T) {
 	screen.Enter("")
 	screen.WaitFor("your Claude login is kept", "LazaretPlaceholder")
 }
+
+func TestASecretsCommandRunsOnlyWhereItsValueIsUsed(t *testing.T) {
+	u := lab.New(t, lab.Podman4)
+	u.Config(strings.Replace(profile, "env:ANTHROPIC_API_KEY", "command:false", 1))
+	u.Inside("agent", "true").Expect(125, "cannot get the secret ANTHROPIC_API_KEY")
+	logIn(u, loginFile(0)).Expect(0)
+	u.Inside("agent", "true").Expect(0, "using your Claude login")
+	u.Launch("logout", "agent").Expect(0, "deleted")
+}

@@ -13,7 +13,6 @@ import (
 	"lazaret/lazaret-launch/internal/config"
 	"lazaret/lazaret-launch/internal/image"
 	"lazaret/lazaret-launch/internal/image/imagestore"
-	"lazaret/lazaret-launch/internal/journal/keepers"
 	"lazaret/lazaret-launch/internal/order"
 	"lazaret/lazaret-launch/internal/proto/launchbuild"
 	"lazaret/lazaret-launch/internal/secretcommand"
@@ -147,7 +146,7 @@ func (l *Launcher) runJob(ctx context.Context, goal launchbuild.Goal, job launch
 	defer stop()
 	job.Goal = goal
 	result, err := job.Run(ctx)
-	if err != nil && keepers.AnyDead(l.Dirs) {
+	if err != nil {
 		_ = l.Reap(context.WithoutCancel(ctx)) // the next launch tries again
 	}
 	return result, err

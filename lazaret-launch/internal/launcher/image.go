@@ -36,9 +36,13 @@ func (l *Launcher) resolveImage(ctx context.Context, o *order.Order) (err error)
 		p.Image = own.Name
 	}
 	if p.Docker {
-		if own, err = l.withDocker(ctx, jobFor(*o), own); err != nil {
+		job := jobFor(*o)
+		job.Base = own
+		made, err := l.runJob(ctx, launchbuild.Docker, job)
+		if err != nil {
 			return err
 		}
+		own = made.Image
 	}
 	if p.Image != plan.HostImage {
 		o.Image = own
@@ -55,23 +59,13 @@ func (l *Launcher) resolveImage(ctx context.Context, o *order.Order) (err error)
 	return nil
 }
 
-// withDocker returns base, with a Docker engine.
-func (l *Launcher) withDocker(ctx context.Context, job launchbuild.Job, base image.Image) (image.Image, error) {
-	job.Base = base
-	result, err := l.runJob(ctx, launchbuild.Docker, job)
-	return result.Image, err
-}
-
 // profileImage describes the image that the profile names, even if that is the host's.
 func (l *Launcher) profileImage(ctx context.Context, o order.Order) (image.Image, error) {
 	if o.Plan.Image == plan.HostImage {
 		return image.Image{Env: []string{"PATH=" + image.HostPath}, Layers: []string{"/"}}, nil
 	}
 	img, err := imagestore.Resolve(ctx, o.Tools, l.Dirs, o.Plan.Image, os.Stderr)
-	if err != nil {
-		return img, l.explain(err)
-	}
-	return img, nil
+	return img, l.explain(err)
 }
 
 // completeEnv returns the plan's variables, above those of a devcontainer.json, and with the plan's path in front of

@@ -30,7 +30,7 @@ func (l *Launcher) newOrder(ctx context.Context, task order.Task, p plan.Plan) (
 	return order.Order{Task: task, Dirs: l.Dirs, Tools: tools, Plan: p, Clock: l.Clock}, err
 }
 
-func (l *Launcher) startKeeper(ctx context.Context, o order.Order) (*spawn.Process, error) {
+func (l *Launcher) startKeeper(o order.Order) (*spawn.Process, error) {
 	process, err := spawn.Keeper(l.Dirs, o.Tools)
 	if err != nil {
 		return nil, l.explain(err)
@@ -42,18 +42,19 @@ func (l *Launcher) startKeeper(ctx context.Context, o order.Order) (*spawn.Proce
 func (l *Launcher) explain(err error) error { return launchdoctor.Explain(l.Dirs, err) }
 
 // CatchUp deals with sandboxes that were killed or that ended unwatched, and shows their closing lines.
-func (l *Launcher) CatchUp(ctx context.Context) (err error) {
-	if keepers.AnyDead(l.Dirs) {
-		err = l.Reap(ctx)
-	}
-	for _, text := range unread.Take(l.Dirs) {
-		cli.Tell(text)
-	}
+func (l *Launcher) CatchUp(ctx context.Context) error {
+	err := l.Reap(ctx)
+	cli.TellAll(unread.Take(l.Dirs))
 	return err
 }
 
-// Reap clears away what dead keepers left.
-func (l *Launcher) Reap(ctx context.Context) error { return l.ClearUp(ctx, order.Reap) }
+// Reap clears away what dead keepers left, if any did.
+func (l *Launcher) Reap(ctx context.Context) error {
+	if !keepers.AnyDead(l.Dirs) {
+		return nil
+	}
+	return l.ClearUp(ctx, order.Reap)
+}
 
 // ClearUp starts a keeper for a task that needs no sandbox, and waits for its one reply.
 func (l *Launcher) ClearUp(ctx context.Context, task order.Task) error {
@@ -62,7 +63,7 @@ func (l *Launcher) ClearUp(ctx context.Context, task order.Task) error {
 	if err != nil {
 		return err
 	}
-	process, err := l.startKeeper(ctx, o)
+	process, err := l.startKeeper(o)
 	if err != nil {
 		return err
 	}
@@ -71,14 +72,14 @@ func (l *Launcher) ClearUp(ctx context.Context, task order.Task) error {
 	return errors.Join(err, reply.Err())
 }
 
-// Inspect starts such a sandbox, which lasts until stop.
+// Inspect starts a sandbox in which lazaret-review looks at stored work. It lasts until stop.
 func (l *Launcher) Inspect(ctx context.Context, what launchreview.Inspection) (id string, stop func(), err error) {
 	p := plan.Plan{Image: plan.HostImage, DataRoot: what.DataRoot, Volumes: what.Mounts, Files: what.Files}
 	o, err := l.newOrder(ctx, order.Inspect, p)
 	if err != nil {
 		return "", nil, err
 	}
-	process, err := l.startKeeper(ctx, o)
+	process, err := l.startKeeper(o)
 	if err != nil {
 		return "", nil, err
 	}

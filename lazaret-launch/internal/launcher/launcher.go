@@ -2,6 +2,7 @@
 package launcher
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,7 @@ import (
 	"lazaret/lazaret-launch/internal/config"
 	"lazaret/lazaret-launch/internal/journal/unread"
 	"lazaret/lazaret-launch/internal/order"
+	"lazaret/lazaret-launch/internal/secretcommand"
 	"lazaret/lazaret-launch/internal/settings"
 	"lazaret/lazaret-launch/internal/setup"
 	"lazaret/lazaret-launch/internal/trace"
@@ -34,15 +36,20 @@ type Options struct {
 	Detach  bool
 	NoSetup bool
 	IsAgent bool // it is the profile's own command that starts
-	IsLook  bool // see RespectTask
+	IsLook  bool // it only looks at a task's work, and leaves the task's outcome as it is
+	isTrial bool
 
 	Task    string
 	Timeout time.Duration // of the task; 0: that of the settings
 }
 
 // resolve finds or makes the images that p needs, and says what the user should know before a launch.
-func (l *Launcher) resolve(ctx context.Context, p plan.Plan, isAgent bool) (order.Order, error) {
-	if err := l.attachLogin(ctx, &p, isAgent); err != nil {
+func (l *Launcher) resolve(ctx context.Context, p plan.Plan, flags Options) (order.Order, error) {
+	if err := l.attachLogin(ctx, &p, flags); err != nil {
+		return order.Order{}, err
+	}
+	// This comes after the login, which may have taken a key's place.
+	if err := secretcommand.Run(p.Egress.Secrets); err != nil {
 		return order.Order{}, err
 	}
 	config.CoverHostVenv(&p)
@@ -54,9 +61,7 @@ func (l *Launcher) resolve(ctx context.Context, p plan.Plan, isAgent bool) (orde
 	if err != nil {
 		return o, err
 	}
-	for _, line := range unread.Take(l.Dirs) {
-		cli.Tell(line)
-	}
+	cli.TellAll(unread.Take(l.Dirs))
 	if o.Tools.Root {
 		cli.Tell("warning: running as root, so an escape from gVisor would be root too; an ordinary user is safer")
 	}
@@ -66,10 +71,11 @@ func (l *Launcher) resolve(ctx context.Context, p plan.Plan, isAgent bool) (orde
 	if err := l.resolveImage(ctx, &o); err != nil {
 		return o, err
 	}
-	if o.Services, err = l.resolveServices(ctx, o); err != nil {
-		return o, err
+	if flags.NoSetup { // only now, since an image can bring commands of its own
+		o.Plan.Setup = nil
 	}
-	return o, nil
+	o.Services, err = l.resolveServices(ctx, o)
+	return o, err
 }
 
 // Launch runs p, after its set-up if that is due.
@@ -78,18 +84,13 @@ func (l *Launcher) Launch(ctx context.Context, p plan.Plan, flags Options) error
 	if err != nil {
 		return err
 	}
-	o, err := l.resolve(ctx, p, flags.IsAgent)
+	o, err := l.resolve(ctx, p, flags)
 	if err != nil {
 		return err
 	}
-	if flags.NoSetup { // an image can bring commands of its own
-		o.Plan.Setup = nil
-	}
 	size := client.Standard().Size()
 	if flags.Detach {
-		if o.Task = order.Background; size == nil {
-			size = client.DefaultSize()
-		}
+		o.Task, size = order.Background, cmp.Or(size, client.DefaultSize())
 	}
 	o.Name, o.Command = flags.Name, NewCommand(o.Plan.Command, size)
 	o.Plan.Command, o.Look = nil, flags.IsLook
@@ -98,7 +99,7 @@ func (l *Launcher) Launch(ctx context.Context, p plan.Plan, flags Options) error
 
 // Attend has a keeper carry out the order, and relays the terminal.
 func (l *Launcher) Attend(ctx context.Context, o order.Order, detachKey *client.DetachKey) error {
-	process, err := l.startKeeper(ctx, o)
+	process, err := l.startKeeper(o)
 	if err != nil {
 		return err
 	}
@@ -108,7 +109,7 @@ func (l *Launcher) Attend(ctx context.Context, o order.Order, detachKey *client.
 	l.trace("launcher done")
 	if errors.Is(err, clientkeeper.ErrKeeperLost) {
 		defer takeBack() // a terminal that is closed now must not stop the clearing up
-		return errors.Join(fmt.Errorf("%w%s", err, process.LastWords()), l.Reap(ctx))
+		return errors.Join(fmt.Errorf("%w%s", err, process.LastWords()), l.ClearUp(ctx, order.Reap))
 	}
 	takeBack()
 	switch {
@@ -122,9 +123,9 @@ func (l *Launcher) Attend(ctx context.Context, o order.Order, detachKey *client.
 }
 
 // resolveOpen returns the order for p without a command, for order.Order.Running.
-func (l *Launcher) resolveOpen(ctx context.Context, p plan.Plan, isAgent bool) (order.Order, error) {
+func (l *Launcher) resolveOpen(ctx context.Context, p plan.Plan, flags Options) (order.Order, error) {
 	p.Command = []string{plan.TaskToken} // the image may put a wrapper in front of it
-	o, err := l.resolve(ctx, p, isAgent)
+	o, err := l.resolve(ctx, p, flags)
 	if err == nil {
 		o.Command, o.Plan.Command = NewCommand(o.Plan.Command[:len(o.Plan.Command)-1], nil), nil
 	}

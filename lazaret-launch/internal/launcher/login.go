@@ -87,7 +87,7 @@ func (l *Launcher) offerLogin(ctx context.Context, p plan.Plan) error {
 }
 
 // attachLogin gives a launch the stand-ins of its profile's login.
-func (l *Launcher) attachLogin(ctx context.Context, p *plan.Plan, isAgent bool) error {
+func (l *Launcher) attachLogin(ctx context.Context, p *plan.Plan, flags Options) error {
 	if p.Login == "" {
 		return nil
 	}
@@ -95,7 +95,7 @@ func (l *Launcher) attachLogin(ctx context.Context, p *plan.Plan, isAgent bool) 
 	if err != nil {
 		return err
 	}
-	if isAgent && len(r.Credentials) == 0 && !r.Declined && !agent.HasKey(*p) {
+	if flags.IsAgent && len(r.Credentials) == 0 && !r.Declined && !agent.HasKey(*p) {
 		if err := l.offerLogin(ctx, *p); err != nil {
 			return err
 		}
@@ -104,10 +104,14 @@ func (l *Launcher) attachLogin(ctx context.Context, p *plan.Plan, isAgent bool) 
 		}
 	}
 	seed, err := placeholder.Seed(l.Dirs.State)
-	if err == nil {
-		cli.TellAll(agent.Attach(p, r, seed))
+	if err != nil {
+		return err
 	}
-	return err
+	notes := agent.Attach(p, r, seed)
+	if !flags.isTrial { // which gets neither the login nor a key
+		cli.TellAll(notes)
+	}
+	return nil
 }
 
 // LogOut deletes a profile's tokens.

@@ -24,6 +24,7 @@ import (
 	"lazaret/lazaret-launch/internal/order"
 	"lazaret/lazaret-launch/internal/proto/launchreview"
 	"lazaret/lazaret-launch/internal/proto/launchtask"
+	"lazaret/lazaret-launch/internal/settings"
 	"lazaret/lazaret-launch/internal/task"
 	"lazaret/lazaret-launch/internal/workspace/identity"
 )
@@ -64,13 +65,9 @@ func (l *Launcher) StartTask(ctx context.Context, p plan.Plan, flags Options, ha
 			Login: outcome.ThisLogin(""),
 		},
 	}
-	p.Branch = true
 	p.Files = append(p.Files, task.Briefing(p, true)...)
-	if job.Order, err = l.resolveOpen(ctx, p, flags.IsAgent); err != nil {
+	if job.Order, err = l.resolveOpen(ctx, p, flags); err != nil {
 		return err
-	}
-	if flags.NoSetup { // an image can bring commands of its own
-		job.Order.Plan.Setup = nil
 	}
 	job.Order.Command.Env = append(job.Order.Command.Env, "PAGER=cat", "GIT_PAGER=cat") // nobody is there to leave one
 	job.Order.Task, job.Order.Name, job.Order.FromTask = order.Background, name, true
@@ -128,26 +125,22 @@ func (l *Launcher) reserveName(scene launchreview.Scene, profile, projectKey, te
 	})
 }
 
-// RespectTask makes a task's name mean the task's work. It reports whether the launch is a mere look at that, which
-// leaves the task's outcome as it is.
-func (l *Launcher) RespectTask(p *plan.Plan, name string, hasOwnCommand bool) (isLook bool) {
-	project, known := identity.Find(p.DataRoot, p.Project)
-	if !known {
-		return false
-	}
+// TaskNamed returns the record of the task whose name a launch would have, if there is one. name may be "".
+func (l *Launcher) TaskNamed(layers *settings.Layers, profile, name string) (outcome.Record, bool) {
 	if name == "" {
-		if _, err := live.Find(l.Dirs.Run, p.Profile); err == nil {
-			return false // this launch gets another name
+		if _, err := live.Find(l.Dirs.Run, profile); err == nil {
+			return outcome.Record{}, false // this launch gets another name
 		}
-		name = p.Profile
+		name = profile
+	}
+	dataRoot, err := layers.DataRoot(l.Dirs)
+	if err != nil { // the plan reports it
+		return outcome.Record{}, false
+	}
+	project, known := identity.Find(dataRoot, layers.Host.Project.Root)
+	if !known {
+		return outcome.Record{}, false
 	}
 	record, _ := outcome.Of(l.Dirs.State, project.Key, name).Read() // the launch reports one that cannot be read
-	if record.Job == nil && !record.Task {
-		return false
-	}
-	if !p.Branch {
-		cli.Tell(name + " is a task, so this runs in its private checkout, not on your own files")
-		p.Branch = true
-	}
-	return hasOwnCommand || record.Profile != p.Profile || record.Job.IsActive()
+	return record, record.Job != nil || record.Task
 }

@@ -9,17 +9,27 @@ import (
 	"lazaret/lazaret-launch/internal/config"
 	"lazaret/lazaret-launch/internal/order"
 	"lazaret/lazaret-launch/internal/proto/launchreview"
+	"lazaret/lazaret-launch/internal/settings"
 	"lazaret/lazaret-launch/internal/trial"
 )
 
 // TrialOrder returns the order that package trial starts from.
 func (l *Launcher) TrialOrder(ctx context.Context, profile string) (order.Order, error) {
-	p, err := l.Plan(profile, config.Flags{Branch: true})
+	layers, err := l.Load(settings.AskOrRefuse)
+	if err != nil {
+		return order.Order{}, err
+	}
+	p, err := l.Plan(layers, profile, config.Flags{Branch: true})
 	if err != nil {
 		return order.Order{}, err
 	}
 	p.Warnings = nil // its launches have said them
-	return l.resolveOpen(ctx, p, false)
+	for i, secret := range p.Egress.Secrets {
+		if !secret.Setup { // a trial does not get it, so its value is not fetched
+			p.Egress.Secrets[i].Command = nil
+		}
+	}
+	return l.resolveOpen(ctx, p, Options{isTrial: true})
 }
 
 // RunTrial is the errand of that name.

@@ -9,7 +9,6 @@ import (
 	"lazaret/internal/state/remembered"
 	"lazaret/internal/state/trust"
 	"lazaret/lazaret-launch/internal/config"
-	"lazaret/lazaret-launch/internal/secretcommand"
 )
 
 // CompletePlan is Config.Plan with what the state directory adds.
@@ -26,11 +25,8 @@ func (l *Layers) CompletePlan(profile string) (plan.Plan, error) {
 }
 
 // Plan returns the plan of a launch that is about to happen, and makes the directories that it lacks.
-func (r *Reader) Plan(profile string, flags config.Flags) (plan.Plan, error) {
-	l, err := r.Load(AskOrRefuse)
-	if err != nil {
-		return plan.Plan{}, err
-	}
+// l must have been loaded with AskOrRefuse.
+func (r *Reader) Plan(l *Layers, profile string, flags config.Flags) (plan.Plan, error) {
 	l.Host.Flags = flags
 	if err := r.announceProject(); err != nil {
 		return plan.Plan{}, err
@@ -64,9 +60,6 @@ func (r *Reader) commitTo(l *Layers, p *plan.Plan) error {
 		return err
 	}
 	if err := l.watchNamed(); err != nil {
-		return err
-	}
-	if err := secretcommand.Run(p.Egress.Secrets); err != nil {
 		return err
 	}
 	p.Warnings = append(l.Warnings, p.Warnings...)

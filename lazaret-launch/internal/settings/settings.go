@@ -19,6 +19,8 @@ type Reader struct {
 	Dirs              dirs.Dirs
 	ConfigFile        string // the highest layer, or ""
 	IgnoreProjectFile bool
+
+	named config.File // see readNamed
 }
 
 // Layers is the configuration in force, and where it came from.
@@ -83,12 +85,10 @@ func (r *Reader) Load(policy Policy) (*Layers, error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.ConfigFile != "" {
-		if l.Named, err = config.ReadNamedFile(r.ConfigFile); err != nil {
-			return nil, err
-		}
-		l.Host.Named = l.Named.Path
+	if l.Named, err = r.readNamed(); err != nil {
+		return nil, err
 	}
+	l.Host.Named = l.Named.Path
 	isNamed := sameFile(l.Named.Path, l.projectFile())
 	beneath := l.Clone()
 	if !r.IgnoreProjectFile && !isNamed {
@@ -103,6 +103,18 @@ func (r *Reader) Load(policy Policy) (*Layers, error) {
 		err = l.KeepRestrictions(l.Host, beneath, l.Named)
 	}
 	return l, err
+}
+
+// readNamed reads the --config file once, since a pipe would be empty the second time. Without one, its Path is "".
+func (r *Reader) readNamed() (config.File, error) {
+	if r.ConfigFile == "" || r.named.Path != "" {
+		return r.named, nil
+	}
+	file, err := config.ReadNamedFile(r.ConfigFile)
+	if err == nil {
+		r.named = file
+	}
+	return file, err
 }
 
 func sameFile(a, b string) bool {
@@ -159,15 +171,6 @@ func (r *Reader) DataRoot() (string, error) {
 		return "", err
 	}
 	return l.DataRoot(r.Dirs)
-}
-
-// ProfileDir returns where a profile keeps what it saves.
-func (r *Reader) ProfileDir(profile string) (string, error) {
-	l, err := r.Load(UseLastTrusted)
-	if err != nil {
-		return "", err
-	}
-	return l.ProfileDir(r.Dirs, profile)
 }
 
 // WithholdSecrets is for a verb that calls Podman and has no other use for the configuration. Podman's pause process

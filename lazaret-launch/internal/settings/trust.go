@@ -90,7 +90,7 @@ func (r *Reader) GrantTrust(yes bool) error {
 			return err
 		}
 	}
-	if err := confirmTrust(yes, names[0]); err != nil {
+	if err := cli.Confirm(yes, "Trust it?", names[0]+" was not trusted"); err != nil {
 		return err
 	}
 	if changed {
@@ -111,7 +111,7 @@ func (r *Reader) withProjectFile(l *Layers, project config.File) (*config.Config
 	if r.ConfigFile == "" || sameFile(r.ConfigFile, project.Path) {
 		return after, nil
 	}
-	named, err := config.ReadNamedFile(r.ConfigFile)
+	named, err := r.readNamed()
 	if err != nil {
 		return nil, err
 	}
@@ -133,18 +133,6 @@ func addEnvironment(d dirs.Dirs, p *plan.Plan) error {
 		}
 	}
 	return withWayRound(env.Refusal())
-}
-
-func confirmTrust(yes bool, name string) error {
-	switch {
-	case yes:
-	case !cli.CanAsk():
-		return fail.New("there is no terminal to ask on",
-			"if the changes above are what you want, run: lazaret-launch trust --yes")
-	case !cli.IsYes(cli.AskLine("Trust it? [y/N] ")):
-		return fail.New(name+" was not trusted", "")
-	}
-	return nil
 }
 
 // askAtLaunch reports whether file may be applied. With neither trust nor an error, the launch goes on without it.
