@@ -68,25 +68,3 @@ func (a *app) chooseSandbox(args []string) (manifest.Manifest, error) {
 		Err: fail.New("several sandboxes are running", "name one of: "+strings.Join(names, ", ")),
 	}
 }
-
-func execCommand(a *app) *cobra.Command {
-	return &cobra.Command{
-		Use:   "exec NAME [-- command...]",
-		Short: "Run a further command, or a shell, in a sandbox",
-		Long: "Run a further command, or a shell, in a running sandbox. Once one with a private checkout has ended,\n" +
-			"run it on a copy of its work, with no secret. The copy is thrown away, and the sandbox stays as it was.",
-		Args:              oneNameThenCommand("sandbox", "shell -- ls"),
-		ValidArgsFunction: a.completeSandbox,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			m, err := a.names().Find(args[0])
-			if err != nil {
-				if record, _ := a.names().FindRecord(args[0]); record.Private {
-					return a.execEnded(cmd.Context(), record, args[1:])
-				}
-				return err
-			}
-			command := launcher.NewCommand(args[1:], client.Standard().Size())
-			return launcher.Join(a.Dirs.Run, m.ID, clientkeeper.Request{Exec: &command}, nil)
-		},
-	}
-}

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -97,7 +96,7 @@ func (a *app) check(names []string, asJSON bool) error {
 			"\nThe configuration is valid. For a whole plan, run: lazaret-launch check PROFILE")
 	}
 	if err == nil {
-		_, err = fmt.Fprintln(os.Stdout, strings.TrimRight(string(out), "\n"))
+		_, err = fmt.Println(strings.TrimRight(string(out), "\n"))
 	}
 	return err
 }

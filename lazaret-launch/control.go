@@ -1,9 +1,6 @@
 package main
 
 import (
-	"encoding/json"
-	"slices"
-
 	"github.com/spf13/cobra"
 
 	"lazaret/internal/proto/clientkeeper"
@@ -19,12 +16,8 @@ func (a *app) control(cmd *cobra.Command, operands []string, flags launchcontrol
 		scene = launchreview.Scene{Dirs: a.Dirs}
 		scene.Project, projectErr = a.Project()
 	}
-	verb, err := json.Marshal(launchcontrol.Verb{
+	return a.becomeHelper(launchcontrol.Program, launchcontrol.Verb{
 		Name: cmd.Name(), Flags: flags, Scene: scene, IsApart: a.ConfigFile != "",
 		NoProject: clientkeeper.Failure(projectErr), NoSettings: clientkeeper.Failure(settingsErr),
-	})
-	if err != nil {
-		return err
-	}
-	return become(a.Dirs, launchcontrol.Program, slices.Concat([]string{string(verb)}, operands)...)
+	}, operands)
 }

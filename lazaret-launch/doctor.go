@@ -2,11 +2,9 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 
 	"github.com/spf13/cobra"
 
-	"lazaret/lazaret-launch/internal/helper/child"
 	"lazaret/lazaret-launch/internal/proto/launchdoctor"
 )
 
@@ -18,11 +16,8 @@ func doctorCommand(a *app) *cobra.Command {
 		RunE: func(*cobra.Command, []string) error {
 			a.WithholdSecrets()
 			dataRoot, _ := a.DataRoot() // check reports a mistake in the configuration
-			visit, err := json.Marshal(launchdoctor.Visit{Dirs: a.Dirs, DataRoot: cmp.Or(dataRoot, a.Dirs.Data)})
-			if err != nil {
-				return err
-			}
-			return child.Become(a.Dirs, launchdoctor.Program, string(visit))
+			visit := launchdoctor.Visit{Dirs: a.Dirs, DataRoot: cmp.Or(dataRoot, a.Dirs.Data)}
+			return a.becomeHelper(launchdoctor.Program, visit, nil)
 		},
 	}
 }

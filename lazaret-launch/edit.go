@@ -31,7 +31,7 @@ func editCommand(a *app) *cobra.Command {
 			if err := checkEditable(p); err != nil {
 				return err
 			}
-			p.Command = []string{"sh", "-c", "command -v bash >/dev/null && exec bash; exec sh"}
+			p.Command = bestShell()
 			if err := p.SetCommand(args[1:], false); err != nil {
 				return cli.UsageError{Err: err}
 			}
@@ -53,4 +53,8 @@ func checkEditable(p plan.Plan) error {
 			"launch it in the project, and make the change there")
 	}
 	return nil
+}
+
+func bestShell() []string {
+	return []string{"/bin/sh", "-c", "command -v bash >/dev/null && exec bash; exec sh"}
 }

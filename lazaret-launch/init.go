@@ -29,10 +29,10 @@ func initCommand(a *app) *cobra.Command {
 			"No file is ever overwritten.",
 		Args: operands(0, 0),
 		RunE: func(*cobra.Command, []string) error {
-			if show {
-				return a.printStarter()
+			if user {
+				return a.writeUserStarter()
 			}
-			return a.writeStarter(user)
+			return a.writeProjectStarter(show)
 		},
 	}
 	cmd.Flags().BoolVar(&user, "user", false,
@@ -42,31 +42,34 @@ func initCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-func (a *app) writeStarter(user bool) error {
+func (a *app) writeUserStarter() error {
+	path := filepath.Join(a.Dirs.Config, config.UserFile)
+	if err := writeNew(path, config.Starter, 0o600); err != nil {
+		return err
+	}
+	cli.Tell("wrote " + path + "; after an edit, run: lazaret-launch check")
+	return nil
+}
+
+func (a *app) writeProjectStarter(onlyPrint bool) error {
 	root, err := a.Project()
-	path, mode := filepath.Join(root, config.ProjectFile), fs.FileMode(0o644)
-	if user {
-		path, mode, err = filepath.Join(a.Dirs.Config, config.UserFile), 0o600, os.MkdirAll(a.Dirs.Config, 0o700)
+	if err != nil {
+		return err
 	}
-	var found launchsurvey.Answer
-	if err == nil && !user {
-		if found, err = a.propose(root); err != nil {
-			return err
-		}
+	a.WithholdSecrets()
+	found, err := launchsurvey.Ask(launchsurvey.Question{Dirs: a.Dirs, Root: []byte(root), Propose: true})
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		err = writeNew(path, cmp.Or(found.Settings, config.Starter), mode)
+	path, text := filepath.Join(root, config.ProjectFile), cmp.Or(found.Settings, config.Starter)
+	if onlyPrint {
+		_, err = fmt.Print(text)
+		return err
 	}
-	switch {
-	case errors.Is(err, fs.ErrExist):
-		return fail.New(path+" already exists",
-			"edit it; lazaret-launch check validates it, and init --print shows what init would write")
-	case err != nil:
-		return fail.Hint(err, "check that the directory is writable and that its disk has room")
-	case user:
-		cli.Tell("wrote " + path + "; after an edit, run: lazaret-launch check")
-		return nil
-	case len(found.Files) > 0:
+	if err := writeNew(path, text, 0o644); err != nil {
+		return err
+	}
+	if len(found.Files) > 0 {
 		cli.Tell("wrote " + path + ", from " + strings.Join(found.Files, ", ") +
 			"\nread it, then run: lazaret-launch trust")
 		return nil
@@ -75,34 +78,22 @@ func (a *app) writeStarter(user bool) error {
 	return trust.Trusted(a.Dirs.State).Put(path, []byte(config.Starter)) // it is all comments
 }
 
-// printStarter is for a project that has a file already.
-func (a *app) printStarter() error {
-	root, err := a.Project()
-	if err != nil {
-		return err
-	}
-	found, err := a.propose(root)
-	if err != nil {
-		return err
-	}
-	_, err = fmt.Print(cmp.Or(found.Settings, config.Starter))
-	return err
-}
-
-func (a *app) propose(root string) (launchsurvey.Answer, error) {
-	a.WithholdSecrets()
-	return launchsurvey.Ask(launchsurvey.Question{Dirs: a.Dirs, Root: []byte(root), Propose: true})
-}
-
 // writeNew follows no symlink, not even a dangling one that a sandbox left under that name.
 func writeNew(path, content string, mode fs.FileMode) error {
+	const hint = "check that the directory is writable and that its disk has room"
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return fail.Hint(err, hint)
+	}
 	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	if err != nil {
-		return err
+	if errors.Is(err, fs.ErrExist) {
+		return fail.New(path+" already exists",
+			"edit it; lazaret-launch check validates it, and init --print shows what init would write")
+	} else if err != nil {
+		return fail.Hint(err, hint)
 	}
 	_, err = f.WriteString(content)
 	if err = errors.Join(err, f.Close()); err != nil {
 		_ = os.Remove(path)
 	}
-	return err
+	return fail.Hint(err, hint)
 }

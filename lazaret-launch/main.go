@@ -104,17 +104,7 @@ terminal to answer.`
 	root.SetVersionTemplate("{{.Name}} {{.Version}}\n")
 	a.addGlobalFlags(root)
 	root.CompletionOptions.DisableDefaultCmd = true
-	root.AddCommand(
-		runCommand(a), psCommand(a), attachCommand(a), execCommand(a),
-		cpCommand(a), portCommand(a), stopCommand(a), resumeCommand(a),
-		showCommand(a), testCommand(a), logsCommand(a), waitCommand(a), sendCommand(a),
-		diffCommand(a), mergeCommand(a), undoCommand(a), discardCommand(a), restoreCommand(a),
-		pushCommand(a), syncCommand(a),
-		checkCommand(a), trustCommand(a), initCommand(a), buildCommand(a), editCommand(a), resetCommand(a),
-		forgetCommand(a),
-		loginCommand(a), logoutCommand(a), logCommand(a), doctorCommand(a), completionCommand(a),
-	)
-	groupVerbs(root)
+	a.addVerbs(root)
 	return root
 }
 

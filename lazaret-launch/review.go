@@ -2,7 +2,6 @@ package main
 
 import (
 	"encoding/json"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -35,20 +34,25 @@ func (a *app) handTo(helper string, flags *launchreview.Flags) func(*cobra.Comma
 		if err != nil {
 			return err
 		}
-		verb, err := json.Marshal(launchreview.Verb{Scene: scene, Name: cmd.Name(), Flags: *flags})
-		if err != nil {
-			return err
-		}
-		return become(a.Dirs, helper, slices.Concat([]string{string(verb)}, operands)...)
+		return a.becomeHelper(helper, launchreview.Verb{Scene: scene, Name: cmd.Name(), Flags: *flags}, operands)
 	}
 }
 
-// askHere is askReview about the current project.
+// askHere puts a question about the current project to lazaret-review.
 func (a *app) askHere(question launchreview.Question) (answer launchreview.Answer, err error) {
 	if question.Scene, err = a.scene(); err != nil {
 		return answer, err
 	}
 	return launchreview.Ask(question)
+}
+
+// becomeHelper gives it verb, in JSON, as its first argument.
+func (a *app) becomeHelper(name string, verb any, operands []string) error {
+	encoded, err := json.Marshal(verb)
+	if err != nil {
+		return err
+	}
+	return become(a.Dirs, name, append([]string{string(encoded)}, operands...)...)
 }
 
 // become returns only if it fails. This package's tests replace it.

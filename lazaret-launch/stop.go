@@ -43,11 +43,8 @@ func resumeCommand(a *app) *cobra.Command {
 		Args:              operands(1, 1),
 		ValidArgsFunction: a.completeSandbox,
 		RunE: func(_ *cobra.Command, args []string) error {
-			return a.call(
-				args[0],
-				clientkeeper.Request{Resume: true},
-				args[0]+" has resumed, and may ask for host commands again",
-			)
+			done := args[0] + " has resumed, and may ask for host commands again"
+			return a.call(args[0], clientkeeper.Request{Resume: true}, done)
 		},
 	}
 }

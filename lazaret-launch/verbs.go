@@ -17,17 +17,26 @@ import (
 	"lazaret/lazaret-launch/internal/settings"
 )
 
-// verbGroups orders --help. The man page and the completions find a group by the last word of its title.
+// verbGroups is in the order of --help. The man page and the completions find a group by the last word of its title.
 var verbGroups = []struct {
 	title string
-	verbs []string
+	verbs []newVerb
 }{
-	{"Sandbox Commands:", []string{"run", "attach", "exec", "cp", "port", "stop", "resume"}},
-	{"Task Commands:", []string{"ps", "show", "logs", "wait", "send", "test"}},
-	{"Review Commands:", []string{"diff", "merge", "sync", "push", "undo", "discard", "restore"}},
-	{"Setup Commands:", []string{"init", "check", "trust", "login", "logout", "build", "edit", "reset", "completion"}},
-	{"Oversight Commands:", []string{"log", "forget", "doctor"}},
+	{"Sandbox Commands:", []newVerb{
+		runCommand, attachCommand, execCommand, cpCommand, portCommand, stopCommand, resumeCommand,
+	}},
+	{"Task Commands:", []newVerb{psCommand, showCommand, logsCommand, waitCommand, sendCommand, testCommand}},
+	{"Review Commands:", []newVerb{
+		diffCommand, mergeCommand, syncCommand, pushCommand, undoCommand, discardCommand, restoreCommand,
+	}},
+	{"Setup Commands:", []newVerb{
+		initCommand, checkCommand, trustCommand, loginCommand, logoutCommand, buildCommand, editCommand, resetCommand,
+		completionCommand,
+	}},
+	{"Oversight Commands:", []newVerb{logCommand, forgetCommand, doctorCommand}},
 }
+
+type newVerb func(*app) *cobra.Command
 
 // firstVerbs could never be a profile's name on the command line. Every other verb gives way to a profile.
 var firstVerbs = strings.Fields(`run ps attach exec port stop resume diff merge discard check trust init build reset
@@ -39,17 +48,14 @@ var otherWords = map[string]string{
 	"kill": "stop", "start": "run", "copy": "cp",
 }
 
-func groupVerbs(root *cobra.Command) {
+func (a *app) addVerbs(root *cobra.Command) {
 	cobra.EnableCommandSorting = false
-	all := slices.Clone(root.Commands())
 	for _, group := range verbGroups {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
-		for _, name := range group.verbs {
-			if at := slices.IndexFunc(all, func(c *cobra.Command) bool { return c.Name() == name }); at >= 0 {
-				all[at].GroupID = group.title
-				root.RemoveCommand(all[at]) // and add it again, in this order
-				root.AddCommand(all[at])
-			}
+		for _, makeVerb := range group.verbs {
+			verb := makeVerb(a)
+			verb.GroupID = group.title
+			root.AddCommand(verb)
 		}
 		root.SetHelpCommandGroupID(group.title)
 	}

@@ -29,12 +29,8 @@ func Append[T any](path string, record T) error {
 
 // Open creates the log and its directory if need be, both private to the user.
 func Open[T any](path string) (*Writer[T], error) {
+	_ = os.MkdirAll(filepath.Dir(path), 0o700) // if that fails, so does the open
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o600)
-	if errors.Is(err, os.ErrNotExist) {
-		if err = os.MkdirAll(filepath.Dir(path), 0o700); err == nil {
-			file, err = os.OpenFile(path, os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o600)
-		}
-	}
 	if err != nil {
 		return nil, fail.Hint(fmt.Errorf("cannot open the audit log: %w", err),
 			"make its directory writable, and check that the disk has room")

@@ -97,7 +97,7 @@ func (d Dirs) Binary(name string) (string, error) {
 	_, err := os.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = fail.New(fmt.Sprintf("%s is missing from %s", name, d.Bin),
-			"keep all Lazaret binaries in one directory: make install")
+			"install Lazaret again, and keep all of its programs in one directory")
 	}
 	return path, err
 }

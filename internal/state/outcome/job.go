@@ -97,7 +97,8 @@ func (j *Job) Note(turn Turn) {
 		j.Turns[last] = turn
 		return
 	}
-	if j.Turns = append(j.Turns, turn); turn.By == ByUser {
+	j.Turns = append(j.Turns, turn)
+	if turn.By == ByUser {
 		j.Pending = j.Pending[1:]
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"lazaret/internal/fail"
 	"lazaret/internal/state/record"
@@ -29,6 +30,19 @@ func Named(stateDir string) Store { return Store{filepath.Join(stateDir, "named"
 
 // Writable holds an empty record for each path that was ever mounted read-write.
 func Writable(stateDir string) Store { return Store{filepath.Join(stateDir, "writable")} }
+
+// Applied holds the project's file of each project's last launch that had one. Its paths are those of the projects'
+// stores, which stay when a project is moved.
+func Applied(stateDir string) Store { return Store{filepath.Join(stateDir, "applied")} }
+
+// Agreed holds the text of each file of one project's environment, such as its Dockerfile, that the user accepted.
+// Its paths are relative to the project.
+func Agreed(stateDir, project string) Store {
+	return Store{strings.TrimSuffix(Store{filepath.Join(stateDir, "agreed")}.file(project), ".json")}
+}
+
+// Mentioned holds a record for each project that a launch has surveyed. It is empty once the user has been told.
+func Mentioned(stateDir string) Store { return Store{filepath.Join(stateDir, "mentioned")} }
 
 type entry struct {
 	Format  int    `json:"format"`
@@ -74,6 +88,12 @@ func (s Store) Remove(path string) (bool, error) {
 		return false, nil
 	}
 	return err == nil, err
+}
+
+// Clear forgets every record, and reports whether there was one.
+func (s Store) Clear() (bool, error) {
+	entries, _ := os.ReadDir(s.dir) // no directory, no records
+	return len(entries) > 0, os.RemoveAll(s.dir)
 }
 
 // Covers reports whether there is a record for the clean, absolute path or for a directory above it.

@@ -1,4 +1,3 @@
-// Package terminal deals with the user's own terminal: its detach key, its line settings and its description.
 package client
 
 import (

@@ -169,7 +169,8 @@ func (s *Session) finish(joined streams, last Event) (int, error) {
 	s.tell(nil, last.Reply.Notes)
 	status := *last.Reply.Exit
 	if errors.Is(lost, errReaderGone) { // as for any program in front of head, that needs no message
-		if lost = nil; status == 0 {
+		lost = nil
+		if status == 0 {
 			status = 128 + int(unix.SIGPIPE)
 		}
 	}

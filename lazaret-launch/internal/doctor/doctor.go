@@ -6,9 +6,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"os"
 	"strings"
+	"time"
 
 	"lazaret/internal/escape"
 	"lazaret/internal/fail"
@@ -56,23 +56,27 @@ func (f Finding) String() string {
 
 // An exam carries what earlier checks found to later ones.
 type exam struct {
-	ctx    context.Context
-	dirs   dirs.Dirs
-	tools  podman.Tools // as far as they were found
-	failed map[string]bool
-	inside *probe // what Podman's user namespace is like
+	ctx      context.Context
+	dirs     dirs.Dirs
+	dataRoot string
+	tools    podman.Tools // as far as they were found
+	failed   map[string]bool
+	inside   *probe // what Podman's user namespace is like
 }
 
-var checks = []struct {
+type check struct {
 	name string
 	run  func(*exam) Finding
-}{
+}
+
+// checks need no sandbox.
+var checks = []check{
 	{"Lazaret", (*exam).binaries},
 	{"kernel", (*exam).kernel},
 	{"Podman", (*exam).podman},
 	{"runsc", (*exam).runsc},
-	{"runc", (*exam).runc},
-	{"fuse-overlayfs", (*exam).fuseOverlay},
+	{"runc", installed("runc", "/usr/sbin/runc")},
+	{"fuse-overlayfs", installed("fuse-overlayfs")},
 	{"network link", (*exam).link},
 	{"git", (*exam).git},
 	{"/dev/fuse", func(*exam) Finding { return device("/dev/fuse", "fuse") }},
@@ -86,21 +90,20 @@ var checks = []struct {
 	{"SELinux", (*exam).selinux},
 }
 
-// Examine runs every check that needs no sandbox, and yields each finding as it is made.
-func Examine(ctx context.Context, d dirs.Dirs) iter.Seq[Finding] {
-	return func(yield func(Finding) bool) {
-		e := &exam{dirs: d, tools: podman.Tools{Root: os.Geteuid() == 0}, failed: map[string]bool{}}
-		for _, check := range checks {
-			limited, cancel := context.WithTimeout(ctx, checkLimit)
-			e.ctx = limited
-			finding := check.run(e)
-			cancel()
-			finding.Check, e.failed[check.name] = check.name, finding.Verdict == Failure || finding.Verdict == Skipped
-			if !yield(finding) {
-				return
-			}
-		}
+func newExam(d dirs.Dirs, dataRoot string) *exam {
+	return &exam{dirs: d, dataRoot: dataRoot, tools: podman.Tools{Root: os.Geteuid() == 0}, failed: map[string]bool{}}
+}
+
+func (e *exam) run(ctx context.Context, c check, limit time.Duration) Finding {
+	limited, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	e.ctx = limited
+	finding := c.run(e)
+	finding.Check = c.name
+	if finding.Verdict == Failure || finding.Verdict == Skipped {
+		e.failed[c.name] = true
 	}
+	return finding
 }
 
 const askDoctor = launchdoctor.AskDoctor
@@ -111,8 +114,9 @@ func Explain(ctx context.Context, d dirs.Dirs, launch error) error {
 		return launch
 	}
 	var causes, fixes []string
-	for finding := range Examine(ctx, d) {
-		if finding.Verdict == Failure {
+	e := newExam(d, d.Data)
+	for _, c := range checks {
+		if finding := e.run(ctx, c, checkLimit); finding.Verdict == Failure {
 			causes, fixes = append(causes, finding.Detail), append(fixes, finding.Fix)
 		}
 	}

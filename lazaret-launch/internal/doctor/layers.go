@@ -1,7 +1,6 @@
 package doctor
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"os"
@@ -11,20 +10,12 @@ import (
 	"golang.org/x/sys/unix"
 
 	"lazaret/internal/fail"
-	"lazaret/lazaret-launch/internal/helper"
 	"lazaret/lazaret-launch/internal/persist"
-	"lazaret/lazaret-launch/internal/podman"
 	"lazaret/policy/layers"
 )
 
-// Layers says which overlay keeps the persistent directories that are stored in dataRoot.
-func Layers(ctx context.Context, dataRoot string) Finding {
-	finding := examineLayers(ctx, dataRoot)
-	finding.Check = "layers"
-	return finding
-}
-
-func examineLayers(ctx context.Context, dataRoot string) Finding {
+// layers says which overlay keeps the persistent directories.
+func (e *exam) layers() Finding {
 	wish, err := persist.Wish()
 	if err != nil {
 		return failed(err.Error(), fail.HintOf(err))
@@ -32,7 +23,7 @@ func examineLayers(ctx context.Context, dataRoot string) Finding {
 	if wish == layers.Fuse {
 		return pass("fuse-overlayfs, as " + persist.DriverVariable + " asks")
 	}
-	switch obstacle := kernelObstacle(ctx, dataRoot); {
+	switch obstacle := e.kernelObstacle(); {
 	case obstacle == "":
 		return pass("the kernel's overlay")
 	case wish == layers.Kernel:
@@ -43,21 +34,11 @@ func examineLayers(ctx context.Context, dataRoot string) Finding {
 	}
 }
 
-func kernelObstacle(ctx context.Context, dataRoot string) string {
-	tools, err := podman.Find()
-	if err != nil {
-		return err.Error()
-	}
-	if tools.Root {
+func (e *exam) kernelObstacle() string {
+	if e.tools.Root {
 		return persist.ErrRoot.Error()
 	}
-	self, err := os.Executable()
-	if err != nil {
-		return err.Error()
-	}
-	ctx, cancel := context.WithTimeout(ctx, trialLimit)
-	defer cancel()
-	obstacle, err := tools.Output(ctx, append([]string{"unshare"}, helper.Argv(self, ProbeMode, dataRoot)...)...)
+	obstacle, err := e.runProbe(e.dataRoot)
 	if err != nil {
 		return err.Error()
 	}

@@ -65,7 +65,7 @@ func (e *exam) storage() Finding {
 
 func (*exam) landlock() Finding {
 	abi, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
-	const without = "the broker and the router are confined by seccomp alone"
+	const without = "seccomp alone confines Lazaret's helpers and git"
 	switch errno {
 	case 0:
 		return pass(fmt.Sprint("ABI ", abi))

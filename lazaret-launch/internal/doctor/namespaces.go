@@ -38,7 +38,8 @@ func countRanges(table string, owners ...string) (owned, free uint64) {
 		if errFirst != nil || errCount != nil {
 			continue
 		}
-		if free = max(free, first+count); slices.Contains(owners, fields[0]) {
+		free = max(free, first+count)
+		if slices.Contains(owners, fields[0]) {
 			owned += count
 		}
 	}
@@ -94,7 +95,11 @@ func (e *exam) namespaces() Finding {
 	if e.failed["Podman"] || e.failed["subuid ranges"] {
 		return skipped("needs Podman and subuid ranges")
 	}
-	inside, err := e.enter()
+	var inside probe
+	printed, err := e.runProbe()
+	if err == nil {
+		err = json.Unmarshal([]byte(printed), &inside)
+	}
 	if err == nil && inside.Namespaces != "" {
 		err = errors.New(inside.Namespaces)
 	}
@@ -136,24 +141,18 @@ type probe struct {
 	Nftables   string `json:"nftables"`
 }
 
-func (e *exam) enter() (found probe, err error) {
+// runProbe runs this program where a keeper would run, and returns what it prints.
+func (e *exam) runProbe(args ...string) (string, error) {
 	self, err := os.Executable()
 	if err != nil {
-		return found, err
+		return "", err
 	}
-	var out []byte
-	argv := helper.Argv(self, ProbeMode)
+	argv := append(helper.Argv(self, ProbeMode), args...)
 	if e.tools.Root {
-		out, err = exec.CommandContext(e.ctx, self, argv[1:]...).Output()
-	} else {
-		var text string
-		text, err = e.tools.Output(e.ctx, append([]string{"unshare"}, argv...)...)
-		out = []byte(text)
+		out, err := exec.CommandContext(e.ctx, self, argv[1:]...).Output()
+		return string(out), err
 	}
-	if err != nil {
-		return found, err
-	}
-	return found, json.Unmarshal(out, &found)
+	return e.tools.Output(e.ctx, append([]string{"unshare"}, argv...)...)
 }
 
 // Probe tries what a keeper will do, and writes the results. It moves its thread to new namespaces for good.

@@ -73,7 +73,7 @@ func (e *exam) program(candidates ...string) (path, printed string, finding Find
 func (e *exam) binaries() Finding {
 	for _, name := range version.Programs {
 		if err := e.checkBinary(name); err != nil {
-			return failed(err.Error(), cmp.Or(fail.HintOf(err), "install Lazaret again: make install"))
+			return failed(err.Error(), cmp.Or(fail.HintOf(err), "install Lazaret again"))
 		}
 	}
 	return pass(version.Long() + " " + e.dirs.Bin)
@@ -102,14 +102,12 @@ func (e *exam) podman() Finding {
 	return finding
 }
 
-func (e *exam) runc() Finding {
-	_, _, finding := e.program("runc", "/usr/sbin/runc")
-	return finding
-}
-
-func (e *exam) fuseOverlay() Finding {
-	_, _, finding := e.program("fuse-overlayfs")
-	return finding
+// installed is the check of a program whose version does not matter.
+func installed(candidates ...string) func(*exam) Finding {
+	return func(e *exam) Finding {
+		_, _, finding := e.program(candidates...)
+		return finding
+	}
 }
 
 func (e *exam) git() Finding {
@@ -135,15 +133,11 @@ func (e *exam) link() Finding {
 
 func (e *exam) runsc() Finding {
 	newest, err := runsc.Newest(e.ctx, e.dirs)
-	found := fmt.Sprint(newest.Release, " ", newest.Path)
 	switch {
 	case err != nil:
 		return failed(err.Error(), fail.HintOf(err))
 	case newest.Release == 0:
-		return warn(
-			fmt.Sprintf("%s does not name its release; it must be %d or later", newest.Path, runsc.Oldest),
-			"",
-		)
+		return warn(fmt.Sprintf("%s does not name its release; it must be %d or later", newest.Path, runsc.Oldest), "")
 	}
-	return pass(found)
+	return pass(fmt.Sprint(newest.Release, " ", newest.Path))
 }

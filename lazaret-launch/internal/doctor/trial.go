@@ -2,7 +2,6 @@ package doctor
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -12,22 +11,19 @@ import (
 	"syscall"
 	"time"
 
-	"lazaret/internal/state/dirs"
 	"lazaret/lazaret-launch/internal/cli"
+	"lazaret/lazaret-launch/internal/journal/keepers"
 	"lazaret/lazaret-launch/internal/podman/runsc"
 )
 
 const trialProfile = "lazaret-doctor"
 
-// Trial starts a real sandbox, with its router, broker and a persistent directory, as a user's launch would.
-// All of its files are temporary. await must return once the keepers with these directories have torn down.
-func Trial(ctx context.Context, d dirs.Dirs, await func(dirs.Dirs)) Finding {
-	finding := trial(ctx, d, await)
-	finding.Check = "sandbox"
-	return finding
-}
-
-func trial(ctx context.Context, d dirs.Dirs, await func(dirs.Dirs)) Finding {
+// trial starts a real sandbox, with its router, broker and a persistent directory, as a user's launch would.
+// All of its files are temporary.
+func (e *exam) trial() Finding {
+	if len(e.failed) > 0 {
+		return skipped("needs all of the above")
+	}
 	top, err := os.MkdirTemp("", "lazaret-doctor-")
 	if err != nil {
 		return failed(err.Error(), "set TMPDIR to a directory that you can write")
@@ -35,14 +31,12 @@ func trial(ctx context.Context, d dirs.Dirs, await func(dirs.Dirs)) Finding {
 	defer os.RemoveAll(top)
 	config := fmt.Sprintf("[storage]\ndata_root = %q\n[profiles.%s]\nimage = 'host'\npersistent_dirs = ['/root']\n",
 		top+"/data", trialProfile)
-	launcher, err := d.Binary(cli.Program)
+	launcher, err := e.dirs.Binary(cli.Program)
 	err = errors.Join(err, os.Mkdir(top+"/project", 0o700), os.WriteFile(top+"/config.toml", []byte(config), 0o600))
 	if err != nil {
 		return failed(err.Error(), "set TMPDIR to a directory that has room")
 	}
-	ctx, cancel := context.WithTimeout(ctx, trialLimit)
-	defer cancel()
-	cmd := exec.CommandContext(ctx, launcher, "run", trialProfile, "--no-project-config",
+	cmd := exec.CommandContext(e.ctx, launcher, "run", trialProfile, "--no-project-config",
 		"--config", top+"/config.toml", "--", "sh", "-c", "echo > /root/written && dmesg")
 	cmd.Dir, cmd.Env = top+"/project", append(os.Environ(), "XDG_STATE_HOME="+top+"/state", "LAZARET_TRACE=")
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
@@ -51,8 +45,9 @@ func trial(ctx context.Context, d dirs.Dirs, await func(dirs.Dirs)) Finding {
 	start := time.Now()
 	out, err := cmd.Output()
 	took := time.Since(start)
-	d.State = filepath.Join(top, "state/lazaret")
-	await(d)
+	own := e.dirs
+	own.State = filepath.Join(top, "state/lazaret")
+	keepers.AwaitTeardowns(own)
 	if err != nil {
 		text := strings.ReplaceAll(said.String(), "lazaret-launch: ", "")
 		if _, rest, found := strings.Cut(text, "error: "); found {

@@ -92,7 +92,8 @@ func appendNew[T comparable](list []T, more ...T) []T {
 // add takes in what another reading of the same project has found besides.
 func (r *Reading) add(other *Reading) {
 	known := len(r.changed)
-	if r.changed = appendNew(r.changed, other.changed...); len(r.changed) > known {
+	r.changed = appendNew(r.changed, other.changed...)
+	if len(r.changed) > known {
 		r.summary, r.notes = appendNew(r.summary, other.summary...), appendNew(r.notes, other.notes...)
 	}
 }

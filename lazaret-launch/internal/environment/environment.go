@@ -186,7 +186,8 @@ func byName(variables []plan.Variable) map[string]string {
 
 // addServices adds those of the compose files. One that lazaret.toml describes takes the place of its namesake there.
 func (r *Reading) addServices(p *plan.Plan, found proto.Found) error {
-	if p.Compose = found.Compose; p.Compose == nil {
+	p.Compose = found.Compose
+	if p.Compose == nil {
 		return nil
 	}
 	for _, service := range found.Services {

@@ -127,7 +127,8 @@ func (s Slot) remove(at place) error {
 		return err
 	}
 	defer dir.Release()
-	if delete(file, s.Entry); s.Entry == "" || len(file) == 0 {
+	delete(file, s.Entry)
+	if s.Entry == "" || len(file) == 0 {
 		return dir.Remove(at.name)
 	}
 	text := string(encode(file))

@@ -6,7 +6,6 @@ package queue
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -84,7 +83,8 @@ func (p *Place) Try(parallel int) (runs bool, ahead []string, err error) {
 				ahead = append(ahead, name)
 			}
 		}
-		if runs = err == nil && len(ahead) == 0 && busy < parallel; runs {
+		runs = err == nil && len(ahead) == 0 && busy < parallel
+		if runs {
 			return p.become(running)
 		}
 		return err
@@ -104,9 +104,10 @@ func (p *Place) Wait(ctx context.Context, parallel int) error {
 			continue
 		}
 		lock, err := filelock.Take(ctx, filepath.Join(p.dir, slices.Max(ahead)), filelock.Shared)
-		if lock.Release(); err != nil && !errors.Is(err, os.ErrNotExist) {
+		if err != nil {
 			return err
 		}
+		lock.Release()
 	}
 	return context.Cause(ctx)
 }

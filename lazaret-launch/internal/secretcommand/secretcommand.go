@@ -70,7 +70,8 @@ func output(argv []string) (string, error) {
 type bounded []byte
 
 func (b *bounded) Write(p []byte) (int, error) {
-	if *b = append(*b, p...); len(*b) > maxValue {
+	*b = append(*b, p...)
+	if len(*b) > maxValue {
 		return 0, io.ErrShortWrite
 	}
 	return len(p), nil

@@ -36,7 +36,7 @@ func (r *runner) launch(ctx context.Context, turn outcome.Turn, clock *budget) (
 	if err != nil {
 		return outcome.Record{}, err
 	}
-	r.launcher.unheard()
+	r.launcher.unheard() // those of the launch before are of no more use
 	err = setup.Launch(ctx, r.Order.Running(argv), r.launcher.note, func(o order.Order) error {
 		return r.start(ctx, o)
 	})
@@ -93,7 +93,7 @@ func (r *runner) oversee(ctx context.Context, id string, clock *budget) (record 
 		defer close(ended)
 		record, err = r.duty.AwaitLaunch()
 	}()
-	// or it has ended
+	// The call fails only if the sandbox has ended.
 	stop := func() { _, _ = clientkeeper.Call(r.Order.Dirs.Run, id, clientkeeper.Request{Stop: true}) }
 	defer context.AfterFunc(ctx, func() {
 		if errors.Is(context.Cause(ctx), errStopped) { // after any other signal, the keeper names the cause
@@ -110,7 +110,8 @@ func (r *runner) oversee(ctx context.Context, id string, clock *budget) (record 
 		m, _ := manifest.Read(r.Order.Dirs.Run, id) // without one, it has ended
 		if cause := clock.spend(time.Since(last), m); cause != (ending.Cause{}) {
 			stop()
-			if <-ended; record.Cause == ending.Stopped().Text {
+			<-ended
+			if record.Cause == ending.Stopped().Text {
 				record = r.amend(ending.TimedOut, cause)
 			}
 			return record, err
@@ -130,7 +131,8 @@ func (b *budget) spend(elapsed time.Duration, m manifest.Manifest) ending.Cause 
 		return ending.Cause{}
 	}
 	b.used += elapsed
-	if b.quiet += elapsed; m.Activity != manifest.Idle {
+	b.quiet += elapsed
+	if m.Activity != manifest.Idle {
 		b.quiet = 0
 	}
 	switch {

@@ -1,7 +1,6 @@
 package taskrun
 
 import (
-	"strings"
 	"sync"
 
 	"lazaret/internal/fail"
@@ -70,9 +69,4 @@ func (l *launcher) finish(last clientkeeper.Reply) {
 		l.gone = true
 		_ = l.conn.Send(last) // the task goes on without it
 	}
-}
-
-func firstLine(text string) string {
-	line, _, _ := strings.Cut(text, "\n")
-	return line
 }

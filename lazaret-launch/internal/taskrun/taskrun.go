@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -114,7 +115,8 @@ func (r *runner) work(ctx context.Context, turn outcome.Turn) error {
 		case ctx.Err() != nil || record.Cause == ending.Stopped().Text:
 			return errEnded
 		case record.Report.Limited && record.Cause == "":
-			if waits++; waits <= maxWaits && time.Until(record.Report.Reset) < maxLimitWait {
+			waits++
+			if waits <= maxWaits && time.Until(record.Report.Reset) < maxLimitWait {
 				turn.By, turn.Text = outcome.ByLimit, []byte(resumeText(string(asked)))
 				if err := r.waitOutLimit(ctx, record.Report.Reset, waits); err != nil {
 					return err
@@ -160,7 +162,8 @@ func (r *runner) recordFailure(err error) {
 		r.amend(128+int(unix.SIGTERM), ending.Stopped())
 		return
 	}
-	cause := ending.Cause{Text: firstLine(err.Error()), Hint: fail.HintOf(err)}
+	firstLine, _, _ := strings.Cut(err.Error(), "\n")
+	cause := ending.Cause{Text: firstLine, Hint: fail.HintOf(err)}
 	r.leaveWord(r.amend(fail.ExitLazaret, cause, r.launcher.unheard()...), "could not go on; see: lazaret-launch show")
 }
 

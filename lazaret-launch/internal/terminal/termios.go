@@ -1,3 +1,4 @@
+// Package terminal is what a client and its keeper both know of the user's terminal: its line settings and description.
 package terminal
 
 import (
