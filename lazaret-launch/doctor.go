@@ -14,8 +14,7 @@ func doctorCommand(a *app) *cobra.Command {
 		Short: "Check this machine, start a trial sandbox, and say how to fix what is wrong",
 		Args:  operands(0, 0),
 		RunE: func(*cobra.Command, []string) error {
-			a.WithholdSecrets()
-			dataRoot, _ := a.DataRoot() // check reports a mistake in the configuration
+			dataRoot, _ := a.DataRoot() // this withholds the secrets too; check reports a mistake in the settings
 			visit := launchdoctor.Visit{Dirs: a.Dirs, DataRoot: cmp.Or(dataRoot, a.Dirs.Data)}
 			return a.becomeHelper(launchdoctor.Program, visit, nil)
 		},

@@ -216,3 +216,12 @@ func TestAPipedConfigHoldsForEveryReading(t *testing.T) {
 	}
 	d.expect(fmt.Sprintf("--config /dev/fd/%d test one two", pipe.Fd()), 0, `"/piped"`)
 }
+
+func TestAProfileThatOnlyTheProjectHasIsNotCalledUnknown(t *testing.T) {
+	d := newDesk(t)
+	d.must(os.WriteFile("lazaret.toml", []byte("profiles.work.extends = 'claude'"), 0o600))
+	d.expect("login work", 125, "no profile named")
+	d.expect("trust", 125, "was not trusted", "add --yes")
+	d.expect("trust --yes", 0)
+	d.expect("login work", 125, "is only in", "add [profiles.work]")
+}

@@ -78,12 +78,11 @@ func (l *Launcher) offerLogin(ctx context.Context, p plan.Plan) error {
 	if answer := cli.AskLine("Log in now? [Y/n] "); answer != "" && !cli.IsYes(answer) {
 		return store.Of(l.Dirs, p.Profile).Update(ctx, func(r *store.Record) { r.Declined = true })
 	}
-	apart := *l // the project has no say in a login, and the launch goes on with its file
-	alone, err := apart.PlanAlone(p.Profile, config.Flags{})
+	alone, err := l.PlanAlone(p.Profile, config.Flags{})
 	if err != nil {
 		return err
 	}
-	return apart.LogIn(ctx, alone, nil)
+	return l.LogIn(ctx, alone, nil)
 }
 
 // attachLogin gives a launch the stand-ins of its profile's login.

@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"fmt"
 	"path/filepath"
+	"slices"
 
+	"lazaret/internal/fail"
 	"lazaret/internal/plan"
 	"lazaret/internal/state/remembered"
 	"lazaret/internal/state/trust"
@@ -88,10 +90,14 @@ func (l *Layers) watchNamed() error {
 
 // PlanAlone is the plan of a sandbox that has no project. No project's file is read for it.
 func (r *Reader) PlanAlone(profile string, flags config.Flags) (plan.Plan, error) {
-	r.IgnoreProjectFile = true
-	l, err := r.Load(UseLastTrusted)
+	l, err := r.Load(withoutProject)
 	if err != nil {
 		return plan.Plan{}, err
+	}
+	if !slices.Contains(l.Profiles(), profile) && slices.Contains(r.Profiles(), profile) {
+		return plan.Plan{}, fail.New(
+			"the profile "+profile+" is only in "+l.projectFile()+", which has no say in a login or an edit",
+			"add [profiles."+profile+"], with its extends or image, to "+filepath.Join(r.Dirs.Config, config.UserFile))
 	}
 	l.Host.Flags = flags
 	p, err := l.PlanAlone(l.Host, profile)

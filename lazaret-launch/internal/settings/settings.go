@@ -42,6 +42,8 @@ const (
 	// UseLastTrusted is for verbs that start nothing:
 	// a sandbox must not be able to block diff or reset by writing the file.
 	UseLastTrusted
+	// withoutProject is for a sandbox that has none.
+	withoutProject
 )
 
 // userLayers returns the layers beneath the project's.
@@ -91,7 +93,7 @@ func (r *Reader) Load(policy Policy) (*Layers, error) {
 	l.Host.Named = l.Named.Path
 	isNamed := sameFile(l.Named.Path, l.projectFile())
 	beneath := l.Clone()
-	if !r.IgnoreProjectFile && !isNamed {
+	if !r.IgnoreProjectFile && !isNamed && policy != withoutProject {
 		if err := r.addProjectLayer(l, policy); err != nil {
 			return nil, err
 		}
@@ -176,5 +178,5 @@ func (r *Reader) DataRoot() (string, error) {
 // WithholdSecrets is for a verb that calls Podman and has no other use for the configuration. Podman's pause process
 // would keep its environment for as long as the user is logged in.
 func (r *Reader) WithholdSecrets() {
-	_, _ = r.userLayers() // a verb that needs the file reports a mistake in it
+	_, _ = r.Load(UseLastTrusted) // a verb that needs the settings reports a mistake in them
 }
