@@ -12,6 +12,7 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"lazaret/internal/escape"
 	"lazaret/internal/fail"
@@ -82,7 +83,11 @@ func runVerb(args []string) error {
 		err = a.blameMistypedVerb(root, err)
 	}
 	if _, ok := errors.AsType[cli.UsageError](err); ok && fail.HintOf(err) == "" {
-		err = fail.Hint(err, "see: "+cmd.CommandPath()+" --help")
+		hint := "see: " + cmd.CommandPath() + " --help"
+		if _, isUnknown := errors.AsType[*pflag.NotExistError](err); isUnknown && (cmd == root || cmd.Name() == "run") {
+			hint += "\n" + agentFlagHint
+		}
+		err = fail.Hint(err, hint)
 	}
 	return err
 }

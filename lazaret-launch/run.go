@@ -38,7 +38,7 @@ func launchCommand(a *app, use string) *cobra.Command {
 	var flags launchFlags
 	cmd := &cobra.Command{
 		Use:               use,
-		Args:              oneNameThenCommand("profile", "shell"),
+		Args:              checkLaunchWords,
 		ValidArgsFunction: a.completeProfile,
 		RunE:              func(cmd *cobra.Command, args []string) error { return a.launch(cmd, args, flags) },
 	}
@@ -126,6 +126,21 @@ func hasSettings(cmd *cobra.Command) (found bool) {
 	return found
 }
 
+// checkLaunchWords knows that words after the profile are often meant for the agent.
+func checkLaunchWords(cmd *cobra.Command, args []string) error {
+	err := oneNameThenCommand("profile", "shell")(cmd, args)
+	if err == nil || len(args) < 2 || cmd.ArgsLenAtDash() >= 0 {
+		return err
+	}
+	asTask := fmt.Sprintf("%s %s --task 'TEXT'", cmd.CommandPath(), args[0])
+	if cmd.Flags().Changed("task") {
+		return fail.Hint(err, "put the whole task in quotes: "+asTask)
+	}
+	return fail.Hint(err, fail.HintOf(err)+"\nor give an agent a task: "+asTask)
+}
+
+const agentFlagHint = "an agent's own flags go after --, as in: " + program + " claude -- --resume"
+
 // oneNameThenCommand accepts one word before "--" and any number after it.
 func oneNameThenCommand(kind, example string) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
@@ -168,7 +183,7 @@ func (f *launchFlags) check() (ports []plan.Port, err error) {
 	for _, text := range f.publish {
 		port, err := plan.ParsePort(text)
 		if err != nil {
-			return nil, err
+			return nil, fail.Hint(err, fail.HintOf(err)+"\n"+agentFlagHint)
 		}
 		ports = append(ports, port)
 	}

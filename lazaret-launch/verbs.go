@@ -45,7 +45,7 @@ var firstVerbs = strings.Fields(`run ps attach exec port stop resume diff merge 
 // otherWords are what other tools call a verb.
 var otherWords = map[string]string{
 	"ls": "ps", "list": "ps", "status": "ps", "rm": "discard", "remove": "discard", "delete": "discard",
-	"kill": "stop", "start": "run", "copy": "cp",
+	"kill": "stop", "start": "run", "copy": "cp", "tasks": "ps", "task": "PROFILE --task TEXT", "version": "--version",
 }
 
 func (a *app) addVerbs(root *cobra.Command) {

@@ -157,18 +157,24 @@ func TestWaitTimesOutAndANameMeansThisProjects(t *testing.T) {
 func TestAWrongWordGetsTheRightHint(t *testing.T) {
 	d := newDesk(t)
 	for line, hint := range map[string]string{
-		"mrege a":             "did you mean: lazaret-launch merge",
-		"lgos a -f":           "did you mean: lazaret-launch logs",
-		"rm a":                "did you mean: lazaret-launch discard",
-		"shell ls":            "lazaret-launch shell -- ls",
-		"run shell -v /a:/b":  "--mount /a:/b",
-		"shell --volume=a:b":  "--mount a:b",
-		"shell --task= -- -v": "the task is empty",
-		"send a":              "usage: lazaret-launch send NAME TEXT",
-		"log a":               "lazaret-launch logs NAME",
+		"mrege a":              "did you mean: lazaret-launch merge",
+		"lgos a -f":            "did you mean: lazaret-launch logs",
+		"rm a":                 "did you mean: lazaret-launch discard",
+		"shell ls":             "lazaret-launch shell -- ls",
+		"run shell -v /a:/b":   "--mount /a:/b",
+		"shell --volume=a:b":   "--mount a:b",
+		"shell --task= -- -v":  "the task is empty",
+		"claude --task fix it": "put the whole task in quotes",
+		"claude fix":           "lazaret-launch claude --task 'TEXT'",
+		"claude --continue":    "flags go after --",
+		"claude -p hello":      "flags go after --",
+		"task fix it":          "did you mean: lazaret-launch PROFILE --task TEXT",
+		"send a":               "usage: lazaret-launch send NAME TEXT",
+		"log a":                "lazaret-launch logs NAME",
 	} {
 		d.expect(line, 2, hint)
 	}
+	d.expect("version", 125, "did you mean: lazaret-launch --version")
 	d.expect("claud", 125, "did you mean claude")
 }
 
