@@ -59,6 +59,12 @@ func TestLookingChangesNothing(t *testing.T) {
 	u.Launch("discard", "--merged", "--yes").Expect(0, "nothing")
 	u.Launch("show", "answer").Expect(0, "last word  It is 42.")
 	u.Launch("discard", "--merged", "--yes").Expect(0, "discarded answer")
+
+	// A task's name means a private checkout, and so the Dockerfile of the last commit.
+	u.WriteFile("lazaret.toml", "project.dockerfile = 'Dockerfile'")
+	u.Sh("echo COMMITTED x >Dockerfile; git add .; git commit -qm image; echo FROM " + lab.BaseImage + " >Dockerfile")
+	u.Launch("trust", "--yes").Expect(0)
+	u.Launch("box", "--name", "t", "--", "true").Expect(125, "COMMITTED", "is not an instruction")
 }
 
 func TestTakeWhatYouWant(t *testing.T) {
