@@ -200,4 +200,8 @@ func TestAListingGoesByTheTipThatAMergeWouldTake(t *testing.T) {
 	if s := listed(); !s.Worked || s.Commits != 0 || s.Behind != 0 || s.Tip != tested.Tip {
 		t.Fatalf("after the merge: %+v", s)
 	}
+	u.agent(shadow.Checkout, "commit tagged; git tag -am x release; git reset -q --hard HEAD~")
+	if s := listed(); s.Commits != 1 {
+		t.Fatalf("with a commit that only a tag holds: %+v", s)
+	}
 }

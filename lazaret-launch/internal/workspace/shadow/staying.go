@@ -28,11 +28,10 @@ func (s *Store) IsUsersBranch(ctx context.Context, host *hostgit.Repo, ref hostg
 
 // IsUnmerged reports whether a ref holds work that no branch of the user's does, or may.
 func (s *Store) IsUnmerged(ctx context.Context, host *hostgit.Repo, ref hostgit.Ref) bool {
-	if !s.Namespace().HoldsWork(ref.Name) {
-		return false
-	}
-	counts, err := countUnmerged(ctx, host, []hostgit.Ref{ref}, s.NotItsWork(host))
-	return err != nil || counts[0] > 0
+	tallies, err := Weigh(ctx, host, []hostgit.Ref{ref}, s)
+	return err != nil || slices.ContainsFunc(tallies[0].Items, func(item Item) bool {
+		return item.Unmerged > 0 || item.Absorbed
+	})
 }
 
 // IsTaken reports whether another worktree of the project's repository has a sandbox of this name with these refs.

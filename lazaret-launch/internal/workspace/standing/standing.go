@@ -4,6 +4,7 @@ package standing
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"lazaret/internal/state/dirs"
@@ -14,8 +15,7 @@ import (
 	"lazaret/lazaret-launch/internal/workspace/userside"
 )
 
-// Of returns the standing of each of names that has a store in the project. It takes no lock, and starts further
-// git processes only for a name that conflicts or has been squashed.
+// Of returns the standing of each of names that has a store in the project. It takes no lock.
 func Of(
 	ctx context.Context, d dirs.Dirs, dataRoot, project string, names []string,
 ) (map[string]launchreview.Standing, error) {
@@ -24,10 +24,10 @@ func Of(
 	if !found {
 		return standings, nil
 	}
-	var all []*tally
+	var all []*row
 	for _, name := range names {
 		if store, err := shadow.PeekOf(owner, name); err == nil && store.Works[store.Mode] != nil {
-			all = append(all, &tally{store: store})
+			all = append(all, &row{store: store})
 		}
 	}
 	if len(all) == 0 {
@@ -45,75 +45,55 @@ func Of(
 	if err := countBehind(ctx, hosts[0], all); err != nil {
 		return standings, err
 	}
-	for _, t := range all {
-		t.Head, t.Worked, t.Uncommitted = hosts[0].Head, t.store.HasWorked(), -1
-		checkout := t.store.Works[shadow.Checkout]
+	for _, r := range all {
+		r.Head, r.Worked, r.Uncommitted = hosts[0].Head, r.store.HasWorked(), -1
+		checkout := r.store.Works[shadow.Checkout]
 		if checkout != nil && checkout.Uncommitted != nil {
-			t.Uncommitted = *checkout.Uncommitted
+			r.Uncommitted = *checkout.Uncommitted
 		}
-		clean := checkout == nil || t.Uncommitted == 0
-		t.Merged = t.Commits == 0 && clean && !t.store.Works[t.store.Mode].Unsent
-		standings[t.store.Name] = t.Standing
+		clean := checkout == nil || r.Uncommitted == 0
+		r.Merged = r.Commits == 0 && clean && !r.store.Works[r.store.Mode].Unsent
+		standings[r.store.Name] = r.Standing
 	}
 	return standings, nil
 }
 
-// tally is the standing of one store, while it is worked out.
-type tally struct {
+// row is the standing of one store, while it is worked out.
+type row struct {
 	launchreview.Standing
 	store *shadow.Store
 }
 
-// countUnmerged adds each store's unmerged commits in one repository. In the top, it finds the tip that a merge would
-// take, and whether that conflicts.
-func countUnmerged(ctx context.Context, host *hostgit.Repo, all []*tally) error {
-	refs := map[shadow.Namespace][]hostgit.Ref{}
-	var ids []string
-	for _, ref := range host.Refs {
-		if names, ok := shadow.NamespaceOf(ref.Name); ok && names.HoldsWork(ref.Name) {
-			refs[names], ids = append(refs[names], ref), append(ids, ref.ID)
-		}
+// countUnmerged adds each store's unmerged commits in one repository.
+func countUnmerged(ctx context.Context, host *hostgit.Repo, all []*row) error {
+	var stores []*shadow.Store
+	for _, r := range all {
+		stores = append(stores, r.store)
 	}
-	for _, t := range all {
-		ids = append(ids, t.store.NotItsWork(host)...)
-	}
-	unmerged, err := shadow.Unmerged(ctx, host, ids)
-	isTop := host.Subdir == ""
-	var open []hostgit.Ref
-	for _, t := range all {
-		hasMoved := host.Head != t.store.Works[t.store.Mode].Parts[0].Base
-		for _, ref := range refs[t.store.Namespace()] {
-			if _, isOpen := unmerged[ref.ID]; isOpen && isTop && hasMoved {
-				open = append(open, ref)
-			}
-		}
-	}
-	outlooks := shadow.Outlooks(ctx, host, open)
-	for _, t := range all {
-		var tips []string
-		for _, ref := range refs[t.store.Namespace()] {
-			if !outlooks[ref.ID].Absorbed {
-				tips = append(tips, ref.ID)
-			}
-		}
-		commits := unmerged.Without(t.store.NotItsWork(host)...).Reach(tips...)
-		t.Commits += len(commits)
-		if isTop {
-			t.Tip = t.store.Tip()
-			if !commits[t.Tip] || outlooks[t.Tip].Absorbed {
-				t.Tip = cmp.Or(t.store.StandsOn(), t.Tip)
-			}
-			t.Conflicts = outlooks[t.Tip].Conflicts
+	weighed, err := shadow.Weigh(ctx, host, host.Refs, stores...)
+	for i, work := range weighed {
+		all[i].Commits += work.Unmerged
+		if host.Subdir == "" {
+			all[i].findTip(work.Items)
 		}
 	}
 	return err
 }
 
+// findTip takes what a merge would: the agent's own branch, or if that has nothing new, wherever it stands.
+func (r *row) findTip(items []shadow.Item) {
+	r.Tip = r.store.Tip()
+	if !slices.ContainsFunc(items, func(item shadow.Item) bool { return item.ID == r.Tip && item.Unmerged > 0 }) {
+		r.Tip = cmp.Or(r.store.StandsOn(), r.Tip)
+	}
+	r.Conflicts = slices.ContainsFunc(items, func(item shadow.Item) bool { return item.ID == r.Tip && item.Conflicts })
+}
+
 // countBehind reads the history once, back to the commit that all of the tips and HEAD have in common.
-func countBehind(ctx context.Context, host *hostgit.Repo, all []*tally) error {
+func countBehind(ctx context.Context, host *hostgit.Repo, all []*row) error {
 	var tips []string
-	for _, t := range all {
-		tips = append(tips, t.Tip)
+	for _, r := range all {
+		tips = append(tips, r.Tip)
 	}
 	present, err := host.Present(ctx, "commit", tips)
 	if err != nil || host.Head == "" || len(present) == 0 {
@@ -122,8 +102,8 @@ func countBehind(ctx context.Context, host *hostgit.Repo, all []*tally) error {
 	present = append(present, host.Head)
 	common, _ := host.Line(ctx, append([]string{"merge-base", "--octopus"}, present...)...) // there may be none
 	graph, err := host.History(ctx, present, strings.Fields(common)...)
-	for _, t := range all {
-		t.Behind = len(graph.Without(t.Tip).Reach(host.Head))
+	for _, r := range all {
+		r.Behind = len(graph.Without(r.Tip).Reach(host.Head))
 	}
 	return err
 }
