@@ -15,12 +15,17 @@ func TestChangesFromOutsideShowInAWorkspaceThatWasLookedAt(t *testing.T) {
 		d.Config(`profiles.shell.persistent_dirs = ["/root"]`) // so that something is cached in either mode
 		d.host(history)
 		d.start()
+		if len(lab.Processes("runsc-sandbox", "file-access-mounts=exclusive", d.Runtime)) != 1 {
+			t.Fatal("control: gVisor caches no mount")
+		}
 		d.exec(look)
 		d.host("echo longer than one >a.txt; rm b.txt; echo new >new.txt; git add .; git commit -qm four")
 		if d.mode.private() {
 			d.verb("sync").Expect(0)
 			d.exec("git merge -q main")
 		}
+		// This comes first, since cp writes through gVisor, which then reads the folder again.
+		d.exec(`is "$(echo *.txt) $(stat -c %s a.txt)" "a.txt c.txt new.txt 16"`)
 		d.Launch("cp", d.WriteFile("~/given.txt", "given\n"), d.name+":given.txt").Expect(0)
 		d.exec(`is "$(cat *.txt | xargs)" "longer than one three given new"`)
 		d.stop()
