@@ -64,8 +64,8 @@ func personalConfig(project string) []gitconfig.Entry {
 	if err != nil {
 		return nil // with no git, nothing runs what they name
 	}
-	output, _ := git.Run(context.Background(), gitconfig.ListArgs()...) // nor with one that cannot read them
-	return slices.DeleteFunc(gitconfig.ParseList(output), func(e gitconfig.Entry) bool { return e.Scope == "command" })
+	entries, _ := git.ReadConfig(context.Background()) // nor with one that cannot read them
+	return entries
 }
 
 // protect guards the volumes, and in place the project. Three walks run side by side: the guard's own, the search for

@@ -44,7 +44,7 @@ type workTree struct {
 func workTrees(project string, hosts []*hostgit.Repo) []workTree {
 	var trees []workTree
 	for _, host := range hosts {
-		trees = append(trees, workTree{host.Git, dirOf(project, host), host.Path("index")})
+		trees = append(trees, workTree{host.Git, host.Subdir, host.Path("index")})
 		linked, _ := os.ReadDir(filepath.Join(host.CommonDir, "worktrees")) // most repositories have none
 		for _, entry := range linked {
 			gitDir := filepath.Join(host.CommonDir, "worktrees", entry.Name())
@@ -59,11 +59,6 @@ func workTrees(project string, hosts []*hostgit.Repo) []workTree {
 		}
 	}
 	return trees
-}
-
-// dirOf returns where a repository's work tree is in the project; "" for the top.
-func dirOf(project string, host *hostgit.Repo) string {
-	return strings.TrimPrefix(strings.TrimPrefix(host.Top, project), "/")
 }
 
 // has is false if the index cannot be read, which hides more and not less.

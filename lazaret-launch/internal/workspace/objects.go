@@ -97,13 +97,12 @@ func storedContent(ctx context.Context, host *hostgit.Repo, tree filetree.Tree, 
 func (w *Workspace) inHistory(ctx context.Context, host *hostgit.Repo, names []string) (found []string, isWhole bool) {
 	ctx, cancel := context.WithTimeout(ctx, historyTime)
 	defer cancel()
-	dir := dirOf(w.Plan.Project, host)
 	args := []string{"log", "-z", "--all", "--reflog", "--ignore-missing", "--full-history", "--root", "--no-renames",
 		"--no-show-signature", "--ignore-submodules", "--format=", "--name-only"}
 	searched := w.hidden.History(names[0]).Searched
 	paths := []string{"--"}
 	for _, name := range names {
-		paths = append(paths, strings.TrimPrefix(name[len(dir):], "/"))
+		paths = append(paths, strings.TrimPrefix(name[len(host.Subdir):], "/"))
 		if known := w.hidden.History(name); known.Found || known.Searched != searched {
 			searched = ""
 		}
@@ -114,10 +113,11 @@ func (w *Workspace) inHistory(ctx context.Context, host *hostgit.Repo, names []s
 	touched, err := host.Env("GIT_LITERAL_PATHSPECS=1").Fields(ctx, append(args, paths...)...)
 	known := map[string]hidden.History{}
 	for _, name := range names {
-		isFound := slices.ContainsFunc(touched, func(t string) bool { return subpath.Within(path.Join(dir, t), name) })
-		if isFound || err != nil && w.hidden.History(name).Found {
+		before := w.hidden.History(name)
+		isInName := func(file string) bool { return subpath.Within(path.Join(host.Subdir, file), name) }
+		if slices.ContainsFunc(touched, isInName) || err != nil && before.Found {
 			found, known[name] = append(found, name), hidden.History{Found: true}
-		} else if before := w.hidden.History(name); before.Found || before.Searched != host.Head {
+		} else if before.Found || before.Searched != host.Head {
 			known[name] = hidden.History{Searched: host.Head}
 		}
 	}

@@ -86,24 +86,11 @@ func seedWorktree(gitDir hostiledir.Dir, dir string, host *hostgit.Repo, dotGit 
 	entries, err := os.ReadDir(host.GitDir)
 	for _, entry := range entries {
 		if name := entry.Name(); name == "index" || strings.HasPrefix(name, "sharedindex.") {
-			err = errors.Join(err, copyIndex(filepath.Join(host.GitDir, name), gitDir, dir+"/"+name))
+			err = errors.Join(err, shadow.CopyDated(filepath.Join(host.GitDir, name), gitDir, dir+"/"+name))
 		}
 	}
 	if err != nil {
 		return err
 	}
 	return gitDir.Put(dir+"/"+shadow.SeedFile, seed)
-}
-
-// copyIndex keeps the time of the file, by which git knows which entries are too fresh to trust.
-func copyIndex(source string, gitDir hostiledir.Dir, name string) error {
-	info, err := os.Stat(source)
-	if err != nil {
-		return err
-	}
-	data, err := os.ReadFile(source)
-	if err != nil {
-		return err
-	}
-	return errors.Join(gitDir.Put(name, string(data)), gitDir.Chtimes(name, info.ModTime(), info.ModTime()))
 }

@@ -14,23 +14,20 @@ import (
 // Serve writes a line that describes the project's repository, and then answers as git cat-file --batch does, for
 // that repository and its submodules.
 func Serve(ctx context.Context, project string, requests io.Reader, answers io.Writer) error {
-	git, err := hostgit.New(project)
-	if err != nil {
-		return err
-	}
-	repo, err := hostgit.Open(ctx, git, project)
+	repos, err := hostgit.OpenAll(ctx, project)
 	if errors.Is(err, hostgit.ErrNoRepository) {
 		_, err = io.WriteString(answers, "{}\n")
 		return err
 	} else if err != nil {
 		return err
 	}
+	repo := repos[0]
 	about := struct {
 		Head string
 		LFS  []string
 	}{repo.Head, []string{repo.LFS()}}
 	var stores []string
-	for _, module := range repo.Submodules(ctx) {
+	for _, module := range repos[1:] {
 		stores = append(stores, `"`+strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(module.Objects)+`"`)
 		about.LFS = append(about.LFS, module.LFS())
 	}

@@ -27,21 +27,27 @@ type before struct {
 // A listing holds the entries of a tree by their paths.
 type listing map[string]fs.FileInfo
 
-// list leaves out a git directory at the top.
-func list(top, start string) (listing, error) {
-	found := listing{}
-	err := filepath.WalkDir(filepath.Join(top, start), func(file string, entry fs.DirEntry, err error) error {
+// walk visits start, which need not exist, and all beneath it. It leaves out a git directory at the top.
+func walk(top, start string, visit func(name string, info fs.FileInfo) error) error {
+	err := filepath.Walk(filepath.Join(top, start), func(file string, info fs.FileInfo, err error) error {
 		name, _ := filepath.Rel(top, file)
-		if err != nil || name == ".git" {
+		if err != nil || name == ".git" && info.IsDir() {
 			return cmp.Or(err, fs.SkipDir)
 		}
-		found[name], err = entry.Info()
-		return err
+		return visit(name, info)
 	})
 	if errors.Is(err, fs.ErrNotExist) {
-		err = nil
+		return nil
 	}
-	return found, err
+	return err
+}
+
+func list(top, start string) (listing, error) {
+	found := listing{}
+	return found, walk(top, start, func(name string, info fs.FileInfo) error {
+		found[name] = info
+		return nil
+	})
 }
 
 // Survey comes just before the command starts in a sandbox that makes a result.
@@ -66,22 +72,14 @@ func compare(earlier listing, top, start string) (d difference, err error) {
 	for name := range earlier {
 		hadEntries[path.Dir(name)] = true
 	}
-	err = filepath.WalkDir(filepath.Join(top, start), func(file string, entry fs.DirEntry, err error) error {
-		name, _ := filepath.Rel(top, file)
-		if err != nil || name == ".git" && entry.IsDir() {
-			return cmp.Or(err, fs.SkipDir)
-		}
-		now, err := entry.Info()
-		if err != nil {
-			return err
-		}
+	err = walk(top, start, func(name string, now fs.FileInfo) error {
 		was, existed := earlier[name]
 		existed = existed && was.IsDir() == now.IsDir()
 		if existed {
 			delete(left, name)
 		}
 		switch {
-		case now.IsDir() && (!existed || !hadEntries[name] && size(file).entries > 0):
+		case now.IsDir() && (!existed || !hadEntries[name] && size(filepath.Join(top, name)).entries > 0):
 			d.dirs = append(d.dirs, name)
 			return fs.SkipDir
 		case now.IsDir():
@@ -92,9 +90,6 @@ func compare(earlier listing, top, start string) (d difference, err error) {
 		}
 		return nil
 	})
-	if errors.Is(err, fs.ErrNotExist) {
-		err = nil
-	}
 	for _, name := range slices.Sorted(maps.Keys(left)) {
 		if _, parentIsGone := left[path.Dir(name)]; !parentIsGone {
 			d.removed = append(d.removed, name)

@@ -131,7 +131,7 @@ func (s *Shadow) copyIndex(ctx context.Context, r *Repo) error {
 	entries, err := os.ReadDir(r.Host.GitDir)
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Name(), "sharedindex.") {
-			err = errors.Join(err, copyDated(filepath.Join(r.Host.GitDir, entry.Name()), s.git, r.in(entry.Name())))
+			err = errors.Join(err, CopyDated(filepath.Join(r.Host.GitDir, entry.Name()), s.git, r.in(entry.Name())))
 		}
 	}
 	return errors.Join(err, s.installIndex(r))
@@ -139,7 +139,7 @@ func (s *Shadow) copyIndex(ctx context.Context, r *Repo) error {
 
 // installIndex gives the sandbox a copy of Lazaret's own index.
 func (s *Shadow) installIndex(r *Repo) error {
-	return copyDated(s.own("index", r.Part), s.git, r.in("index"))
+	return CopyDated(s.own("index", r.Part), s.git, r.in("index"))
 }
 
 // CopyIndex copies an index file, or makes sure that there is no copy if there is no index.
@@ -149,11 +149,11 @@ func CopyIndex(source, target string) error {
 		return err
 	}
 	defer dir.Release()
-	return errors.Join(os.RemoveAll(target+".lock"), copyDated(source, dir, filepath.Base(target)))
+	return errors.Join(os.RemoveAll(target+".lock"), CopyDated(source, dir, filepath.Base(target)))
 }
 
-// copyDated keeps the time of the file, by which git knows which of an index's entries are too fresh to trust.
-func copyDated(source string, dir hostiledir.Dir, name string) error {
+// CopyDated keeps the time of the file, by which git knows which of an index's entries are too fresh to trust.
+func CopyDated(source string, dir hostiledir.Dir, name string) error {
 	if err := dir.RemoveAll(name); err != nil {
 		return err
 	}

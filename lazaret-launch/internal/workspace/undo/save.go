@@ -9,6 +9,7 @@ package undo
 
 import (
 	"fmt"
+	"path"
 	"time"
 
 	"lazaret/lazaret-launch/internal/workspace/filetree"
@@ -84,7 +85,7 @@ type Save struct {
 func (p Project) newSave(name string) *Save {
 	save := &Save{Summary: Summary{Format: format, Name: name, Time: time.Now(), Heads: map[string]string{}}}
 	for _, host := range p.Hosts {
-		save.Heads[p.dirOf(host)] = host.Head
+		save.Heads[path.Clean(host.Subdir)] = host.Head
 	}
 	return save
 }

@@ -221,7 +221,7 @@ func (s *scanner) noteRules(dir string, items []filetree.Item) {
 // readRules returns a file's text, or for a .git the rules of its repository. Rules that cannot be read ignore nothing.
 func (s *scanner) readRules(item filetree.Item) string {
 	if isDotGit(item.Path) {
-		if host := s.hostOf(item.Path); host != nil && s.dirOf(host) == path.Dir(item.Path) {
+		if host := s.hostOf(item.Path); host != nil && path.Clean(host.Subdir) == path.Dir(item.Path) {
 			return changes.Excludes(host)
 		}
 		return ""

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"path"
+	"slices"
 	"strings"
 	"sync"
 
@@ -15,16 +16,11 @@ import (
 	"lazaret/policy/subpath"
 )
 
-// dirOf returns where in the project a repository's work tree is.
-func (p Project) dirOf(host *hostgit.Repo) string {
-	return path.Clean(strings.TrimPrefix(host.Top[len(p.Top):], "/"))
-}
-
 // hostOf returns the innermost repository that holds name, or nil.
 func (p Project) hostOf(name string) *hostgit.Repo {
-	for i := len(p.Hosts) - 1; i >= 0; i-- {
-		if i == 0 || subpath.Within(name, p.dirOf(p.Hosts[i])) {
-			return p.Hosts[i]
+	for _, host := range slices.Backward(p.Hosts) {
+		if host.Subdir == "" || subpath.Within(name, host.Subdir) {
+			return host
 		}
 	}
 	return nil
@@ -90,10 +86,7 @@ func (t *tracked) lookUp(name string) (*repoFiles, string) {
 	if host == nil || err != nil {
 		return &repoFiles{}, name
 	}
-	if host != t.project.Hosts[0] {
-		name = strings.TrimPrefix(name, t.project.dirOf(host)+"/")
-	}
-	return repos[host], name
+	return repos[host], strings.TrimPrefix(name, host.Subdir+"/")
 }
 
 // has reports whether git tracks name, or something below it.
@@ -108,9 +101,8 @@ func (t *tracked) listDirs() map[string]bool {
 	dirs := map[string]bool{}
 	repos, _ := t.load() // as in lookUp
 	for host, repo := range repos {
-		top := t.project.dirOf(host)
 		for name := range repo.index {
-			for dir := path.Dir(path.Join(top, name)); !dirs[dir]; dir = path.Dir(dir) {
+			for dir := path.Dir(path.Join(host.Subdir, name)); !dirs[dir]; dir = path.Dir(dir) {
 				dirs[dir] = true
 			}
 		}
