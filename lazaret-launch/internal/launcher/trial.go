@@ -6,6 +6,7 @@ import (
 	"os/signal"
 
 	"lazaret/internal/proto/clientkeeper"
+	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/config"
 	"lazaret/lazaret-launch/internal/order"
 	"lazaret/lazaret-launch/internal/proto/launchreview"
@@ -42,7 +43,7 @@ func (l *Launcher) RunTrial(ctx context.Context, what launchreview.Trial) client
 		return clientkeeper.Failure(err)
 	}
 	o.Plan.Test = what.Scene.Tests.Command
-	status, output, err := trial.Test(ctx, o, what.Commit)
+	status, output, err := trial.Test(ctx, o, what.Commit, cli.Tell)
 	reply := clientkeeper.Failure(err)
 	reply.Exit, reply.Notes = &status, []string{output}
 	return reply

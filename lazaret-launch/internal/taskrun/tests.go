@@ -43,7 +43,7 @@ func (r *runner) testInTurn(ctx context.Context, commit string) (status int, out
 		return 0, "", err
 	}
 	defer time.AfterFunc(longestTestTurn, leave).Stop()
-	return trial.Test(ctx, r.Order, commit)
+	return trial.Test(ctx, r.Order, commit, func(string) {}) // nobody waits
 }
 
 func (r *runner) ask(topic launchreview.Topic) (launchreview.Answer, error) {

@@ -18,30 +18,24 @@ const maxOutput = 8 << 10
 type tail struct {
 	mu        sync.Mutex
 	untrusted []byte
-	heard     func() // if set, it is told of each write
+	heard     time.Time // when the command began, or last printed; zero before
 }
 
-// afterSilence calls do once nothing has been written for that long, unless stop is called first.
-// The time counts from the next write, even an empty one.
-func (t *tail) afterSilence(limit time.Duration, do func()) (stop func()) {
+// silence is how long the command has printed nothing.
+func (t *tail) silence() time.Duration {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	timer := time.AfterFunc(limit, do)
-	timer.Stop()
-	t.heard = func() { timer.Reset(limit) }
-	return func() {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		t.heard = nil
-		timer.Stop()
+	if t.heard.IsZero() {
+		return 0
 	}
+	return time.Since(t.heard)
 }
 
 func (t *tail) Write(data []byte) (int, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.heard != nil {
-		t.heard()
+	if !t.heard.IsZero() {
+		t.heard = time.Now()
 	}
 	t.untrusted = append(t.untrusted, data...)
 	if extra := len(t.untrusted) - maxOutput; extra > 0 {
@@ -64,9 +58,8 @@ func (t *tail) note(lines ...string) {
 // begin is for when the command starts. It drops what came before.
 func (t *tail) begin() {
 	t.mu.Lock()
-	t.untrusted = nil
-	t.mu.Unlock()
-	_, _ = t.Write(nil)
+	defer t.mu.Unlock()
+	t.untrusted, t.heard = nil, time.Now()
 }
 
 var colour = regexp.MustCompile("\x1b\\[[0-9;]*m")

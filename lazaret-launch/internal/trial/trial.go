@@ -63,8 +63,10 @@ func planOf(p plan.Plan, wasWritable func(path string) bool) plan.Plan {
 	return p
 }
 
-// Test runs the project's tests on commit, as judge.Tests describes.
-func Test(ctx context.Context, base order.Order, commit string) (status int, output string, err error) {
+// Test runs the project's tests on commit, as judge.Tests describes. tell gets a word for a user who waits.
+func Test(
+	ctx context.Context, base order.Order, commit string, tell func(string),
+) (status int, output string, err error) {
 	o := base.Running([]string{"/bin/sh", "-c", "exec 2>&1\n" + base.Plan.Test})
 	o.Command.Terminal, o.Command.Terminfo, o.Command.Dir = nil, nil, plan.Workspace
 	o.Command.Env = append(slices.Clone(o.Command.Env), "CI=true") // no test runner then watches
@@ -75,11 +77,8 @@ func Test(ctx context.Context, base order.Order, commit string) (status int, out
 	timed, abort := context.WithCancelCause(timed)
 	defer abort(nil)
 	var printed tail
+	go func() { abort(awaitHang(timed, &printed, o.Plan.Tasks.Idle/4, tell)) }()
 	err = Launch(timed, o, commit, func(line string) { printed.note(line) }, func(o order.Order) (err error) {
-		// Many a test runner never exits once a failed test has left a socket open.
-		silence := o.Plan.Tasks.Idle / 4
-		hung := fmt.Errorf("the tests were ended after %v without output, a quarter of tasks.idle", silence)
-		defer printed.afterSilence(silence, func() { abort(hung) })()
 		status, err = attend(timed, o, &printed)
 		return err
 	})
