@@ -23,7 +23,7 @@ func attachCommand(a *app) *cobra.Command {
 
 Ctrl-\ detaches again. LAZARET_DETACH_KEY names another key, such as ctrl-], or none.`,
 		Args:              operands(0, 1),
-		ValidArgsFunction: a.completeSandbox,
+		ValidArgsFunction: completeFirst(a.runningNames),
 		RunE: func(_ *cobra.Command, args []string) error {
 			m, err := a.chooseSandbox(args)
 			if err != nil {

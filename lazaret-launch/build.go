@@ -16,7 +16,7 @@ func buildCommand(a *app) *cobra.Command {
 			"In a project that has an image of its own, make that too. Every step runs under gVisor, behind a router.",
 		Example:           "  lazaret-launch build claude\n  lazaret-launch build codex --agent-version 0.177.3",
 		Args:              operands(1, 1),
-		ValidArgsFunction: a.completeProfile,
+		ValidArgsFunction: completeFirst(a.Profiles),
 		RunE:              func(cmd *cobra.Command, args []string) error { return a.Build(cmd.Context(), args[0], o) },
 	}
 	flags := cmd.Flags()

@@ -28,7 +28,7 @@ func checkCommand(a *app) *cobra.Command {
 			"mounts, variables, network and host\n" +
 			"command rules. Secrets are hidden. It starts nothing and needs no Podman.",
 		Args:              operands(0, 1),
-		ValidArgsFunction: a.completeProfile,
+		ValidArgsFunction: completeFirst(a.Profiles),
 		RunE: func(_ *cobra.Command, args []string) error {
 			return a.check(args, asJSON)
 		},

@@ -10,44 +10,45 @@ import (
 	"lazaret/lazaret-launch/internal/proto/launchreview"
 )
 
-func (a *app) completeProfile(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
-	if len(args) > 0 {
-		return nil, cobra.ShellCompDirectiveNoFileComp
-	}
-	return a.Profiles(), cobra.ShellCompDirectiveNoFileComp
-}
-
-// completeSandbox completes a verb's first argument.
-func (a *app) completeSandbox(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
-	var names []string
-	for _, m := range clientkeeper.Live(a.Dirs.Run) {
-		if len(args) == 0 || cmd.Name() == "stop" && !slices.Contains(args, m.Name) {
-			names = append(names, m.Name)
-		}
-	}
-	return names, cobra.ShellCompDirectiveNoFileComp
-}
-
-// completeRecord completes the name of a sandbox, running or ended.
-func (a *app) completeRecord(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
-	var names []string
-	records, _ := outcome.List(a.Dirs.State) // ps -a reports a damaged one
-	for _, r := range a.names().OwnRecords(records) {
-		if (len(args) == 0 || cmd.Name() == "wait") && !slices.Contains(args, r.Name) &&
-			!slices.Contains(names, r.Name) {
-			names = append(names, r.Name)
-		}
-	}
-	return names, cobra.ShellCompDirectiveNoFileComp
-}
-
-// completeFrom completes a verb's first argument.
-func (a *app) completeFrom(topic launchreview.Topic) cobra.CompletionFunc {
+// completeFirst completes a verb's first argument.
+func completeFirst(list func() []string) cobra.CompletionFunc {
 	return func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
 		if len(args) > 0 {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
+		return list(), cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+// completeEach is for a verb that takes several names.
+func completeEach(list func() []string) cobra.CompletionFunc {
+	return func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+		isGiven := func(name string) bool { return slices.Contains(args, name) }
+		return slices.DeleteFunc(list(), isGiven), cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+func (a *app) runningNames() (names []string) {
+	for _, m := range clientkeeper.Live(a.Dirs.Run) {
+		names = append(names, m.Name)
+	}
+	return names
+}
+
+// recordedNames has those of ended sandboxes too.
+func (a *app) recordedNames() (names []string) {
+	records, _ := outcome.List(a.Dirs.State) // ps -a reports a damaged one
+	for _, r := range a.names().OwnRecords(records) {
+		if !slices.Contains(names, r.Name) {
+			names = append(names, r.Name)
+		}
+	}
+	return names
+}
+
+func (a *app) namesOf(topic launchreview.Topic) func() []string {
+	return func() []string {
 		answer, _ := a.askHere(launchreview.Question{Topic: topic}) // completion never fails
-		return answer.Names, cobra.ShellCompDirectiveNoFileComp
+		return answer.Names
 	}
 }

@@ -19,10 +19,9 @@ What comes out is the sandbox's work: git directories and symlinks that lead els
 is copied over one that exists.`,
 		Example: "  lazaret-launch cp notes.md claude:docs/\n  lazaret-launch cp claude:/tmp/report.html .",
 		Args:    operands(2, 2),
-		ValidArgsFunction: func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-			running, _ := a.completeSandbox(cmd, nil, typed)
+		ValidArgsFunction: func(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 			var sides []string
-			for _, name := range running {
+			for _, name := range a.runningNames() {
 				if strings.HasPrefix(name, typed) {
 					sides = append(sides, name+":")
 				}

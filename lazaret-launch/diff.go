@@ -15,8 +15,9 @@ func diffCommand(a *app) *cobra.Command {
 In place, that is every change since the launch, ignored files included. Paths that your machine
 may act on unasked are listed first. BRANCH picks another branch that the agent made.
 Control characters are shown escaped. On a terminal it uses your git's pager and colours.`,
-		Args: operands(1, 2), ValidArgsFunction: a.completeFrom(launchreview.AboutWork),
-		RunE: a.handOver(&flags),
+		Args:              operands(1, 2),
+		ValidArgsFunction: completeFirst(a.namesOf(launchreview.AboutWork)),
+		RunE:              a.handOver(&flags),
 	}
 	cmd.Flags().BoolVar(&flags.Stat, "stat", false, "list the files without their changes")
 	cmd.Flags().BoolVar(&flags.NoPager, "no-pager", false, "print without a pager")

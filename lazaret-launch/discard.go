@@ -30,10 +30,8 @@ deletes all that was discarded in this project.`,
 			}
 			return operands(1, math.MaxInt)(cmd, args)
 		},
-		ValidArgsFunction: func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-			return a.completeFrom(launchreview.AboutStored)(cmd, nil, typed)
-		},
-		RunE: a.handOver(&flags),
+		ValidArgsFunction: completeEach(a.namesOf(launchreview.AboutStored)),
+		RunE:              a.handOver(&flags),
 	}
 	cmd.Flags().BoolVarP(&flags.Yes, "yes", "y", false, "do not ask, even about unmerged work")
 	cmd.Flags().BoolVar(&flags.Merged, "merged", false, "every ended sandbox of this project that has nothing unmerged")

@@ -17,7 +17,7 @@ func editCommand(a *app) *cobra.Command {
 		Long: "Open a shell, or run a command, in a sandbox that has no project. What it changes in the profile's\n" +
 			"persistent_dirs is there in every project, from each sandbox's next launch.",
 		Args:              oneNameThenCommand("profile", "shell"),
-		ValidArgsFunction: a.completeProfile,
+		ValidArgsFunction: completeFirst(a.Profiles),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			flags, err := changes.parse(cmd, a.Dirs.Home)
 			if err != nil {

@@ -24,7 +24,7 @@ func execCommand(a *app) *cobra.Command {
 		Long: "Run a further command, or a shell, in a running sandbox. Once one with a private checkout has ended,\n" +
 			"run it on a copy of its work, with no secret. The copy is thrown away, and the sandbox stays as it was.",
 		Args:              oneNameThenCommand("sandbox", "shell -- ls"),
-		ValidArgsFunction: a.completeSandbox,
+		ValidArgsFunction: completeFirst(a.runningNames),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			m, err := a.names().Find(args[0])
 			if err != nil {

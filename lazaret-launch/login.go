@@ -13,7 +13,7 @@ func loginCommand(a *app) *cobra.Command {
 		Long: "Run the agent's own login, in a sandbox that sees no project. Its tokens are kept outside every\n" +
 			"sandbox, and those of the profile get stand-ins. Arguments that start with - go to the agent's command.",
 		Args:              oneNameThenCommand("profile", "claude"),
-		ValidArgsFunction: a.completeProfile,
+		ValidArgsFunction: completeFirst(a.Profiles),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			p, err := a.PlanAlone(args[0], config.Flags{})
 			if err != nil {

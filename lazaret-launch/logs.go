@@ -21,7 +21,7 @@ func logsCommand(a *app) *cobra.Command {
 			"With the name of one of its services, show what that printed instead.\n" +
 			"Lazaret's own closing lines follow on stderr. Requests and refusals are shown by: " + program + " log",
 		Args:              operands(1, 2),
-		ValidArgsFunction: a.completeRecord,
+		ValidArgsFunction: completeFirst(a.recordedNames),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			lines, err := strconv.Atoi(tail)
 			if tail == "all" {

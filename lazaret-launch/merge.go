@@ -19,8 +19,9 @@ your files already are adopted as they are. BRANCH picks another branch that the
 
 With project.test, the result is tested first, unless it has been. Work that fails, or whose task
 failed, asks. Several names are merged in turn, each tested on top of the last.`,
-		Args: operands(1, math.MaxInt), ValidArgsFunction: a.completeFrom(launchreview.AboutWork),
-		RunE: a.handOver(&flags),
+		Args:              operands(1, math.MaxInt),
+		ValidArgsFunction: completeEach(a.namesOf(launchreview.AboutWork)),
+		RunE:              a.handOver(&flags),
 	}
 	cmd.Flags().BoolVarP(&flags.Yes, "yes", "y", false,
 		"do not ask about risky paths, failing tests or unsigned commits")

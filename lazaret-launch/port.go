@@ -15,7 +15,7 @@ func portCommand(a *app) *cobra.Command {
 		Use:               "port NAME [HOSTPORT:]PORT",
 		Short:             "Publish a port of a running sandbox on the host's loopback",
 		Args:              operands(2, 2),
-		ValidArgsFunction: a.completeSandbox,
+		ValidArgsFunction: completeFirst(a.runningNames),
 		RunE: func(_ *cobra.Command, args []string) error {
 			port, err := plan.ParsePort(args[1])
 			if err != nil {

@@ -27,7 +27,7 @@ func pushCommand(a *app) *cobra.Command {
 		Long: "Show the remote's address, the commits, a diffstat and the risky paths, then push exactly that\n" +
 			"commit with its LFS objects. No hook runs, and no submodule is pushed. REMOTE must be configured.",
 		Args:              operands(1, 2),
-		ValidArgsFunction: a.completeFrom(launchreview.AboutWork),
+		ValidArgsFunction: completeFirst(a.namesOf(launchreview.AboutWork)),
 		RunE: func(_ *cobra.Command, args []string) error {
 			request.Remote = append(args, "")[1]
 			answer, err := a.askHere(launchreview.Question{Topic: launchreview.AboutPush, Names: args[:1],

@@ -25,7 +25,7 @@ func resetCommand(a *app) *cobra.Command {
 		Long: "Delete a profile's directory: its persisted changes and the volumes under {profile_dir}.\n" +
 			"Projects, branches, the image and the configuration stay. So does each sandbox's own layer, until discard.",
 		Args:              operands(1, 1),
-		ValidArgsFunction: a.completeProfile,
+		ValidArgsFunction: completeFirst(a.Profiles),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.reset(cmd.Context(), args[0], onlyProject, yes)
 		},

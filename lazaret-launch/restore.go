@@ -14,7 +14,7 @@ func restoreCommand(a *app) *cobra.Command {
 		Long: `Bring back a sandbox that was discarded in the last seven days, whole. With no name, list
 this project's. If one name was discarded several times, NAME is the latest and NAME.1 the oldest.`,
 		Args:              operands(0, 1),
-		ValidArgsFunction: a.completeFrom(launchreview.AboutDiscarded),
+		ValidArgsFunction: completeFirst(a.namesOf(launchreview.AboutDiscarded)),
 		RunE:              a.handOver(&flags),
 	}
 	cmd.Flags().StringVar(&flags.Project, "project", "", projectUsage)

@@ -39,7 +39,7 @@ func launchCommand(a *app, use string) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               use,
 		Args:              checkLaunchWords,
-		ValidArgsFunction: a.completeProfile,
+		ValidArgsFunction: completeFirst(a.Profiles),
 		RunE:              func(cmd *cobra.Command, args []string) error { return a.launch(cmd, args, flags) },
 	}
 	cmd.Flags().StringVar(&flags.Name, "name", "",

@@ -17,7 +17,7 @@ TEXT "-" is stdin, and "" is Enter alone. For an agent at work on a task, queue 
 		Args: func(cmd *cobra.Command, args []string) error {
 			return operands(2, 2)(cmd, withoutDashes(args))
 		},
-		ValidArgsFunction: a.completeSandbox,
+		ValidArgsFunction: completeFirst(a.runningNames),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.control(cmd, withoutDashes(args), launchcontrol.Flags{})
 		},

@@ -14,7 +14,7 @@ func showCommand(a *app) *cobra.Command {
 		Long: "Show a task's text and follow-ups, the agent's last word, the verdict of the project's tests,\n" +
 			"its commits, files and risky paths, what it was refused, and its time, tokens and cost.",
 		Args:              operands(1, 1),
-		ValidArgsFunction: a.completeRecord,
+		ValidArgsFunction: completeFirst(a.recordedNames),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.control(cmd, args, flags)
 		},

@@ -15,7 +15,7 @@ func stopCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "stop NAME... | --all",
 		Short:             "End sandboxes, and return when nothing of them is left",
-		ValidArgsFunction: a.completeSandbox,
+		ValidArgsFunction: completeEach(a.runningNames),
 		Args: func(_ *cobra.Command, names []string) error {
 			if all == (len(names) > 0) {
 				return fail.New("name the sandboxes to stop, or give --all", "lazaret-launch ps lists them")
@@ -41,7 +41,7 @@ func resumeCommand(a *app) *cobra.Command {
 		Use:               "resume NAME",
 		Short:             "Let a sandbox go on after an abort in lazaret-approve",
 		Args:              operands(1, 1),
-		ValidArgsFunction: a.completeSandbox,
+		ValidArgsFunction: completeFirst(a.runningNames),
 		RunE: func(_ *cobra.Command, args []string) error {
 			done := args[0] + " has resumed, and may ask for host commands again"
 			return a.call(args[0], clientkeeper.Request{Resume: true}, done)

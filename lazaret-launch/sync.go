@@ -13,7 +13,7 @@ func syncCommand(a *app) *cobra.Command {
 		Long: "Give a running or stopped sandbox your branches and tags as they are now, so that it can rebase.\n" +
 			"Commits that you made on the agent's branch are merged into its private checkout.",
 		Args:              operands(1, 1),
-		ValidArgsFunction: a.completeFrom(launchreview.AboutWork),
+		ValidArgsFunction: completeFirst(a.namesOf(launchreview.AboutWork)),
 		RunE:              a.handOver(&launchreview.Flags{}),
 	}
 }

@@ -17,7 +17,7 @@ func testCommand(a *app) *cobra.Command {
 		Long: "Run project.test on what merging each sandbox would produce, in a fresh sandbox that has the set-up and\n" +
 			"the services, but no secret and nothing that the agent left behind. Exit with 0 if all pass, else 1.",
 		Args:              operands(1, math.MaxInt),
-		ValidArgsFunction: a.completeFrom(launchreview.AboutWork),
+		ValidArgsFunction: completeEach(a.namesOf(launchreview.AboutWork)),
 		RunE: func(cmd *cobra.Command, names []string) error {
 			l, err := a.Load(settings.AskOrRefuse)
 			if err != nil {

@@ -36,5 +36,5 @@ func (a *app) completeSaved(cmd *cobra.Command, args []string, typed string) ([]
 	if len(args) > 0 {
 		return nil, cobra.ShellCompDirectiveDefault
 	}
-	return a.completeFrom(launchreview.AboutSaves)(cmd, args, typed)
+	return completeFirst(a.namesOf(launchreview.AboutSaves))(cmd, args, typed)
 }

@@ -28,7 +28,7 @@ func waitCommand(a *app) *cobra.Command {
 			}
 			return operands(1, math.MaxInt)(cmd, names)
 		},
-		ValidArgsFunction: a.completeRecord,
+		ValidArgsFunction: completeEach(a.recordedNames),
 		RunE: func(cmd *cobra.Command, names []string) error {
 			if cmd.Flags().Changed("timeout") {
 				limit, err := parseTimeout(timeout)
