@@ -41,6 +41,7 @@ func TestTheTestsDecide(t *testing.T) {
 	start(u, "bad", "echo broken >README"+commit+"; echo hi >README; echo All tests pass.")
 	start(u, "cheat", "echo broken >README; echo true >test.sh"+commit)
 	u.Launch("wait", "--all").Expect(0, "bad fails the project's tests")
+	u.Run("bash", "-c", "lazaret-launch --config <(echo) test good").Expect(125, "can be read only once")
 	expectListed(u, "good", fields{"tests": "passed", "conflicts": false, "commits": 1})
 	expectListed(u, "bad", fields{"tests": "failed", "exit_status": 0})
 	table := u.Launch("ps", "-a", "--here").Expect(0, "passed", "tests failed", "changes tests", "1 uncommitted").Stdout

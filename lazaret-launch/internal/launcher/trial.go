@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/signal"
 
+	"lazaret/internal/fail"
 	"lazaret/internal/proto/clientkeeper"
 	"lazaret/lazaret-launch/internal/cli"
 	"lazaret/lazaret-launch/internal/config"
@@ -38,6 +39,10 @@ func (l *Launcher) RunTrial(ctx context.Context, what launchreview.Trial) client
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
 	defer stop()
 	l.ConfigFile, l.IgnoreProjectFile = what.Scene.Tests.ConfigFile, what.Scene.Tests.IgnoreProjectFile
+	if info, err := os.Stat(l.ConfigFile); err == nil && info.Mode()&os.ModeNamedPipe != 0 {
+		return clientkeeper.Failure(fail.New("the tests cannot run with a --config that can be read only once",
+			"put it in a file"))
+	}
 	o, err := l.TrialOrder(ctx, what.Profile)
 	if err != nil {
 		return clientkeeper.Failure(err)
