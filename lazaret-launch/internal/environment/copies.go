@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"lazaret/internal/fail"
@@ -54,7 +55,7 @@ func (s *sources) copyOf(name, cache string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	digest, err := s.digest(entries)
+	digest, err := digestOf(entries, s.pour)
 	if err == nil {
 		err = os.MkdirAll(cache, 0o700)
 	}
@@ -69,7 +70,7 @@ func (s *sources) copyOf(name, cache string) (string, error) {
 		return made, nil
 	}
 	removeUnused(cache)
-	return made, s.write(entries, made)
+	return s.write(entries, cache)
 }
 
 // list returns top and all beneath it, parents first.
@@ -111,12 +112,13 @@ func (s *sources) list(top entry) ([]entry, error) {
 	return entries, err
 }
 
-func (s *sources) digest(entries []entry) (string, error) {
+func digestOf(entries []entry, pour func(entry, io.Writer) (int64, error)) (string, error) {
 	sum := sha256.New()
 	var total int64
 	for _, e := range entries {
-		size, err := s.pour(e, sum)
-		if total += size; total > maxCopyBytes {
+		size, err := pour(e, sum)
+		total += size
+		if total > maxCopyBytes {
 			return "", fail.New(fmt.Sprintf("it is larger than %d MiB", maxCopyBytes>>20), "mount less of the project")
 		} else if err != nil {
 			return "", err
@@ -144,51 +146,53 @@ func (s *sources) pour(e entry, into io.Writer) (int64, error) {
 	return size, errors.Join(err, content.Close())
 }
 
-// write makes a copy, which appears whole or not at all. Any user of a service can read it.
-func (s *sources) write(entries []entry, made string) error {
-	draft, err := os.MkdirTemp(filepath.Dir(made), "draft-")
+// write makes a copy, which appears whole or not at all. Any user of a service can read it. It is named by what was
+// written, since a sandbox can change the work tree meanwhile, and other projects share the cache.
+func (s *sources) write(entries []entry, cache string) (made string, err error) {
+	draft, err := os.MkdirTemp(cache, "draft-")
 	if err != nil {
-		return err
+		return "", err
 	}
 	defer func() { _ = os.RemoveAll(draft) }()
 	root, err := os.OpenRoot(draft)
 	if err != nil {
-		return err
+		return "", err
 	}
 	defer func() { _ = root.Close() }()
-	for _, e := range entries {
+	digest, err := digestOf(entries, func(e entry, sum io.Writer) (int64, error) {
 		within, _ := filepath.Rel(entries[0].name, e.name) // both are relative to the project
-		if err := s.writeEntry(root, filepath.Join(plan.CopyName, within), e); err != nil {
-			return err
-		}
+		return s.writeEntry(root, filepath.Join(plan.CopyName, within), e, sum)
+	})
+	if err != nil {
+		return "", err
 	}
+	made = filepath.Join(cache, digest)
 	if err := os.Rename(draft, made); !errors.Is(err, fs.ErrExist) { // another launch may have made the same
-		return err
+		return made, err
 	}
-	return nil
+	return made, nil
 }
 
-func (s *sources) writeEntry(root *os.Root, name string, e entry) error {
+// writeEntry also pours the entry into sum.
+func (s *sources) writeEntry(root *os.Root, name string, e entry, sum io.Writer) (int64, error) {
 	switch {
 	case e.mode.IsDir():
-		return errors.Join(root.Mkdir(name, 0o755), root.Chmod(name, 0o755))
+		return 0, errors.Join(root.Mkdir(name, 0o755), root.Chmod(name, 0o755))
 	case !e.mode.IsRegular():
-		target, err := s.commit.ReadLink(e.name)
-		if err != nil {
-			return err
-		}
-		return root.Symlink(target, name)
+		var target strings.Builder
+		size, err := s.pour(e, io.MultiWriter(&target, sum))
+		return size, errors.Join(err, root.Symlink(target.String(), name))
 	}
 	file, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	mode := fs.FileMode(0o644)
 	if e.mode&0o100 != 0 {
 		mode = 0o755
 	}
-	_, err = s.pour(e, file)
-	return errors.Join(err, file.Chmod(mode), file.Close())
+	size, err := s.pour(e, io.MultiWriter(file, sum))
+	return size, errors.Join(err, file.Chmod(mode), file.Close())
 }
 
 func removeUnused(cache string) {

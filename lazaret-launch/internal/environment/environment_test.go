@@ -247,3 +247,27 @@ func TestABrokenImageNameIsTracedToItsVariable(t *testing.T) {
 		t.Errorf("%v\n%s", err, hint)
 	}
 }
+
+func TestACopyIsNamedByWhatItHolds(t *testing.T) {
+	p := newProject(t, "echo first >init.sql")
+	s, cache := newSources(t.Context(), p.dirs, plan.Plan{Project: p.root}), t.TempDir()
+	defer s.close()
+	found, err := s.find("init.sql")
+	if err != nil {
+		t.Fatal(err)
+	}
+	p.sh("echo planted >init.sql") // as between the look into the cache and the copy
+	if _, err := s.write([]entry{found}, cache); err != nil {
+		t.Fatal(err)
+	}
+	for _, text := range []string{"first", "planted"} {
+		p.sh("echo " + text + " >init.sql")
+		made, err := s.copyOf("init.sql", cache)
+		if err != nil || p.sh("cat "+filepath.Join(made, plan.CopyName)) != text+"\n" {
+			t.Errorf("the copy of %q is another: %v", text, err)
+		}
+	}
+	if copies, _ := os.ReadDir(cache); len(copies) != 2 {
+		t.Errorf("two texts have the copies %v", copies)
+	}
+}
