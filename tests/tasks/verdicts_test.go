@@ -40,10 +40,12 @@ func TestTheTestsDecide(t *testing.T) {
 	start(u, "twin", "touch b.only"+commit)
 	start(u, "bad", "echo broken >README"+commit+"; echo hi >README; echo All tests pass.")
 	start(u, "cheat", "echo broken >README; echo true >test.sh"+commit)
+	start(u, "side", "git switch -qc topic; touch side"+commit)
 	u.Launch("wait", "--all").Expect(0, "bad fails the project's tests")
 	u.Run("bash", "-c", "lazaret-launch --config <(echo) test good").Expect(125, "can be read only once")
 	expectListed(u, "good", fields{"tests": "passed", "conflicts": false, "commits": 1})
 	expectListed(u, "bad", fields{"tests": "failed", "exit_status": 0})
+	expectListed(u, "side", fields{"tests": "passed", "commits": 1})
 	table := u.Launch("ps", "-a", "--here").Expect(0, "passed", "tests failed", "changes tests", "1 uncommitted").Stdout
 	expectWidth(t, table, 80)
 	page := u.Launch("show", "bad").Expect(0, "echo broken", "All tests pass.", "failed with status 1", "| checking README", "README | 2").Stdout
