@@ -227,7 +227,7 @@ func TestAProfileThatOnlyTheProjectHasIsNotCalledUnknown(t *testing.T) {
 	d := newDesk(t)
 	d.must(os.WriteFile("lazaret.toml", []byte("profiles.work.extends = 'claude'"), 0o600))
 	d.expect("login work", 125, "no profile named")
-	d.expect("trust", 125, "was not trusted", "add --yes")
+	d.expect("trust", 125, "was not trusted", "trust --yes")
 	d.expect("trust --yes", 0)
 	d.expect("login work", 125, "is only in", "add [profiles.work]")
 }

@@ -91,7 +91,7 @@ func (r *Reader) GrantTrust(yes bool) error {
 		}
 	}
 	if err := cli.Confirm(yes, "Trust it?", names[0]+" was not trusted"); err != nil {
-		return err
+		return fail.Hint(err, "if the changes above are what you want, run: lazaret-launch trust --yes")
 	}
 	if changed {
 		err = store.Put(file.Path, file.Data)
