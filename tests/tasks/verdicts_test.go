@@ -55,7 +55,7 @@ func TestTheTestsDecide(t *testing.T) {
 	u.Launch("show", "cheat").Expect(0, "changes tests, or how they run: test.sh")
 
 	// Each passes alone, and the second fails on top of the first.
-	merged := u.Launch("merge", "good", "twin", "bad").Expect(125, "merged 1 of 3, and left: twin, bad", "testing twin")
+	merged := u.Launch("merge", "good", "twin", "bad").Expect(125, "merged 1 of 3, and left: twin, bad", "testing twin", "discard --merged")
 	if got := u.Sh("cat README; ls *.only"); got != "hi\na.only" || strings.Contains(merged.Stderr, "testing good") {
 		t.Errorf("the project has:\n%s\nafter:\n%s", got, merged.Stderr)
 	}
@@ -67,17 +67,6 @@ func TestTheTestsDecide(t *testing.T) {
 	expectListed(u, "bad", fields{"conflicts": true})
 	u.Launch("test", "twin", "bad").Expect(1, "they also fail without this work", "bad cannot be tested")
 	u.Launch("merge", "twin", "--yes").Expect(0, "the tests failed", "merged 1 commit")
-}
-
-func TestTestsThatHangAreEndedAndThoseThatPrintAreNot(t *testing.T) {
-	t.Parallel()
-	u := tested(t)
-	u.Config("[tasks]\nidle = '40s'\n[profiles.box]\nimage = 'host'\ncommand = ['sh', '-c']")
-	start(u, "hung", "echo 'echo 1 failing; sleep infinity' >test.sh"+commit)
-	start(u, "slow", "echo 'for i in $(seq 12); do echo .; sleep 1; done' >test.sh"+commit)
-	u.Launch("wait", "--all").Expect(0)
-	u.Launch("show", "hung").Expect(0, "failed with status 124", "| 1 failing", "after 10s without output")
-	expectListed(u, "slow", fields{"tests": "passed"})
 }
 
 func TestTasksTakeTurnsAtTesting(t *testing.T) {

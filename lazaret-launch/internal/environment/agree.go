@@ -128,11 +128,12 @@ func (r *Reading) Review() string {
 	if len(fresh) > 0 {
 		lines = append(lines, "new to Lazaret: "+strings.Join(fresh, ", "))
 	}
-	lines = append(lines, "The project's own programs can use the agent's key or login, but not read it.\n"+
-		"This machine pulls the images; the rest happens in sandboxes:", "")
+	lines = append(lines, "the project's files come to this:", "")
 	for _, line := range r.summary {
 		lines = append(lines, "  "+line)
 	}
+	lines = append(lines, "", "This machine pulls the images, and all else happens in sandboxes.",
+		"The project's own programs can use the agent's key or login, but not read it.")
 	if len(r.notes) > 0 {
 		lines = append(lines, "", "Unlike with Docker:")
 	}

@@ -72,11 +72,13 @@ func Describe(v verdicts.Verdict) string {
 	return text
 }
 
-// Tail returns the last lines of a verdict's output, each marked as the sandbox's.
+// Tail returns the last lines of a verdict's output that are not blank, each marked as the sandbox's.
 func Tail(v verdicts.Verdict, most int) []string {
 	var lines []string
 	for line := range strings.Lines(v.Output) {
-		lines = append(lines, strings.TrimSpace("| "+line))
+		if strings.TrimSpace(line) != "" {
+			lines = append(lines, strings.TrimSpace("| "+line))
+		}
 	}
 	return lines[max(0, len(lines)-most):]
 }

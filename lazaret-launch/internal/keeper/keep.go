@@ -54,7 +54,7 @@ func keep(o order.Order, launcher *clientkeeper.Server) {
 		box: box, console: user, listing: newListing(o.Dirs.Run, listed), name: name,
 		command: o.Command, detach: o.Task == order.Background,
 		recorder: &recorder{
-			launch: box.launch, background: o.Task == order.Background, fromTask: o.FromTask, isLook: o.Look,
+			launch: box.launch, background: o.Task == order.Background, isLook: o.Look,
 			note: user.Note,
 		},
 	}

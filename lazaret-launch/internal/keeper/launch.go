@@ -36,6 +36,7 @@ type launch struct {
 	// These are as in order.Order.
 	commit, scratch string
 	began           time.Time
+	fromTask        bool
 
 	// findStores sets these, before any part is made.
 	projectKey string // "" if there is no project

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -17,6 +18,7 @@ import (
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
 	"lazaret/internal/proto/clientkeeper"
+	"lazaret/internal/state/manifest"
 	"lazaret/internal/state/presence"
 	"lazaret/lazaret-launch/internal/escalation"
 	"lazaret/lazaret-launch/internal/journal"
@@ -108,7 +110,9 @@ func (p *escalationPart) ready(ctx context.Context) error {
 	}
 	what := strings.Join(refused, " and ")
 	if !presence.Approver(p.dirs.Run) {
-		if p.purpose == plan.ForAgent { // its set-up need not say so too
+		isAnother := func(m manifest.Manifest) bool { return m.ID != p.id }
+		followsOthers := p.fromTask && slices.ContainsFunc(manifest.List(p.dirs.Run), isAnother)
+		if p.purpose == plan.ForAgent && !followsOthers { // neither a set-up nor each task of a batch need say so too
 			p.note(what + " will be refused until you run lazaret-approve in another terminal")
 		}
 		return nil

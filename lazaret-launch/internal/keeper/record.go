@@ -15,9 +15,9 @@ import (
 // recorder keeps a sandbox's outcome. A launch that fails before its command starts leaves the earlier one as it was.
 type recorder struct {
 	launch
-	background, fromTask bool
-	isLook               bool
-	note                 func(line string)
+	background bool
+	isLook     bool
+	note       func(line string)
 
 	held   *outcome.Held // nil until begin
 	record outcome.Record

@@ -56,7 +56,7 @@ type sandbox struct {
 func newSandbox(o order.Order, name string, trace func(string)) *sandbox {
 	id := name + "-" + strings.ToLower(rand.Text()[:8])
 	l := launch{id: id, name: name, plan: o.Plan, dirs: o.Dirs, tools: runtime.Tools{Tools: o.Tools}, image: o.Image}
-	l.serviceSpecs, l.purpose = o.Services, o.Purpose
+	l.serviceSpecs, l.purpose, l.fromTask = o.Services, o.Purpose, o.FromTask
 	l.commit, l.scratch, l.began = o.Commit, o.Scratch, o.Began
 	return &sandbox{launch: l, trace: trace, env: &environment{profile: o.Plan.Env}}
 }

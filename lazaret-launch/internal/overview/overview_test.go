@@ -40,6 +40,16 @@ func TestStatus(t *testing.T) {
 	}
 }
 
+func TestMergedWorkWithFilesLeftSaysBoth(t *testing.T) {
+	for want, worked := range map[string]bool{"commits merged, 1 uncommitted": true, "1 uncommitted": false} {
+		row := Row{State: Ended, ExitStatus: new(0)}
+		row.AddStanding(launchreview.Standing{Uncommitted: 1, Worked: worked}, "")
+		if row.Status() != "uncommitted" || row.Notes() != want {
+			t.Errorf("got %s: %s, want %s", row.Status(), row.Notes(), want)
+		}
+	}
+}
+
 func TestTheLongestOfEverythingFitsAndIsEscaped(t *testing.T) {
 	long := strings.Repeat("n", 32)
 	row := Row{

@@ -194,6 +194,7 @@ func (r Row) Notes() string {
 		add(v.FailedBefore, "they failed before")
 		add(len(v.TestFiles) > 0, "changes tests")
 	}
+	add(status == "uncommitted" && r.worked && r.ImportError == nil, "commits merged")
 	add(orZero(r.Uncommitted) > 0, fmt.Sprint(orZero(r.Uncommitted), " uncommitted"))
 	add(orZero(r.Refusals) > 0, fmt.Sprint(orZero(r.Refusals), " refused"))
 	add(orZero(r.Behind) > 0 && hasCommits, fmt.Sprint(orZero(r.Behind), " behind"))

@@ -13,6 +13,9 @@ const (
 	lastLines = 15
 )
 
+// silenceLimit is never short, since tests may compute in silence.
+func silenceLimit(idle time.Duration) time.Duration { return max(15*time.Minute, idle/4) }
+
 // awaitHang returns when the tests have printed nothing for limit, or when ctx ends.
 // Many a test runner never exits once a failed test has left a socket open.
 func awaitHang(ctx context.Context, printed *tail, limit time.Duration, tell func(string)) error {
@@ -28,7 +31,7 @@ func awaitHang(ctx context.Context, printed *tail, limit time.Duration, tell fun
 		case <-time.After(time.Second):
 		}
 	}
-	return fmt.Errorf("the tests were ended after %v without output, a quarter of tasks.idle", limit)
+	return fmt.Errorf("the tests were ended after %v without output; a longer tasks.idle allows more", limit)
 }
 
 func describeSilence(output string, limit time.Duration) string {

@@ -15,7 +15,7 @@ func TestSilenceIsToldOnceAndCountsFromTheLastOutput(t *testing.T) {
 		time.AfterFunc(time.Minute, func() { printed.note("the set-up runs") })
 		time.AfterFunc(time.Hour, printed.begin)
 		time.AfterFunc(time.Hour+30*time.Second, func() { printed.note("1 failing") })
-		err := awaitHang(t.Context(), &printed, 15*time.Minute, func(text string) { told = append(told, text) })
+		err := awaitHang(t.Context(), &printed, silenceLimit(time.Second), func(text string) { told = append(told, text) })
 		if took := time.Since(start); took != 75*time.Minute+30*time.Second || !strings.Contains(err.Error(), "15m0s") {
 			t.Errorf("after %v: %v", took, err)
 		}

@@ -77,7 +77,7 @@ func Test(
 	timed, abort := context.WithCancelCause(timed)
 	defer abort(nil)
 	var printed tail
-	go func() { abort(awaitHang(timed, &printed, o.Plan.Tasks.Idle/4, tell)) }()
+	go func() { abort(awaitHang(timed, &printed, silenceLimit(o.Plan.Tasks.Idle), tell)) }()
 	err = Launch(timed, o, commit, func(line string) { printed.note(line) }, func(o order.Order) (err error) {
 		status, err = attend(timed, o, &printed)
 		return err

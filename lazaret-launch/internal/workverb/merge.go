@@ -29,7 +29,7 @@ func (s scene) merge(ctx context.Context, operands []string, flags launchreview.
 		case err != nil:
 			return err
 		case len(names) == 1:
-			return s.mergeOne(ctx, names[0], "Merge?", selection, flags)
+			return s.mergeOne(ctx, names[0], false, selection, flags)
 		case len(flags.Only) > 0:
 			return cli.UsageError{Err: fail.New("--only takes the paths of one sandbox", "merge them one by one")}
 		}
@@ -73,7 +73,7 @@ func (s scene) selection(branch string, only []string) (review.Selection, error)
 func (s scene) mergeInTurn(ctx context.Context, names []string, flags launchreview.Flags) error {
 	var left []string
 	for _, name := range names {
-		err := s.mergeOne(ctx, name, "Merge "+name+"?", review.Selection{}, flags)
+		err := s.mergeOne(ctx, name, true, review.Selection{}, flags)
 		if ctx.Err() != nil {
 			return errors.Join(err, context.Cause(ctx))
 		}
@@ -81,6 +81,9 @@ func (s scene) mergeInTurn(ctx context.Context, names []string, flags launchrevi
 			fail.Print(os.Stderr, cli.Program, fmt.Errorf("%s: %w", name, err))
 			left = append(left, name)
 		}
+	}
+	if len(left) < len(names) {
+		cli.Tell("once you are done with the merged checkouts: " + cli.Program + " discard --merged")
 	}
 	if len(left) == 0 {
 		return nil
@@ -91,7 +94,7 @@ func (s scene) mergeInTurn(ctx context.Context, names []string, flags launchrevi
 }
 
 func (s scene) mergeOne(
-	ctx context.Context, name, question string, selection review.Selection, flags launchreview.Flags,
+	ctx context.Context, name string, oneOfSeveral bool, selection review.Selection, flags launchreview.Flags,
 ) error {
 	r, err := s.openReview(ctx, name)
 	if err != nil {
@@ -99,9 +102,14 @@ func (s scene) mergeOne(
 	}
 	defer r.Close()
 	r.Exposed = func() bool { return s.workingInPlace(r.Project) != "" }
+	question := "Merge?"
+	if oneOfSeveral {
+		question = "Merge " + name + "?"
+	}
 	options := review.MergeOptions{
 		Selection: selection, Squash: flags.Squash, Attended: cli.CanAsk(), Test: s.Tests.Command,
-		Confirm: func() error { return confirmUnlessEnded(ctx, flags.Yes, question, "nothing was merged") },
+		OneOfSeveral: oneOfSeveral,
+		Confirm:      func() error { return confirmUnlessEnded(ctx, flags.Yes, question, "nothing was merged") },
 	}
 	if record, _ := s.folderOf(r).Read(); record.Task && record.HasEnded() && record.Status != 0 {
 		doubt := fmt.Sprintf("the task %s failed with status %d, so its work may be unfinished", name, record.Status)

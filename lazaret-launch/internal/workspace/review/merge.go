@@ -30,6 +30,8 @@ type MergeOptions struct {
 	Confirm func() error
 	// Attended says that somebody can answer. Work that is new since the last diff then asks too.
 	Attended bool
+	// OneOfSeveral leaves the advice on what comes next to the caller.
+	OneOfSeveral bool
 }
 
 // Merge brings the agent's commits into the user's HEAD, whole or not at all. It runs no hook, and no filter before
@@ -53,7 +55,7 @@ func (r *Review) Merge(ctx context.Context, options MergeOptions) error {
 			what = "every change"
 		}
 		r.Tell("nothing to merge: you have " + what + " on " + shadow.Display(branch))
-		r.afterMerge(ctx, items, res)
+		r.afterMerge(ctx, items, res, options.OneOfSeveral)
 		return nil
 	}
 	res.spans[0].squashed = res.spans[0].squashed || options.Squash
@@ -85,7 +87,7 @@ func (r *Review) Merge(ctx context.Context, options MergeOptions) error {
 		return nil
 	}
 	r.forgetSeen(options.Branch)
-	r.afterMerge(ctx, items, res)
+	r.afterMerge(ctx, items, res, options.OneOfSeveral)
 	return nil
 }
 
@@ -200,7 +202,7 @@ func (r *Review) apply(ctx context.Context, res *result, moves []*move) (err err
 	})
 }
 
-func (r *Review) afterMerge(ctx context.Context, items []shadow.Item, res *result) {
+func (r *Review) afterMerge(ctx context.Context, items []shadow.Item, res *result, oneOfSeveral bool) {
 	for _, name := range res.stay {
 		r.Tell("submodule " + escape.Text(name) + " stays where it is; `git submodule update` moves it afterwards")
 	}
@@ -221,7 +223,7 @@ func (r *Review) afterMerge(ctx context.Context, items []shadow.Item, res *resul
 	case len(left.spans)+len(left.unread) > 0:
 		r.Tell("the checkout also holds uncommitted work, which a merge leaves there; to commit it:\n" +
 			enter + " -- sh -c 'git add -A && git commit -m wip'")
-	case !r.Running:
+	case !r.Running && !oneOfSeveral:
 		r.Tell("once you are done with its checkout: lazaret-launch discard " + r.Name)
 	}
 }
