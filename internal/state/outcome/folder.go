@@ -203,11 +203,13 @@ type Held struct {
 // Hold makes the folder if need be, and waits for its lock.
 func (f Folder) Hold(ctx context.Context) (*Held, error) {
 	for {
-		if err := f.Make(); err != nil {
+		if err := dirs.MakePrivate(filepath.Dir(f.dir)); err != nil {
 			return nil, err
 		}
-		lock, err := filelock.Take(ctx, f.dir, filelock.Exclusive)
-		if err != nil {
+		lock, err := f.makeAndLock(ctx)
+		if errors.Is(err, fs.ErrNotExist) { // another holder has removed it again
+			continue
+		} else if err != nil {
 			return nil, err
 		}
 		locked, lockedErr := lock.Stat()
@@ -223,6 +225,13 @@ func (f Folder) Hold(ctx context.Context) (*Held, error) {
 		}
 		return &Held{Folder: f, Previous: previous, lock: lock}, nil
 	}
+}
+
+func (f Folder) makeAndLock(ctx context.Context) (filelock.Lock, error) {
+	if err := os.Mkdir(f.dir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+		return filelock.Lock{}, fail.Hint(err, "check that the disk has room")
+	}
+	return filelock.Take(ctx, f.dir+"/", filelock.Exclusive) // with the slash, it makes no file in the folder's place
 }
 
 // Write replaces the record.

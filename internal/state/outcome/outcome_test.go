@@ -124,3 +124,21 @@ func TestLaunchesAtOneMomentGetDifferentNames(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestAFolderIsHeldWhileAnotherHolderRemovesIt(t *testing.T) {
+	folder := Of(t.TempDir(), "p-1", "a")
+	var holders sync.WaitGroup
+	for range 4 {
+		holders.Go(func() {
+			for range 500 {
+				held, err := folder.Hold(t.Context())
+				if err != nil {
+					t.Error(err)
+					return
+				}
+				held.Release()
+			}
+		})
+	}
+	holders.Wait()
+}
