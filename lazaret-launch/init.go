@@ -74,7 +74,8 @@ func (a *app) writeProjectStarter(onlyPrint bool) error {
 			"\nread it, then run: lazaret-launch trust")
 		return nil
 	}
-	cli.Tell("wrote " + path + "; after an edit, run: lazaret-launch trust")
+	cli.Tell("wrote " + path + ", with no settings, since no lock file, compose file or dev container was found\n" +
+		"tasks get a verdict once test is set under [project]; after an edit, run: lazaret-launch trust")
 	return trust.Trusted(a.Dirs.State).Put(path, []byte(config.Starter)) // it is all comments
 }
 

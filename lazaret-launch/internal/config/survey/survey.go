@@ -5,12 +5,14 @@
 package survey
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io/fs"
 	"slices"
 	"strings"
 
+	"lazaret/internal/proto/launchproject"
 	"lazaret/internal/state/dirs"
 	"lazaret/lazaret-launch/internal/workspace/hostiledir"
 )
@@ -25,6 +27,7 @@ type Findings struct {
 	devcontainer  string
 	compose       string
 	override      string
+	envExample    string
 	stacks        []stack
 }
 
@@ -40,6 +43,9 @@ func Project(root string) Findings {
 	f.devcontainer = findDevcontainer(dir)
 	if f.compose = top.first(composeFiles...); f.compose != "" {
 		f.override = top.first(overrideFiles...)
+	}
+	for _, ending := range launchproject.ExampleEndings {
+		f.envExample = cmp.Or(f.envExample, top.first(".env"+ending))
 	}
 	f.needsDocker = top.usesTestcontainers()
 	f.hasDockerfile = top.has("Dockerfile")
@@ -142,6 +148,10 @@ func (f Findings) Settings(d dirs.Dirs) string {
 			"The dev container's create commands run before the agent, and again when these change.")
 	}
 	s.list("path", all.path, "")
+	// The example stands in for the services' .env too, so the tests get the same addresses and passwords.
+	if all.test != "" && f.envExample != "" && (hasServices || f.compose != "") {
+		all.test = unless("[ -e .env ]", "cp "+f.envExample+" .env") + " && " + all.test
+	}
 	s.text("test", all.test, "This says whether a task's work passes.")
 	return s.String()
 }

@@ -68,6 +68,8 @@ func TestSettings(t *testing.T) {
 		files       map[string]string
 		want, avoid string
 	}{
+		{map[string]string{"go.mod": "", "compose.yaml": "", ".env.sample": ""}, `test = "{ [ -e .env ] | { cp .env.sample .env; }; } && go test`, ".example"},
+		{map[string]string{"go.mod": "", ".env.example": ""}, `test = "go test`, ".env"},
 		{
 			map[string]string{"package.json": `{"workspaces": ["apps/**", "../a", "!b"]}`, "package-lock.json": "", "docker-compose.yml": "",
 				"apps/a/b/package.json": "\ufeff" + `{"scripts": {"test": "a"}}`, ".env": "A=b"},
