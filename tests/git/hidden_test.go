@@ -95,7 +95,7 @@ func TestTheLaunchSaysWhatGitsObjectsHold(t *testing.T) {
 	d := newDev(t, private)
 	d.host(history + `echo K=old >src/.env; git add -f src/.env; git commit -qm oops; git rm -q --cached src/.env
 		git commit -qm untrack; echo K=new >src/.env; echo K=stashed >.env.local; git stash -qu; git stash pop -q
-		echo K=never >.env`)
+		echo K=never >.env; echo K=example | tee .env.example >.env.test; git add -f .env.example; git commit -qm example`)
 	d.inside("git cat-file --batch-all-objects --batch >/tmp/all; grep -qa K=old /tmp/all; grep -qa K=stashed /tmp/all").
 		Expect(0, "history or a stash, even a dropped one: .env.local, src/.env\n")
 }

@@ -13,25 +13,28 @@ import (
 	"lazaret/lazaret-launch/internal/workspace/hostgit"
 )
 
-// index is what the user's repository, its submodules and its worktrees in the project track: each mode, by its name
+// index is what the user's repository, its submodules and its worktrees in the project track: each entry, by its name
 // in the project. No sandbox can change that. It is read when it is first needed.
-type index func() (map[string]string, error)
+type index func() (map[string]indexEntry, error)
+
+type indexEntry struct{ mode, id string }
 
 func newIndex(ctx context.Context, project string, hosts []*hostgit.Repo) index {
-	return sync.OnceValues(func() (map[string]string, error) {
-		modes := map[string]string{}
+	return sync.OnceValues(func() (map[string]indexEntry, error) {
+		byName := map[string]indexEntry{}
 		for _, tree := range workTrees(project, hosts) {
 			entries, err := tree.git.Index(tree.index).Fields(ctx, "ls-files", "-z", "--stage")
 			if err != nil {
 				return nil, fmt.Errorf("cannot read %s: %w", tree.index, err)
 			}
 			for _, entry := range entries {
-				mode, _, _ := strings.Cut(entry, " ")
+				mode, rest, _ := strings.Cut(entry, " ")
+				id, _, _ := strings.Cut(rest, " ")
 				_, name, _ := strings.Cut(entry, "\t")
-				modes[path.Join(tree.dir, name)] = mode
+				byName[path.Join(tree.dir, name)] = indexEntry{mode, id}
 			}
 		}
-		return modes, nil
+		return byName, nil
 	})
 }
 
@@ -63,15 +66,26 @@ func workTrees(project string, hosts []*hostgit.Repo) []workTree {
 
 // has is false if the index cannot be read, which hides more and not less.
 func (i index) has(name string) bool {
-	modes, _ := i()
-	return modes[name] != ""
+	entries, _ := i()
+	return entries[name].mode != ""
+}
+
+// hasContent reports whether some tracked file is this blob.
+func (i index) hasContent(id string) bool {
+	entries, _ := i()
+	for _, entry := range entries {
+		if entry.id == id {
+			return true
+		}
+	}
+	return false
 }
 
 func (i index) gitlinks() ([]string, error) {
-	modes, err := i()
+	entries, err := i()
 	var names []string
-	for name, mode := range modes {
-		if mode == changes.Gitlink {
+	for name, entry := range entries {
+		if entry.mode == changes.Gitlink {
 			names = append(names, name)
 		}
 	}

@@ -45,7 +45,7 @@ func (w *Workspace) objectsNote(ctx context.Context) []string {
 			continue
 		}
 		byName, isWhole := w.inHistory(ctx, r.Host, own)
-		found = slices.Concat(found, byName, storedContent(ctx, r.Host, tree, own))
+		found = slices.Concat(found, byName, w.storedContent(ctx, r.Host, tree, own))
 		if !isWhole {
 			unsure = append(unsure, own...)
 		}
@@ -64,7 +64,9 @@ func (w *Workspace) objectsNote(ctx context.Context) []string {
 }
 
 // storedContent returns those of names, and of the files below them, whose exact bytes are an object.
-func storedContent(ctx context.Context, host *hostgit.Repo, tree filetree.Tree, names []string) []string {
+func (w *Workspace) storedContent(
+	ctx context.Context, host *hostgit.Repo, tree filetree.Tree, names []string,
+) []string {
 	length := filetree.SHA1
 	if len(host.Head) == filetree.SHA256 {
 		length = filetree.SHA256
@@ -87,7 +89,9 @@ func storedContent(ctx context.Context, host *hostgit.Repo, tree filetree.Tree, 
 	var found []string
 	present, _ := host.Present(ctx, "blob", slices.Collect(maps.Keys(byID))) // what git cannot read, it cannot lend
 	for _, id := range present {
-		found = append(found, byID[id]...)
+		if !w.index.hasContent(id) { // a copy of .env.example is no secret
+			found = append(found, byID[id]...)
+		}
 	}
 	return found
 }
