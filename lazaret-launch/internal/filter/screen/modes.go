@@ -29,6 +29,7 @@ const (
 type modes struct {
 	alternate bool
 	private   map[int]bool // DEC private modes that are not at their default
+	restored  map[int]bool // those that xterm's XTRESTORE has named, whose values only the terminal knows
 	keyboard  [2]keyboard  // each screen has its own
 	otherKeys string       // xterm's modifyOtherKeys, as the sequence that set it
 
@@ -43,6 +44,8 @@ func (m *modes) screen() int {
 }
 
 func onByDefault(mode int) bool { return mode == 7 || mode == 25 } // wrapping, and a visible cursor
+
+func changesParsing(mode int) bool { return mode == 2 || mode == 38 } // VT52 and Tektronix
 
 // follow takes a complete sequence without its ESC.
 func (m *modes) follow(sequence string) verdict {
@@ -86,6 +89,9 @@ func (m *modes) followCSI(body string, final byte) verdict {
 		}
 		m.styled = true
 	case 'r':
+		if list, ok := strings.CutPrefix(body, "?"); ok {
+			return m.restorePrivate(list)
+		}
 		m.region = true
 	case 'q':
 		if !strings.HasSuffix(body, " ") {
@@ -112,7 +118,7 @@ func (m *modes) setPrivate(list string, on bool) verdict {
 	maps.Copy(private, m.private)
 	for field := range strings.SplitSeq(list, ";") {
 		switch mode, err := strconv.Atoi(field); {
-		case err != nil, mode == 2, mode == 38: // VT52 and Tektronix modes parse differently
+		case err != nil, changesParsing(mode):
 			return drop
 		case mode == 47 || mode == 1047 || mode == 1049:
 			alternate = on
@@ -125,6 +131,20 @@ func (m *modes) setPrivate(list string, on bool) verdict {
 		}
 	}
 	m.alternate, m.private = alternate, private
+	return once
+}
+
+func (m *modes) restorePrivate(list string) verdict {
+	restored := map[int]bool{}
+	maps.Copy(restored, m.restored)
+	for field := range strings.SplitSeq(list, ";") {
+		mode, err := strconv.Atoi(field)
+		restored[mode] = !onByDefault(mode)
+		if err != nil || changesParsing(mode) || len(restored) > maxPrivateModes {
+			return drop
+		}
+	}
+	m.restored = restored
 	return once
 }
 
@@ -157,11 +177,11 @@ func (m *modes) allowOSC(payload string) bool {
 	return false
 }
 
-func (m *modes) privateModes(flip bool) string {
+func privateModes(values map[int]bool, flip bool) string {
 	var out strings.Builder
-	for _, mode := range slices.Sorted(maps.Keys(m.private)) {
+	for _, mode := range slices.Sorted(maps.Keys(values)) {
 		final := 'l'
-		if m.private[mode] != flip {
+		if values[mode] != flip {
 			final = 'h'
 		}
 		fmt.Fprintf(&out, "\x1b[?%d%c", mode, final)
@@ -176,12 +196,14 @@ func when(condition bool, sequence string) string {
 	return ""
 }
 
-func (m *modes) redo() string { return m.privateModes(false) + m.otherKeys + when(m.keypad, "\x1b=") }
+func (m *modes) redo() string {
+	return privateModes(m.private, false) + m.otherKeys + when(m.keypad, "\x1b=")
+}
 
 func (m *modes) undo() string {
 	return when(m.region, "\x1b7\x1b[r\x1b8") +
 		when(m.alternate, m.keyboard[1].undo()+"\x1b[?1049l") + m.keyboard[0].undo() +
-		m.privateModes(true) +
+		privateModes(m.private, true) + privateModes(m.restored, true) +
 		when(m.otherKeys != "", "\x1b[>4m") +
 		when(m.keypad, "\x1b>") +
 		when(m.insert, "\x1b[4l") +

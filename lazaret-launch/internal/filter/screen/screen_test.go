@@ -45,6 +45,10 @@ func TestUndoFollowsWhatTheTerminalGot(t *testing.T) {
 		"\x1b[?1000h\x1b[?1000;2l": "\x1b[?1000l",
 		"\x1b[?1049h\x1b[?1049;2l": "\x1b[?1049l",
 		"\x1b[?1049;1000;38h":      "",
+
+		"\x1b[?1000h\x1b[?1000s\x1b[?1000l\x1b[?1000r": "\x1b[?1000l",
+		"\x1b[?1049;25r": "\x1b[?25h\x1b[?1049l",
+		"\x1b[?1000;2r":  "",
 	} {
 		var s Screen
 		s.Filter([]byte(output))
