@@ -156,3 +156,19 @@ func TestDiffOnATerminalAndIntoAClosedPipe(t *testing.T) {
 	d.host(`mkfifo ~/fifo; lazaret-launch diff ` + d.name + ` >~/fifo & exec 3<~/fifo; read -r line <&3
 		kill $!; wait $! || is $? 143; ` + nothingLeft)
 }
+
+func TestARenameThatOnlyChangesLetterCase(t *testing.T) {
+	const rename = "rename() { git mv $1 between; git mv between $2; }\n"
+	bothModes(t, func(t *testing.T, d *dev) {
+		d.SmallExFAT("../stick")
+		d = d.in(d.Mkdir("../stick/p"))
+		d.host(`git init -q; mkdir Docs; echo 1 >Readme.md; echo 22 >Edited; echo 333 >Docs/a; git add .; git commit -qm one
+		test -f README.MD`)
+		d.inside(rename + `rename Readme.md README.md; git commit -qm file`)
+		d.verb("merge").Expect(0, "merged 1 commit")
+		d.host(`is "$(echo *)" "Docs Edited README.md"; clean`)
+		d.inside(rename + `rename Docs docs; rename Edited edited; echo new >edited; git commit -qam more`)
+		d.verb("merge").Expect(0, "merged 1 commit")
+		d.host(`is "$(echo *)" "README.md docs edited"; is "$(cat README.md docs/a edited | xargs)" "1 333 new"; clean`)
+	})
+}

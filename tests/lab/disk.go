@@ -20,3 +20,16 @@ func (u *User) SmallExt4(path string, mebibytes int) {
 	check(u.T, quietly(cmd))
 	u.T.Cleanup(func() { _ = unix.Unmount(path, unix.MNT_DETACH) })
 }
+
+// SmallExFAT mounts a file system that ignores letter case at path, until the test ends.
+func (u *User) SmallExFAT(path string) {
+	u.T.Helper()
+	path = u.Mkdir(path)
+	const script = `truncate -s 16M disk.img; mkfs.exfat disk.img
+		device=$(losetup --find --show disk.img); trap 'losetup --detach $device' EXIT
+		mount.exfat-fuse -o "uid=$1,gid=$1,umask=022" $device "$2"; rm disk.img`
+	cmd := exec.Command("sh", "-ec", script, "sh", fmt.Sprint(u.UID), path)
+	cmd.Dir = u.Dir
+	check(u.T, quietly(cmd))
+	u.T.Cleanup(func() { _ = unix.Unmount(path, unix.MNT_DETACH) })
+}

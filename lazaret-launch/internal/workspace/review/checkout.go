@@ -200,8 +200,9 @@ func (m *move) addSteps(t *transaction.Transaction, made map[string]string) erro
 	for _, dir := range slices.Backward(slices.Sorted(maps.Keys(unused))) {
 		t.RemoveDir(m.inProject(dir), unused[dir])
 	}
+	going := newAliases(m.tree, unused)
 	for _, dir := range slices.Sorted(maps.Keys(needed)) {
-		if stamp, _ := m.tree.Stat(dir); needed[dir] && !stamp.IsDir() {
+		if stamp, _ := m.tree.Stat(dir); needed[dir] && (!stamp.IsDir() || going.has(dir, stamp)) {
 			t.MakeDir(m.inProject(dir))
 		}
 	}

@@ -97,6 +97,7 @@ func (m *move) examine(ctx context.Context) (map[string]overwrite.Path, error) {
 			return nil, fail.Hint(err, "make that folder readable, then merge again")
 		}
 	}
+	m.forgetAliases()
 	contents := m.contents(ctx)
 	paths := make(map[string]overwrite.Path, len(m.changes))
 	for _, c := range m.changes {
