@@ -1,8 +1,16 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"time"
+)
+
+const (
+	// MostServices is how many a sandbox may have. Each is a gVisor of its own.
+	MostServices = 16
+	// LongestStop bounds their stop, hooks included, so that it ends before stop gives up on the keeper.
+	LongestStop = 20 * time.Second
 )
 
 // Service is a container that runs beside the sandbox.
@@ -40,6 +48,28 @@ type Service struct {
 	Owned     []Owned       `json:"owned,omitempty"`
 	PostStart []ServiceHook `json:"post_start,omitempty"`
 	PreStop   []ServiceHook `json:"pre_stop,omitempty"`
+
+	Hostname  string        `json:"hostname,omitempty"`
+	StopGrace time.Duration `json:"stop_grace,omitempty"`
+	ReadOnly  bool          `json:"read_only,omitempty"`  // its root
+	OpenInput bool          `json:"open_input,omitempty"` // its stdin never ends, so a shell stays
+	Offline   bool          `json:"offline,omitempty"`    // it has only a loopback
+	Ulimits   []Ulimit      `json:"ulimits,omitempty"`
+	Rights    Rights        `json:"rights,omitzero"`
+}
+
+// Ulimit holds inside a service's gVisor.
+type Ulimit struct {
+	Name string `json:"name"`
+	Soft int    `json:"soft"`
+	Hard int    `json:"hard"`
+}
+
+// Rights are how those of a service's commands differ from their user's.
+type Rights struct {
+	Groups          []string `json:"groups,omitempty"`  // further ones, by name or number
+	Dropped         []int    `json:"dropped,omitempty"` // capabilities
+	NoNewPrivileges bool     `json:"no_new_privileges,omitempty"`
 }
 
 // SandboxAddress stands for just that, in the further lines for an /etc/hosts.
@@ -91,8 +121,12 @@ type Restart struct {
 	Most      int  `json:"most,omitempty"` // 0: without a limit
 }
 
-// Names are the host names under which the service answers.
-func (s Service) Names() []string { return slices.Concat([]string{s.Name}, s.Aliases) }
+// Names are the host names under which the service answers. The first is what it calls itself.
+func (s Service) Names() []string {
+	own := cmp.Or(s.Hostname, s.Name)
+	others := slices.DeleteFunc(append([]string{s.Name}, s.Aliases...), func(name string) bool { return name == own })
+	return append([]string{own}, others...)
+}
 
 // HealthCommand turns the test of a health check, as images and compose files write it, into a command line.
 func HealthCommand(test []string) []string {

@@ -1,6 +1,7 @@
 package services
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -91,18 +92,28 @@ func TestADevContainerWithServices(t *testing.T) {
     volumes: ["..:/app:cached"]
     environment: {WANTS: "${DB_NAME:-app}"}
     extra_hosts: ["named:192.0.2.7"]
-    post_start: [{command: "sh -c 'getent hosts named >/tmp/named; getent hosts app >/tmp/own'"}]
-  db: {image: IMAGE, command: "sh -c 'cd /tmp; echo ${DB_NAME:-app} >name; getent hosts app >own; exec python3 -m http.server 5432'"}`,
+    post_start:
+      - command: sh -c 'getent hosts named >/tmp/named; echo $$API_KEY >>/tmp/named; getent hosts app >/tmp/own'
+        environment: {API_KEY: hunter2}
+    configs: [{source: inline, target: /etc/app/inline, mode: 0440}]
+    dns_search: corp.test
+  db: {image: IMAGE, command: "sh -c 'cd /tmp; echo ${DB_NAME:-app} >name; getent hosts app >own; exec python3 -m http.server 5432'"}
+configs: {inline: {content: hunter3}}`,
 		".devcontainer/Dockerfile": "FROM IMAGE\nWORKDIR /app\nRUN touch covered\n" +
 			`LABEL devcontainer.metadata='{"onCreateCommand": "echo label >>order", "remoteEnv": {"LABELLED": "yes"}}'`,
 		".devcontainer/tool/devcontainer-feature.json": `{"id": "tool", "onCreateCommand": "echo \"it's $((1 + 1)) ü\" >>order"}`,
 		".devcontainer/tool/install.sh":                "#!/bin/sh\necho \"$WHERE\" >/option\n",
-		"after.sh":                                     "echo file >>order\n",
+		"after.sh":                                     "echo file $(cat /etc/app/inline) >>order\n",
 	})
-	u.Launch("trust", "--yes").Expect(0, "sh /app/after.sh", ">>order")
+	prompt := u.Launch("trust", "--yes").Expect(0, "sh /app/after.sh", ">>order", "API_KEY=<hidden>")
+	shown := fmt.Sprint(prompt, u.Launch("check", "box").Expect(0), u.Launch("check", "box", "--json").Expect(0))
+	if strings.Contains(shown, "hunter") {
+		t.Errorf("a secret is printed:\n%s", shown)
+	}
 	u.Launch("box", "--branch", "--", "sh", "-c", "echo $WANTS $(curl -fsS db:5432/name) $LABELLED $(cat /app/order /option /tmp/named)"+
-		" && grep app /tmp/own && curl -fsS db:5432/own | cmp - /tmp/own").
-		Expect(0, `shop shop yes label it's 2 ü file /root/"bin" 192.0.2.7 named`)
+		" && grep app /tmp/own && curl -fsS db:5432/own | cmp - /tmp/own"+
+		" && stat -c %a /etc/app/inline && tail -n1 /etc/resolv.conf && ls /.dockerenv").
+		Expect(0, `shop shop yes label it's 2 ü file hunter3 /root/"bin" 192.0.2.7 named hunter2`, "440\nsearch corp.test\n")
 }
 
 func TestHooksOwnersHostsAndTwoServicesOnOnePort(t *testing.T) {

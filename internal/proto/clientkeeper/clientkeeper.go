@@ -75,9 +75,15 @@ type Command struct {
 	Terminfo []byte   `json:"terminfo,omitempty"` // the compiled entry for TERM in Env
 	IsAgent  bool     `json:"is_agent,omitempty"` // its terminal may carry an agent's events, which are shown as text
 
-	// For a service whose init is root:
-	User  string       `json:"user,omitempty"`  // as an image names one
-	Owned []plan.Owned `json:"owned,omitempty"` // made ready first
+	Service *Service `json:"service,omitempty"` // nil in a sandbox
+}
+
+// Service is how a command runs in a service's container.
+type Service struct {
+	User      string       `json:"user"` // as an image names one
+	Rights    plan.Rights  `json:"rights"`
+	Owned     []plan.Owned `json:"owned,omitempty"`      // made ready before the service's own command
+	KeepsRoot bool         `json:"keeps_root,omitempty"` // or init becomes that command's user
 }
 
 // Reply is a keeper's answer. The zero value means done.

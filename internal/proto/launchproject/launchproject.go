@@ -120,6 +120,12 @@ type Service struct {
 	Build    *Build       `json:"build,omitempty"`
 }
 
+// Ulimits are those that a service may set. Its number of processes is the sandbox's to bound.
+var Ulimits = []string{
+	"core", "cpu", "data", "fsize", "locks", "memlock", "msgqueue", "nice", "nofile", "rss", "rtprio", "rttime",
+	"sigpending", "stack",
+}
+
 // Build says how an image is made.
 type Build struct {
 	Dockerfile string          `json:"dockerfile"`

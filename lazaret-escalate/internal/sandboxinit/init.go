@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"sync"
 	"syscall"
 
@@ -85,7 +86,7 @@ func (s *supervisor) obey(order keeperinit.Order, files []*os.File) {
 		if order.Session == keeperinit.MainSession {
 			s.offerDocker(*order.Start, files)
 		}
-		started := &session{id: order.Session}
+		started := &session{id: order.Session, inService: order.Start.Service != nil}
 		if status := started.start(*order.Start, files); status != 0 {
 			go s.end(started, status)
 			return
@@ -113,22 +114,40 @@ func (s *supervisor) offerDocker(command clientkeeper.Command, files []*os.File)
 	}
 }
 
+var (
+	stopSignals    = []os.Signal{unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGQUIT} // as from podman stop
+	serviceSignals = []os.Signal{unix.SIGUSR1, unix.SIGUSR2, unix.SIGWINCH}
+)
+
 func (s *supervisor) handleSignals() {
 	children, requests := make(chan os.Signal, 1), make(chan os.Signal, 4)
 	signal.Notify(children, unix.SIGCHLD)
-	signal.Notify(requests, unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGQUIT, unix.SIGPIPE)
+	signal.Notify(requests, slices.Concat(stopSignals, serviceSignals, []os.Signal{unix.SIGPIPE})...)
 	go func() {
 		for {
 			select {
 			case <-children:
 				s.reap()
-			case received := <-requests: // as from podman stop
+			case received := <-requests:
 				if number, ok := received.(syscall.Signal); ok && number != unix.SIGPIPE {
-					s.obey(keeperinit.Order{Session: keeperinit.MainSession, Signal: int(number)}, nil)
+					s.passOn(number)
 				}
 			}
 		}
 	}()
+}
+
+// passOn gives the main command a signal that init got.
+func (s *supervisor) passOn(number syscall.Signal) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch main := s.sessions[keeperinit.MainSession]; {
+	case main == nil:
+	case main.inService: // kill -HUP 1 is meant for a server, and not for its workers
+		_ = unix.Kill(main.pid, number)
+	case slices.Contains(stopSignals, os.Signal(number)):
+		_ = unix.Kill(-main.pid, number)
+	}
 }
 
 func (s *supervisor) reap() {

@@ -21,9 +21,10 @@ import (
 
 // A session is one command that the keeper ordered. Its first process leads a Unix session and a process group.
 type session struct {
-	id       uint32
-	pid      int
-	terminal *pty // nil with pipes
+	id        uint32
+	pid       int
+	terminal  *pty // nil with pipes
+	inService bool
 }
 
 // start closes files. If the command cannot start, it says why on the command's stderr and returns the exit status.
@@ -57,17 +58,20 @@ func (s *session) start(command clientkeeper.Command, files []*os.File) uint8 {
 }
 
 func (s *session) fork(command clientkeeper.Command, stdio []*os.File) error {
-	if err := prepareOwned(command.Owned); err != nil {
-		return err
-	}
 	inherited := os.Environ()
 	var credential *syscall.Credential
-	if command.User != "" {
-		as, err := findAccount(command.User)
+	if service := command.Service; service != nil {
+		as, err := findAccount(service.User, service.Rights.Groups)
+		if err == nil && s.id == keeperinit.MainSession {
+			err = standIn(*service, as, stdio)
+		}
 		if err != nil {
 			return err
 		}
-		inherited, credential = append(inherited, "HOME="+as.home), &as.Credential
+		inherited = append(inherited, "HOME="+as.home)
+		if service.KeepsRoot {
+			credential = &as.Credential
+		}
 	}
 	env := environment(inherited, command.Env)
 	argv := make([]string, len(command.Argv))

@@ -23,8 +23,15 @@ type account struct {
 }
 
 // findAccount reads USER or USER:GROUP as Docker does: each is a name of the image's, or any number.
-func findAccount(text string) (account, error) {
+func findAccount(text string, further []string) (account, error) {
+	// Where the image has no account for root, os/user would take $USER for root's name.
+	if value, isSet := os.LookupEnv("USER"); isSet && os.Unsetenv("USER") == nil {
+		defer func() { _ = os.Setenv("USER", value) }()
+	}
 	name, group, hasGroup := strings.Cut(text, ":")
+	if name == "" || name == "root" { // an image may have no accounts
+		name = "0"
+	}
 	found, err := user.Lookup(name)
 	if err != nil {
 		found, err = user.LookupId(name)
@@ -35,11 +42,11 @@ func findAccount(text string) (account, error) {
 	} else if !hasGroup {
 		others, _ = found.GroupIds() // an image may have no /etc/group
 	}
-	if named, err := user.LookupGroup(group); err == nil {
-		group = named.Gid
+	for _, group := range further {
+		others = append(others, groupID(group))
 	}
 	var ids []uint32
-	for _, digits := range append([]string{found.Uid, cmp.Or(group, found.Gid)}, others...) {
+	for _, digits := range append([]string{found.Uid, cmp.Or(groupID(group), found.Gid)}, others...) {
 		id, err := strconv.ParseUint(digits, 10, 32)
 		if err != nil {
 			return account{}, fmt.Errorf("the image has no user or group %q", digits)
@@ -47,6 +54,16 @@ func findAccount(text string) (account, error) {
 		ids = append(ids, uint32(id))
 	}
 	return account{syscall.Credential{Uid: ids[0], Gid: ids[1], Groups: ids[2:]}, cmp.Or(found.HomeDir, "/")}, nil
+}
+
+// groupID returns a group that the image does not name as it is.
+func groupID(group string) string {
+	if named, err := user.LookupGroup(group); err == nil {
+		return named.Gid
+	} else if group == "root" {
+		return "0"
+	}
+	return group
 }
 
 // prepareOwned gives each path its content, owner and mode.

@@ -35,11 +35,6 @@ func (c *Container) Start(
 	}
 	defer func() { _ = s.Unshare(keeperinit.SocketName) }()
 	defer func() { _ = listener.Close() }()
-	if spec.User != "" { // the stage's own directory keeps the host's users out
-		if err := s.OpenToAll(keeperinit.SocketName); err != nil {
-			return err
-		}
-	}
 	if c.Guest, err = tools.StartGuest(s, spec); err != nil {
 		return err
 	}

@@ -192,7 +192,7 @@ func (r *Reading) describeToolchain(t plan.Toolchain, commands []string, contain
 		}
 		r.show("set-up: ", strings.Split(hooks.Create(), " &&\n")...)
 		r.show("at each start: ", strings.Split(hooks.PostStart, " &&\n")...)
-		r.show("", "the image and fetched features may bring set-up and start commands of their own")
+		r.show("", "the image and fetched features may bring their own set-up and start commands, but no forwardPorts")
 	}
 	if len(ignored) > 0 {
 		r.note("not obeyed: " + strings.Join(ignored, ", "))

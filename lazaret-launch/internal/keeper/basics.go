@@ -16,6 +16,9 @@ import (
 
 const terminfoDir = "terminfo"
 
+// dockerMark is how the scripts of images and dev containers tell that they run in a container.
+const dockerMark = "/.dockerenv"
+
 // restorePath gives a login shell, in which agents run their commands, the PATH that /etc/profile has just reset.
 const restorePath = "PATH=" + plan.BinDir + ":${" + plan.LoginPath + ":-$PATH}\n"
 
@@ -38,6 +41,9 @@ func addBasics(l launch, s *stage.Stage, env *environment) (rootfs string, err e
 	errs := []error{addClient(l, s), addHostNames(l, s), addTimeZone(s, env), addEverydayTools(l.plan, s, env)}
 	if l.plan.OwnsPath() {
 		errs = append(errs, s.AddFile(plan.LoginPathScript, []byte(restorePath)))
+	}
+	if t := l.plan.Toolchain; t != nil && t.Devcontainer != "" {
+		errs = append(errs, s.AddFile(dockerMark, nil))
 	}
 	for _, file := range l.plan.Files {
 		errs = append(errs, s.Share(file.Name, []byte(file.Content)))
@@ -92,7 +98,9 @@ func hostsFile(l launch, further string) string {
 	text := strings.ReplaceAll(further, plan.SandboxAddress+" ", egress.Peer4(0).String()+" ")
 	text += "127.0.0.1 localhost " + l.hostname() + "\n::1 localhost ip6-localhost ip6-loopback\n"
 	for index, service := range l.serviceSpecs {
-		text += egress.Peer4(1+index).String() + " " + strings.Join(service.Names(), " ") + "\n"
+		if !service.Offline {
+			text += egress.Peer4(1+index).String() + " " + strings.Join(service.Names(), " ") + "\n"
+		}
 	}
 	return text
 }

@@ -29,7 +29,7 @@ type networkPart struct {
 func (n *networkPart) prepare(context.Context) (err error) {
 	n.sidecar, err = network.Start(network.Config{
 		Egress: n.plan.Egress, Dirs: n.dirs, Tools: n.tools, Stage: n.stage, Setenv: n.env.set,
-		Origin: n.origin(), Changed: n.changed,
+		Origin: n.origin(), Changed: n.changed, EditsResolvConf: true,
 	})
 	if err == nil {
 		_, err = veth.Make(n.stage, 0) // while the other parts prepare

@@ -41,8 +41,9 @@ func (p *servicesPart) prepare(ctx context.Context) error {
 func (p *servicesPart) addBasics(s *stage.Stage, hosts, resolver string) error {
 	return errors.Join(
 		addClient(p.launch, s),
+		s.AddFile(dockerMark, nil),
 		s.AddEditableFile("/etc/hosts", []byte(hostsFile(p.launch, hosts))),
-		s.AddFile("/etc/resolv.conf", []byte("nameserver "+egress.Resolver.String()+"\n"+resolver)),
+		s.AddEditableFile("/etc/resolv.conf", []byte("nameserver "+egress.Resolver.String()+"\n"+resolver)),
 	)
 }
 

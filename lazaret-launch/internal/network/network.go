@@ -33,6 +33,8 @@ import (
 
 // Config describes the sandbox that the network is for.
 type Config struct {
+	EditsResolvConf bool // never for a build: Podman itself reads that one
+
 	Egress plan.Egress
 	Origin event.Origin
 	Dirs   dirs.Dirs

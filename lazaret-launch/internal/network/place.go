@@ -17,6 +17,7 @@ type place interface {
 	Root() *os.Root
 	Path(name string) string
 	AddFile(target string, data []byte) error
+	AddEditableFile(target string, data []byte) error
 	Share(name string, data []byte) error
 }
 

@@ -52,7 +52,11 @@ func (s *Sidecar) describe() error {
 	if e.Mode == egress.Default && len(s.setup.Search) > 0 {
 		resolvConf += "search " + strings.Join(s.setup.Search, " ") + "\n"
 	}
-	return s.place.AddFile("/etc/resolv.conf", []byte(resolvConf+"options edns0\n"))
+	add := s.place.AddFile
+	if s.EditsResolvConf {
+		add = s.place.AddEditableFile
+	}
+	return add("/etc/resolv.conf", []byte(resolvConf+"options edns0\n"))
 }
 
 // describeTrust gives the host's trust store to the sandbox, and to the router if that verifies any server.

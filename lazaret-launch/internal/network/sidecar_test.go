@@ -81,13 +81,14 @@ func (b *bench) start(e plan.Egress) *Sidecar {
 	return s
 }
 
-func (*bench) NetNS() string                                { return "netns" }
-func (*bench) InNetNS(func() error) error                   { return nil }
-func (*bench) Start(cmd *exec.Cmd) error                    { return cmd.Start() }
-func (b *bench) Root() *os.Root                             { return b.root }
-func (b *bench) Path(name string) string                    { return filepath.Join(b.dir, name) }
-func (b *bench) AddFile(target string, data []byte) error   { return b.Share(target, data) }
-func (*bench) Remove(context.Context, []string, bool) error { return nil }
+func (*bench) NetNS() string                                      { return "netns" }
+func (*bench) InNetNS(func() error) error                         { return nil }
+func (*bench) Start(cmd *exec.Cmd) error                          { return cmd.Start() }
+func (b *bench) Root() *os.Root                                   { return b.root }
+func (b *bench) Path(name string) string                          { return filepath.Join(b.dir, name) }
+func (b *bench) AddEditableFile(target string, data []byte) error { return b.Share(target, data) }
+func (b *bench) AddFile(target string, data []byte) error         { return b.Share(target, data) }
+func (*bench) Remove(context.Context, []string, bool) error       { return nil }
 
 func (b *bench) Share(name string, data []byte) error {
 	b.mu.Lock()

@@ -43,8 +43,10 @@ func isService(service proto.Service) bool {
 	s := service.Settings
 	return s.Build == nil && isBuild(service.Build) && (s.Image == "") != (service.Build == nil) &&
 		areVariables(s.Env) && all(slices.Concat(s.Kept, s.Fresh), isInside) && all(s.Mounts, isMount) &&
-		all(s.Owned, func(owned plan.Owned) bool { return isInside(owned.Path) })
+		all(s.Ulimits, isUlimit) && all(s.Owned, func(owned plan.Owned) bool { return isInside(owned.Path) })
 }
+
+func isUlimit(limit plan.Ulimit) bool { return slices.Contains(proto.Ulimits, limit.Name) }
 
 func isMount(m plan.ServiceMount) bool {
 	kinds := 0

@@ -33,6 +33,7 @@ func TestAnAnswerThatLeadsToTheHostIsRefused(t *testing.T) {
 		"a source outside":     func(f *proto.Found) { f.Services[0].Settings.Mounts[0].Source = "../db" },
 		"a host path":          func(f *proto.Found) { f.Services[0].Settings.Mounts[0].Copy = "/home" },
 		"an unclean target":    func(f *proto.Found) { f.Services[0].Settings.Mounts[0].Target = "/a/../run/lazaret" },
+		"more processes":       func(f *proto.Found) { f.Services[0].Settings.Ulimits = []plan.Ulimit{{Name: "nproc"}} },
 		"an unread build":      func(f *proto.Found) { f.Services[0].Settings.Build = &plan.Toolchain{Context: "/"} },
 		"a host variable":      func(f *proto.Found) { f.Services[0].Settings.Env = []plan.Variable{{Name: "A", From: "B"}} },
 	} {

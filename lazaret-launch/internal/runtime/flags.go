@@ -93,6 +93,14 @@ func (t Tools) guestFlags(c container, spec GuestSpec, files guestFiles) []strin
 		// In place of Podman's 64 MB on the host: gVisor's own is faster, and may grow to half of the memory.
 		"--ipc=none", "--mount=type=tmpfs,notmpcopyup,tmpfs-mode=1777,dst=/dev/shm",
 		"--workdir=/", "--entrypoint", plan.ClientPath,
+		"--user=0:0", "--cap-add=" + strings.Join(capabilities, ","),
+		"--env=HOME=" + plan.Home, // or runsc reads it from /etc/passwd, which may be a persisted FIFO
+	}
+	if spec.ReadOnly {
+		own = append(own, "--read-only", "--read-only-tmpfs=false")
+	}
+	for _, limit := range spec.Ulimits {
+		own = append(own, fmt.Sprintf("--ulimit=%s=%d:%d", limit.Name, limit.Soft, limit.Hard))
 	}
 	runscForDocker, ownForDocker := dockerFlags(files.docker)
 	root := []string{spec.Image}
@@ -104,7 +112,6 @@ func (t Tools) guestFlags(c container, spec GuestSpec, files guestFiles) []strin
 		prefixed("--runtime-flag=", slices.Concat(runsc, networkFlags, runscForDocker, caching)),
 		t.withProcessLimit(t.runFlags(t.Runsc, c)),
 		own,
-		userFlags(spec.User),
 		ownForDocker,
 		hints,
 		mountFlags(spec.Mounts),
@@ -130,15 +137,4 @@ func (t Tools) withProcessLimit(flags []string) []string {
 	}
 	flags = slices.DeleteFunc(flags, func(other string) bool { return strings.HasPrefix(other, flag) })
 	return append(flags, fmt.Sprintf("%s%d:%d", flag, most, most+initReserve))
-}
-
-// userFlags gives capabilities to root alone.
-func userFlags(user string) []string {
-	if name, _, _ := strings.Cut(user, ":"); name != "" && name != "root" && name != "0" {
-		return []string{"--user=" + user}
-	}
-	return []string{
-		"--user=0:0", "--cap-add=" + strings.Join(capabilities, ","),
-		"--env=HOME=" + plan.Home, // or runsc reads it from /etc/passwd, which may be a persisted FIFO
-	}
 }

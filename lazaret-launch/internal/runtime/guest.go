@@ -25,10 +25,12 @@ type GuestSpec struct {
 	Name      string // the container's
 	Hostname  string
 	Image     string // an id; "" with Rootfs
-	User      string // as an image names one; "" is root
 	Rootfs    string // a path on the stage
 	DataRoot  string // whose disk takes the changes to the root
 	Docker    bool   // its root may run an engine
+	ReadOnly  bool   // its root
+	Offline   bool
+	Ulimits   []plan.Ulimit
 	Mounts    []plan.Mount
 	// An overlay that sandboxes share needs a descriptor for each file that any of them caches.
 	SharesLayers bool
@@ -58,7 +60,11 @@ func (t Tools) StartGuest(s *stage.Stage, spec GuestSpec) (*Guest, error) {
 	if err := s.Bind(scratch, g.file("scratch"), false); err != nil {
 		return nil, err
 	}
-	netns, err := veth.Plug(s, spec.Peer)
+	link := veth.Plug
+	if spec.Offline {
+		link = veth.Unplugged
+	}
+	netns, err := link(s, spec.Peer)
 	if err != nil {
 		return nil, err
 	}

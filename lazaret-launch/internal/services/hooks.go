@@ -5,9 +5,9 @@ import (
 	"context"
 	"fmt"
 	"sync"
-	"time"
 
 	"lazaret/internal/plan"
+	"lazaret/internal/proto/wire"
 )
 
 func (s *service) runPostStart(ctx context.Context) error {
@@ -21,12 +21,12 @@ func (s *service) runPostStart(ctx context.Context) error {
 }
 
 // runPreStop comes before any service is stopped, since one's commands may need another. A failure stops nothing.
-func (g *Group) runPreStop(patience time.Duration) {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+func (g *Group) runPreStop() {
+	ctx, cancel := context.WithTimeout(context.Background(), stopGrace)
 	defer cancel()
 	var running sync.WaitGroup
 	for _, s := range g.services {
-		if patience == 0 || s.session() == nil || s.hasEnded() {
+		if s.session() == nil || s.hasEnded() {
 			continue
 		}
 		running.Go(func() {
@@ -43,12 +43,13 @@ func (s *service) runHooks(ctx context.Context, key string, hooks []plan.Service
 	for index, hook := range hooks {
 		command := s.command(hook.Command)
 		command.Env = append(command.Env, hook.Env...)
-		command.User, command.Dir = cmp.Or(hook.User, command.User), cmp.Or(hook.Dir, command.Dir)
+		command.Service.User, command.Dir = cmp.Or(hook.User, command.Service.User), cmp.Or(hook.Dir, command.Dir)
 		session, streams, err := s.container.Init.Start(command)
 		if err != nil {
 			return err
 		}
-		s.output.follow(streams)
+		wire.CloseAll(streams[0])
+		s.output.follow(streams[1:])
 		select {
 		case <-session.Ended():
 		case <-ctx.Done():

@@ -24,7 +24,7 @@ const (
 	// earlyRestarts is how often a service that has never been ready is restarted before the launch fails.
 	earlyRestarts = 6
 
-	// stopGrace is how long a service gets to save its data.
+	// stopGrace is how long pre_stop gets, and then a service to save its data, unless it says otherwise.
 	stopGrace = 10 * time.Second
 
 	// lastLines of its output go with the report of a service's failure.

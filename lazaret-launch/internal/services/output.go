@@ -32,10 +32,9 @@ func openOutput(path string) (*output, error) {
 	return &output{path: path, filter: started}, nil
 }
 
-// follow takes a command's three streams, gives it no input, and closes them.
+// follow takes a command's stdout and stderr, and closes them.
 func (o *output) follow(streams []*os.File) {
-	wire.CloseAll(streams[0])
-	for _, stream := range streams[1:] {
+	for _, stream := range streams {
 		o.reading.Go(func() {
 			defer wire.CloseAll(stream)
 			_, _ = io.Copy(o, stream)

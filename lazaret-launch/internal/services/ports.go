@@ -19,12 +19,19 @@ func (g *Group) sharePorts() {
 	ports.Members = []keeperinit.Member{{Addr: egress.Peer4(0), Listening: g.sandbox.Listening()}}
 	for _, s := range g.services {
 		member := keeperinit.Member{Addr: egress.Peer4(s.peer), Listening: s.container.Init.Listening(), Ports: s.Ports}
+		if s.Offline {
+			member.Listening, member.Ports = nil, nil
+		}
 		ports.Members = append(ports.Members, member)
 	}
 	g.sandbox.SetPorts(ports)
 	for _, s := range g.services {
 		ports.Self, ports.Reserved = s.peer, s.namedPorts()
-		s.container.Init.SetPorts(ports)
+		if s.Offline { // as the only member, it still reports when it listens
+			s.container.Init.SetPorts(keeperinit.Ports{Members: make([]keeperinit.Member, 1)})
+		} else {
+			s.container.Init.SetPorts(ports)
+		}
 	}
 }
 

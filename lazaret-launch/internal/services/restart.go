@@ -48,7 +48,7 @@ func (s *service) awaitReadyOrRestart(ctx context.Context) error {
 func (g *Group) watch(s *service) {
 	for {
 		<-s.session().Ended()
-		if !s.wantsRestart() || s.restart(g.running) != nil {
+		if g.running.Err() != nil || !s.wantsRestart() || s.restart(g.running) != nil {
 			break
 		}
 	}

@@ -1,6 +1,7 @@
 package services
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"path/filepath"
@@ -9,6 +10,7 @@ import (
 
 	"lazaret/internal/fail"
 	"lazaret/internal/plan"
+	"lazaret/internal/proto/wire"
 	"lazaret/lazaret-launch/internal/boot"
 	"lazaret/lazaret-launch/internal/console"
 	"lazaret/lazaret-launch/internal/network/veth"
@@ -58,11 +60,9 @@ func (g *Group) boot(ctx context.Context, s *service) error {
 		return err
 	}
 	spec := runtime.GuestSpec{
-		SandboxID: g.SandboxID, Name: runtime.ServiceName(g.SandboxID, s.Name), Hostname: s.Name,
+		SandboxID: g.SandboxID, Name: runtime.ServiceName(g.SandboxID, s.Name), Hostname: s.Names()[0],
 		Image: s.From.ID, DataRoot: g.DataRoot, Mounts: mounts, Peer: s.peer,
-	}
-	if !s.needsRoot() {
-		spec.User = s.user()
+		ReadOnly: s.ReadOnly, Offline: s.Offline, Ulimits: s.Ulimits,
 	}
 	// The loss of its init ends its session too, and that is watched.
 	return s.container.Start(ctx, g.Tools, annex, spec, func(error) { g.refuseClients(s, annex) })
@@ -82,14 +82,18 @@ func (s *service) start() error {
 	if s.isOver {
 		return errEnded
 	}
-	command := s.command(s.argv())
-	command.Owned = s.Owned
-	main, streams, err := s.container.Init.StartMain(command)
+	main, streams, err := s.container.Init.StartMain(s.command(s.argv()))
 	if err != nil {
 		return err
 	}
 	s.main, s.started = main, time.Now()
-	s.output.follow(streams)
+	s.output.follow(streams[1:])
+	go func() {
+		if s.OpenInput {
+			<-main.Ended()
+		}
+		wire.CloseAll(streams[0])
+	}()
 	return nil
 }
 
@@ -123,14 +127,14 @@ func (s *service) hasEnded() bool {
 	}
 }
 
-// stop gives the service patience to save its data, and returns when nothing of it can run.
-func (s *service) stop(patience time.Duration) error {
+// stop gives the service time to save its data, and returns when nothing of it can run.
+func (s *service) stop(deadline time.Time) error {
 	s.end()
 	if main := s.session(); main != nil {
 		main.Signal(s.stopSignal())
 		select {
 		case <-main.Ended():
-		case <-time.After(patience):
+		case <-time.After(min(cmp.Or(s.StopGrace, stopGrace), time.Until(deadline))):
 		}
 	}
 	if err := s.container.Kill(); err != nil || s.output == nil {

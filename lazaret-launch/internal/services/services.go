@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -181,16 +182,16 @@ func (g *Group) eachRunning(do func(*runtime.Guest) error) error {
 func (g *Group) Stop() error {
 	g.stop()
 	_ = g.booting.Wait() // Start has reported it, or the launch had failed already
-	patience := stopGrace
-	if g.paused.Load() {
-		patience = 0
+	deadline := time.Now()
+	if !g.paused.Load() {
+		deadline = deadline.Add(plan.LongestStop)
+		g.runPreStop()
 	}
-	g.runPreStop(patience)
 	errs := make([]error, len(g.services))
 	var stopping sync.WaitGroup
 	for index, s := range g.services {
 		stopping.Go(func() {
-			if err := s.stop(patience); err != nil {
+			if err := s.stop(deadline); err != nil {
 				errs[index] = fmt.Errorf("service %s: %w", s.Name, err)
 			}
 		})

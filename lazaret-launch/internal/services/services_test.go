@@ -26,7 +26,7 @@ func TestCheck(t *testing.T) {
 		`".." cannot be`:                             {{Name: ".."}},
 		"volume at /run/lazaret/escalate":            {{Name: "a", Kept: []string{plan.ClientPath}}},
 		"circle":                                     {{Name: "a", After: []string{"b"}}, {Name: "b", After: []string{"a"}}},
-		"the limit is":                               make([]plan.Service, admit.Most+1),
+		"the limit is":                               make([]plan.Service, plan.MostServices+1),
 	} {
 		if err := admit.Check(services, on(8080, 80)); (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
 			t.Errorf("want %q, got %v", want, err)
@@ -73,7 +73,7 @@ func TestTheEndOfTheOutputIsPlainAndOfThisRun(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		o.follow([]*os.File{nil, reader})
+		o.follow([]*os.File{reader})
 		_, _ = writer.WriteString(printed)
 		_ = writer.Close()
 		o.reading.Wait()

@@ -44,26 +44,25 @@ func (s Spec) check() []string {
 
 // command runs argv as the service's own is run. Init has the image's variables already.
 func (s Spec) command(argv []string) clientkeeper.Command {
-	command := clientkeeper.Command{Dir: cmp.Or(s.Dir, s.From.Service.Dir, "/")}
+	namesUser := func(hook plan.ServiceHook) bool { return hook.User != "" }
+	command := clientkeeper.Command{
+		Dir: cmp.Or(s.Dir, s.From.Service.Dir, "/"),
+		Service: &clientkeeper.Service{
+			User: cmp.Or(s.User, s.From.User, "0"), Rights: s.Rights, Owned: s.Owned,
+			KeepsRoot: slices.ContainsFunc(slices.Concat(s.PostStart, s.PreStop), namesUser),
+		},
+	}
 	for _, arg := range argv {
 		command.Argv = append(command.Argv, []byte(arg))
 	}
-	if home, isSet := s.From.Getenv("HOME"); isSet { // root's init has its own
+	if home, isSet := s.From.Getenv("HOME"); isSet { // init has root's
 		command.Env = []string{"HOME=" + home}
 	}
 	for _, variable := range s.Env {
 		command.Env = append(command.Env, variable.Name+"="+variable.Value)
 	}
-	if s.needsRoot() {
-		command.User = s.user()
-	}
 	return command
 }
-
-func (s Spec) user() string { return cmp.Or(s.User, s.From.User) }
-
-// needsRoot is true if init must do something that the service's own user may not.
-func (s Spec) needsRoot() bool { return len(s.Owned)+len(s.PostStart)+len(s.PreStop) > 0 }
 
 func (s Spec) namesAPort() bool { return len(s.namedPorts()) > 0 }
 
@@ -106,7 +105,8 @@ func (s Spec) isMounted(dir string) bool {
 // ownDirs lists the directories that the service keeps for itself. canHold says whether the image has room for one.
 func (s Spec) ownDirs(canHold func(dir string) bool) []string {
 	dirs := s.volumes()
-	if len(dirs) == 0 && !slices.ContainsFunc(s.Mounts, func(m plan.ServiceMount) bool { return m.Volume != "" }) {
+	hasNamed := slices.ContainsFunc(s.Mounts, func(m plan.ServiceMount) bool { return m.Volume != "" })
+	if len(dirs) == 0 && !hasNamed && !s.ReadOnly {
 		dirs = slices.DeleteFunc(slices.Clone(usualDataDirs), func(dir string) bool { return !canHold(dir) })
 	}
 	return slices.DeleteFunc(dirs, func(dir string) bool { return !s.mayKeep(dir) || s.isMounted(dir) })

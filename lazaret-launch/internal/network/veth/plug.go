@@ -27,6 +27,14 @@ func Make(s *stage.Stage, peer int) (string, error) {
 
 // Plug is Make, and gives the veth this peer's addresses. runsc takes those away, so call it again for each gVisor.
 func Plug(s *stage.Stage, peer int) (string, error) {
+	ipv6 := HostHasIPv6()
+	return prepare(s, peer, func() error { return Address(peer, ipv6) })
+}
+
+// Unplugged is Make for a gVisor that gets only a loopback: runsc passes over a link that is down.
+func Unplugged(s *stage.Stage, peer int) (string, error) { return prepare(s, peer, raiseLoopback) }
+
+func prepare(s *stage.Stage, peer int, inNamespace func() error) (string, error) {
 	path, err := Make(s, peer)
 	if err != nil {
 		return "", err
@@ -36,8 +44,7 @@ func Plug(s *stage.Stage, peer int) (string, error) {
 		return "", err
 	}
 	defer netns.Close()
-	ipv6 := HostHasIPv6()
-	if err := stage.Within(netns, func() error { return Address(peer, ipv6) }); err != nil {
+	if err := stage.Within(netns, inNamespace); err != nil {
 		return "", fmt.Errorf("cannot address a veth: %w", err)
 	}
 	return path, nil

@@ -66,8 +66,8 @@ func Address(peer int, ipv6 bool) error {
 	if err != nil {
 		return err
 	}
-	loopback, index := &netlink.Device{LinkAttrs: netlink.LinkAttrs{Name: "lo"}}, link.Attrs().Index
-	errs := []error{netlink.LinkSetUp(loopback), netlink.LinkSetARPOff(link), netlink.LinkSetUp(link)}
+	index := link.Attrs().Index
+	errs := []error{raiseLoopback(), netlink.LinkSetARPOff(link), netlink.LinkSetUp(link)}
 	for _, end := range ends(peer, ipv6) {
 		hub := end[0].AsSlice()
 		errs = append(errs,
@@ -76,6 +76,10 @@ func Address(peer int, ipv6 bool) error {
 			netlink.RouteReplace(&netlink.Route{LinkIndex: index, Gw: hub, Flags: unix.RTNH_F_ONLINK}))
 	}
 	return errors.Join(errs...)
+}
+
+func raiseLoopback() error {
+	return netlink.LinkSetUp(&netlink.Device{LinkAttrs: netlink.LinkAttrs{Name: "lo"}})
 }
 
 func addAddress(link netlink.Link, addr netip.Addr) error {

@@ -54,9 +54,6 @@ func (s *Stage) ShareSocket(name string) (*net.UnixListener, error) {
 	return wire.Listen(fmt.Sprintf("/proc/self/fd/%d/%s", dir.Fd(), name))
 }
 
-// OpenToAll lets any user inside connect to a socket of ShareSocket's.
-func (s *Stage) OpenToAll(name string) error { return s.root.Chmod(path.Join(sharedDir, name), 0o666) }
-
 // WriteFile writes a name of Root, and makes its parents. Any user inside can read it, whatever the host's umask.
 func (s *Stage) WriteFile(name string, data []byte) error {
 	if err := s.makeDirs(path.Dir(name)); err != nil {

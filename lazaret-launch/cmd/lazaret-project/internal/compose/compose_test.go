@@ -108,6 +108,7 @@ services:
 		Mounts:  []plan.ServiceMount{{Volume: "data", Target: "/var/lib/postgresql/data"}},
 		Restart: plan.Restart{OnFailure: true, OnSuccess: true},
 		Kept:    []string{"/anonymous"}, Fresh: []string{"/scratch", "/run"}, Sizes: []plan.Size{{Path: "/run", Bytes: 1 << 20}},
+		Hostname: "primary",
 	}}
 	if err != nil || !reflect.DeepEqual(got.Services, want) {
 		t.Errorf("got %+v, %v\nwant %+v", got, err, want)
@@ -180,7 +181,9 @@ func TestCommittedFilesMeanWhatTheyDoToDocker(t *testing.T) {
 		{file: "services: {db: {image: x, configs: [c, {source: f, target: /etc/f}], secrets: [{source: e, target: named}]}}\n" +
 			"configs: {c: {content: 'v=${TAG}'}, f: {file: ./f.conf}}\nsecrets: {e: {environment: TAG}}",
 			want: "x '17'>/run/secrets/named:ro 'v=17'>/c:ro f.conf>/etc/f:ro"},
-		{file: "services: {db: {image: 'x:$UNSET-slim', scale: 2}}", want: "x:-slim", note: "replicas (one is started)\nUNSET: not set"},
+		{file: "services: {db: {image: 'x:$UNSET-slim', scale: 20}}", want: "x:-slim",
+			note: "16 of its replicas are started, since a sandbox has at most 16 services\nUNSET: not set"},
+		{file: "services: {db: {image: x, stop_grace_period: 1m}}", want: "x", note: "stop_grace_period (beyond 20s)"},
 		{file: "services: {db: {image: x, volumes_from: ['z:ro']}, z: {image: x, volumes: [vv:/v]}}", want: "x vv>/v:ro"},
 		{file: "services: {db: {image: x, mem_limit: '${M:?}', deploy: {replicas: '${N:-1}'}, cap_add: [CHOWN, SETPCAP], ipc: private, privileged: '${P:-false}'}}", want: "x"},
 	} {

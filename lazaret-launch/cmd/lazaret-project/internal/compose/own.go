@@ -2,6 +2,7 @@ package compose
 
 import (
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -21,16 +22,28 @@ type Own struct {
 	Links   []plan.Link
 	Ignored []string
 
-	Hosts     string // further lines for /etc/hosts
+	Hosts     string       // further lines for /etc/hosts
+	Resolver  string       // and for /etc/resolv.conf
+	Files     []plan.Owned // its inline secrets and configs
 	Dir       string
 	PostStart []plan.ServiceHook
 }
 
 // replacedBySandbox are the keys of that service which only say how to keep it running beside the others.
-var replacedBySandbox = []string{"command", "entrypoint", "healthcheck", "ports", "expose", "restart", "tmpfs"}
+// The sandbox's own limits hold, and its root needs no group.
+var replacedBySandbox = []string{
+	"command", "entrypoint", "healthcheck", "ports", "expose", "restart", "tmpfs", "tty", "stdin_open",
+	"stop_grace_period", "ulimits", "group_add",
+}
 
-// onlyForOthers are obeyed for any other service.
-var onlyForOthers = []string{"pre_stop", "dns_search", "dns_opt"}
+// onlyForOthers returns what s asks for, and any other service would get.
+func onlyForOthers(s *loaded) []string {
+	asks := map[string]bool{
+		"pre_stop": len(s.PreStop) > 0, "read_only": s.ReadOnly, "replicas": s.GetScale() > 1,
+		"cap_drop": len(rightsOf(s).Dropped) > 0, "network_mode": s.NetworkMode == "none",
+	}
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(asks)), func(key string) bool { return !asks[key] })
+}
 
 // ReadOwn reads the service of a dev container.
 func (p *Project) ReadOwn(name string) (own Own, err error) {
@@ -51,12 +64,7 @@ func (p *Project) convertOwn(s *loaded) (own Own, err error) {
 	p.ownHosts = plan.SandboxAddress + " " + strings.Join(append([]string{s.Name}, aliases(s, nil)...), " ") + "\n"
 	own = Own{
 		User: s.User, Dir: s.WorkingDir, PostStart: hooksOf(s.PostStart), Hosts: hostsOf(s, ownHost) + p.ownHosts,
-		Ignored: ignoredKeys(s),
-	}
-	for _, key := range onlyForOthers {
-		if slices.Contains(s.keys, key) {
-			own.Ignored = append(own.Ignored, key)
-		}
+		Resolver: resolverOf(s), Ignored: slices.Concat(ignoredKeys(s), onlyForOthers(s)),
 	}
 	if own.Build, err = p.buildOf(s); err != nil {
 		return own, err
@@ -86,14 +94,14 @@ func (p *Project) addLinks(own *Own, s *loaded) error {
 		case m.Source != "":
 			own.Links = append(own.Links, plan.Link{At: m.Target, Source: m.Source})
 		case m.Text != nil:
-			own.Ignored = append(own.Ignored, "the file at "+m.Target)
+			own.Files = append(own.Files, plan.Owned{Path: m.Target, Text: m.Text, Mode: 0o444})
 		case p.isShared(m.Volume, s.Name):
 			own.Ignored = append(own.Ignored, "volumes ("+m.Volume+", which only the other services share)")
 		}
 	}
 	for _, file := range asService.Owned {
 		if file.Text != nil {
-			own.Ignored = append(own.Ignored, "the file at "+file.Path)
+			own.Files = append(own.Files, file)
 		}
 	}
 	return err

@@ -22,13 +22,14 @@ var obeyed = []string{
 	"image", "build", "command", "entrypoint", "environment", "env_file", "user", "working_dir", "healthcheck",
 	"depends_on", "ports", "expose", "volumes", "volumes_from", "tmpfs", "secrets", "configs", "hostname",
 	"container_name", "networks", "network_mode", "links", "profiles", "stop_signal", "restart", "deploy", "scale",
-	"post_start", "pre_stop", "sysctls", "extra_hosts", "dns_search", "dns_opt",
+	"post_start", "pre_stop", "sysctls", "extra_hosts", "dns_search", "dns_opt", "tty", "stdin_open",
+	"stop_grace_period", "read_only", "cap_drop", "group_add", "ulimits",
 }
 
 // idle are keys that make no difference here, so the user need not hear of them. A sandbox's limits cover its services.
 var idle = []string{
-	"labels", "label_file", "annotations", "logging", "init", "tty", "stdin_open", "stop_grace_period", "pull_policy",
-	"platform", "shm_size", "attach", "develop", "domainname", "mac_address", "read_only", "cap_drop", "ulimits",
+	"labels", "label_file", "annotations", "logging", "init", "pull_policy",
+	"platform", "shm_size", "attach", "develop", "domainname", "mac_address",
 	"mem_limit", "mem_reservation", "mem_swappiness", "memswap_limit", "pids_limit", "oom_kill_disable",
 	"cpus", "cpuset", "cpu_count", "cpu_percent", "cpu_period", "cpu_quota", "cpu_shares", "blkio_config",
 	"oom_score_adj", "storage_opt",
@@ -47,6 +48,8 @@ func (p *Project) Start(choice Choice) ([]proto.Service, error) {
 		return nil, withAdvice(err)
 	}
 	var services []proto.Service
+	replicated := map[string][]string{} // the names of each service's further replicas
+	room := plan.MostServices - len(names) - len(choice.Replaced)
 	for _, name := range names {
 		s, err := p.whole(name, idle)
 		if err != nil {
@@ -56,13 +59,44 @@ func (p *Project) Start(choice Choice) ([]proto.Service, error) {
 		if err != nil {
 			return nil, withAdvice(fmt.Errorf("%s: service %s: %w", s.file, name, err))
 		}
+		further := max(0, min(s.GetScale()-1, room))
+		if 1+further < s.GetScale() {
+			p.note("service %s: %d of its replicas are started, since a sandbox has at most %d services",
+				name, 1+further, plan.MostServices)
+		}
+		room -= further
 		services = append(services, service)
+		for _, replica := range replicas(service, further) {
+			services = append(services, replica)
+			replicated[name] = append(replicated[name], replica.Settings.Name)
+		}
 	}
 	for i := range services {
 		settings := &services[i].Settings
+		for _, name := range settings.After {
+			settings.After = slices.Concat(settings.After, replicated[name])
+		}
 		settings.Lacks = slices.Compact(slices.Concat(settings.Lacks, p.variableNotes()))
 	}
 	return services, nil
+}
+
+// replicas returns further ones, which also answer under the service's name. The published ports stay the first one's.
+func replicas(first proto.Service, count int) []proto.Service {
+	var all []proto.Service
+	for index := range count {
+		replica := first
+		s := &replica.Settings
+		s.Aliases = s.Names()
+		s.Name, s.Hostname = s.Name+"-"+strconv.Itoa(2+index), ""
+		s.Exposed = slices.Clone(s.Exposed)
+		for _, port := range s.Ports {
+			s.Exposed = append(s.Exposed, port.Inner)
+		}
+		s.Ports = nil
+		all = append(all, replica)
+	}
+	return all
 }
 
 func (p *Project) convert(s *loaded, active map[string]*loaded) (service proto.Service, err error) {
@@ -71,7 +105,12 @@ func (p *Project) convert(s *loaded, active map[string]*loaded) (service proto.S
 		User: s.User, Dir: s.WorkingDir, StopSignal: s.StopSignal, Restart: restartOf(s),
 		Aliases: aliases(s, active), After: slices.Sorted(maps.Keys(s.DependsOn)),
 		PostStart: hooksOf(s.PostStart), PreStop: hooksOf(s.PreStop), Resolver: resolverOf(s),
-		Hosts: hostsOf(s, plan.SandboxAddress) + p.ownHosts, // its host is where the project's programs run
+		Hosts:    hostsOf(s, plan.SandboxAddress) + p.ownHosts, // its host is where the project's programs run
+		Hostname: s.Hostname, ReadOnly: s.ReadOnly, OpenInput: s.Tty || s.StdinOpen,
+		Ulimits: ulimitsOf(s), Rights: rightsOf(s), Offline: s.NetworkMode == "none",
+	}
+	if s.StopGracePeriod != nil {
+		out.StopGrace = max(time.Duration(*s.StopGracePeriod), time.Millisecond) // 0 would be the default
 	}
 	if service.Build, err = p.buildOf(s); err != nil {
 		return service, err
@@ -105,22 +144,25 @@ func (p *Project) convert(s *loaded, active map[string]*loaded) (service proto.S
 // ignoredKeys names what would reach the host, or is not known not to.
 func ignoredKeys(s *loaded) []string {
 	ignored := slices.DeleteFunc(slices.Clone(s.keys), func(key string) bool { return slices.Contains(obeyed, key) })
-	if s.NetworkMode == "host" || s.NetworkMode == "none" || strings.HasPrefix(s.NetworkMode, types.ContainerPrefix) {
+	if s.NetworkMode == "host" || strings.HasPrefix(s.NetworkMode, types.ContainerPrefix) {
 		ignored = append(ignored, "network_mode")
 	}
 	if s.Deploy != nil && s.Deploy.Resources.Reservations != nil && len(s.Deploy.Resources.Reservations.Devices) > 0 {
 		ignored = append(ignored, "deploy (devices)")
 	}
-	if b := s.Build; b != nil && len(b.SSH)+len(b.Secrets)+len(b.AdditionalContexts) > 0 {
-		ignored = append(ignored, "build (ssh, secrets, additional_contexts)")
+	if b := s.Build; b != nil && len(b.SSH)+len(b.Secrets) > 0 {
+		ignored = append(ignored, "build (ssh, secrets)")
+	}
+	if b := s.Build; b != nil && len(b.AdditionalContexts) > 0 {
+		ignored = append(ignored, "build (additional_contexts)")
 	}
 	for key, hooks := range map[string][]types.ServiceHook{"post_start": s.PostStart, "pre_stop": s.PreStop} {
 		if slices.ContainsFunc(hooks, func(hook types.ServiceHook) bool { return hook.Privileged }) {
 			ignored = append(ignored, key+" (privileged)")
 		}
 	}
-	if s.GetScale() > 1 {
-		ignored = append(ignored, "replicas (one is started)")
+	if s.StopGracePeriod != nil && time.Duration(*s.StopGracePeriod) > plan.LongestStop {
+		ignored = append(ignored, fmt.Sprintf("stop_grace_period (beyond %v)", plan.LongestStop))
 	}
 	for name := range s.Sysctls {
 		if !tuning.MatchString(name) {
@@ -136,21 +178,6 @@ func ignoredKeys(s *loaded) []string {
 	}
 	slices.Sort(ignored)
 	return slices.DeleteFunc(slices.Compact(ignored), func(key string) bool { return asksForNothing[key] })
-}
-
-func widens(securityOption string) bool {
-	return !strings.HasPrefix(securityOption, "no-new-privileges")
-}
-
-// HasCapabilities reports whether root in a sandbox has all of these anyway.
-func HasCapabilities(names []string) bool {
-	held := []string{
-		"CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "NET_BIND_SERVICE", "SETFCAP", "SETGID", "SETPCAP",
-		"SETUID", "SYS_CHROOT", "AUDIT_WRITE", "SYS_PTRACE",
-	}
-	return !slices.ContainsFunc(names, func(name string) bool {
-		return !slices.Contains(held, strings.TrimPrefix(strings.ToUpper(name), "CAP_"))
-	})
 }
 
 // buildOf returns nil for a service that names an image.

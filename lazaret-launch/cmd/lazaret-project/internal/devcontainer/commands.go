@@ -104,15 +104,6 @@ func (r *reader) command(key string, raw json.RawMessage) string {
 	return strings.Join(words, " ")
 }
 
-// hookScript writes a compose file's hook for a shell. Like all in a sandbox, it runs as root.
-func hookScript(hook plan.ServiceHook, workingDir string) string {
-	words := []string{"env"}
-	for _, word := range slices.Concat(hook.Env, hook.Command) {
-		words = append(words, shellQuote(word))
-	}
-	return "(cd " + shellQuote(cmp.Or(hook.Dir, workingDir, ".")) + " && " + strings.Join(words, " ") + ")"
-}
-
 // inShell leaves ${containerEnv:...}, within single quotes, to the shell that has the container's variables.
 func inShell(kind, name, fallback string) (string, bool) {
 	isName := name != "" && strings.Trim(name, wordBytes) == ""

@@ -43,6 +43,7 @@ type reader struct {
 
 	composed *compose.Project // nil without a dockerComposeFile
 	chosen   plan.Compose
+	own      compose.Own
 }
 
 func (r *reader) read(name string) error {
@@ -65,6 +66,7 @@ func (r *reader) read(name string) error {
 	r.readPorts()
 	r.readWishes()
 	r.tidyLinks()
+	r.addOwnFiles()
 	r.ignoreRest(&r.fields)
 	variablesFirst := func(what string) string { return strings.Replace(what, "localEnv:", " ", 1) }
 	slices.SortFunc(r.Ignored, func(a, b string) int { return cmp.Compare(variablesFirst(a), variablesFirst(b)) })

@@ -216,12 +216,36 @@ func TestTheOwnServiceOfAComposeFileIsTheToolchain(t *testing.T) {
 	equal(t, found.Container, &proto.Container{
 		Build: &proto.Build{Dockerfile: "app/Dev", Context: "app", Args: pairs("X=x")},
 		Settings: proto.Settings{
-			Env: pairs("A=g", "B=b", `C=$c\d`, "D=d"), Hooks: plan.Hooks{PostStart: "(cd /d && env 'A=a' chown dev 'my dir')"},
+			Env:   pairs("A=g", "B=b", `C=$c\d`, "D=d", "LAZARET_4_A=a"),
+			Hooks: plan.Hooks{PostStart: `(cd /d && env A="$LAZARET_4_A" chown dev 'my dir')`},
 		},
 		Hosts: "127.0.0.1 outside\n" + own, Ignored: []string{"app.volumes (/)"},
 	})
 	equal(t, found.Services[0].Settings.Hosts, own)
 	equal(t, found.Services[0].Settings.Env, pairs("GIVEN=g"))
+}
+
+func TestWhatTheOwnServiceDoesNotGetIsNamed(t *testing.T) {
+	found, err := readWith(`{"dockerComposeFile": "c.yml", "service": "app"}`, map[string]string{".devcontainer/c.yml": `
+services:
+  app:
+    image: a
+    volumes: ["..:/app"]
+    configs: [{source: c, target: /app/.env}, {source: c, target: /workspace/.env}, c]
+    read_only: true
+    cap_drop: [ALL]
+    pre_stop: [{command: flush}]
+    scale: 2
+    tty: true
+configs: {c: {content: text}}`})
+	if err != nil {
+		t.Fatal(err)
+	}
+	equal(t, found.Container.Ignored, []string{
+		"app.cap_drop", "app.pre_stop", "app.read_only", "app.replicas",
+		"app: the file at /app/.env", "app: the file at /workspace/.env",
+	})
+	equal(t, found.Container.Settings.Env, pairs("LAZARET_0_SECRET=text"))
 }
 
 func TestMistakes(t *testing.T) {

@@ -12,13 +12,10 @@ import (
 	"lazaret/policy/subpath"
 )
 
-// Most is how many services a sandbox may have. Each is a gVisor of its own.
-const Most = 16
-
 // Check refuses a set of services that cannot run together beside a sandbox with these host_ports.
 func Check(services []plan.Service, hostPorts []plan.Port) error {
-	if len(services) > Most {
-		return fail.New(fmt.Sprintf("there are %d services, and the limit is %d", len(services), Most),
+	if len(services) > plan.MostServices {
+		return fail.New(fmt.Sprintf("there are %d services, and the limit is %d", len(services), plan.MostServices),
 			"leave some out with project.skip")
 	}
 	for _, check := range []func([]plan.Service) error{checkNames, checkDirectories, checkOrder} {
