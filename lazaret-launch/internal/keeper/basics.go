@@ -96,7 +96,9 @@ func addHostNames(l launch, s *stage.Stage) error {
 // hostsFile is the same for a sandbox and its services, but for the further lines, which come first.
 func hostsFile(l launch, further string) string {
 	text := strings.ReplaceAll(further, plan.SandboxAddress+" ", egress.Peer4(0).String()+" ")
-	text += "127.0.0.1 localhost " + l.hostname() + "\n::1 localhost ip6-localhost ip6-loopback\n"
+	text += "127.0.0.1 localhost\n::1 localhost ip6-localhost ip6-loopback\n"
+	// Where no identity is set, as in a repository that a test makes, git commits only if the host has a domain.
+	text += "127.0.0.1 " + l.hostname() + ".localhost " + l.hostname() + "\n"
 	for index, service := range l.serviceSpecs {
 		if !service.Offline {
 			text += egress.Peer4(1+index).String() + " " + strings.Join(service.Names(), " ") + "\n"
