@@ -157,4 +157,11 @@ lib"`
 	silentOn(t, d.task("bare", "b", look), "setting up")
 	d.run(look, "bare").Expect(0)
 	d.Sh(checks + `is "$(ls -A lib)" ""; lacks .git/modules`)
+
+	// In place, that is in none of the user's files, and outlasts a fresh start.
+	const work = "work in the submodule or worktree lib"
+	d.run("git -C lib commit -q --allow-empty -m mine", "bare", "--name", "c").Expect(0, work)
+	d.Sh("git commit -q --allow-empty -m later")
+	d.run(`is "$(git -C lib log -1 --format=%s)" mine`, "bare", "--name", "c").Expect(0, work)
+	d.Launch("discard", "c").Expect(125, work)
 }

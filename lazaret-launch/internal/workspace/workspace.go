@@ -245,8 +245,11 @@ func (w *Workspace) Close() []string {
 		report = w.scan()
 		changed = w.filesChanged(report)
 	})
-	var work []string
+	var work, nested []string
 	if w.shadow != nil {
+		if w.ran {
+			nested = w.shadow.NestedWork()
+		}
 		settling.Go(func() { guard.Reclaim(w.shadow.Dir()) })
 		work = w.closeShadow()
 	}
@@ -257,7 +260,7 @@ func (w *Workspace) Close() []string {
 	if w.Purpose != plan.ForAgent {
 		return report.Lines
 	}
-	lines := slices.Concat(work, w.uncommittedLine(), report.Lines)
+	lines := slices.Concat(work, w.uncommittedLine(), nested, report.Lines)
 	switch {
 	case w.shadow == nil || !w.ran:
 	case len(work) > 0:

@@ -72,6 +72,9 @@ func (r *Review) Diff(ctx context.Context, out io.Writer, options DiffOptions) e
 	for _, dir := range left.repositories {
 		r.Tell(escape.Text(dir) + " is a repository of its own, and is not shown")
 	}
+	for _, line := range r.Latest.NestedWork() {
+		r.Tell("not shown: " + line)
+	}
 	r.mentionOthers(ctx, items, res)
 	if res.refusal != nil {
 		r.Tell("this cannot be merged as it is, because " + res.refusal.Error())

@@ -25,6 +25,7 @@ func (r *Review) Loss(ctx context.Context) ([]string, error) {
 		if s.Unsent() {
 			lines = append(lines, "commits that have not reached your repository")
 		}
+		lines = append(lines, s.NestedWork()...)
 		if s.Mode == shadow.Checkout {
 			lines = append(lines, r.lossInCheckout(ctx, s)...)
 		}

@@ -34,6 +34,9 @@ const (
 	// maxHook bounds a hook that is read, and maxHookFiles the files that are copied for a hook manager.
 	maxHook      = 64 << 10
 	maxHookFiles = 100
+	// maxNestedDirs bounds the search for a sandbox's own submodules and worktrees, and maxNested those that are named.
+	maxNestedDirs = 5000
+	maxNested     = 100
 	// maxTouched bounds the paths that are named to git status. Beyond it, git looks at every file.
 	maxTouched = 1000
 

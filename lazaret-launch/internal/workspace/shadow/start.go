@@ -46,6 +46,7 @@ func Start(ctx context.Context, store *Store, mode Mode, profile string, hosts [
 	}
 	if err == nil {
 		s.Work.Uncommitted, s.Work.Unsent = nil, true // until it has ended
+		s.Work.Nested, s.Work.NestedKnown = nil, false
 		if other := store.Works[Checkout]; switched && mode == InPlace && other != nil {
 			s.note(s.Repos[0], "the private checkout of "+store.Name+" is kept; --branch goes back to it")
 		}
@@ -173,7 +174,8 @@ func (s *Shadow) begin(ctx context.Context, hosts []*hostgit.Repo) error {
 	if _, err := os.Stat(s.own("seeded", &Part{})); s.Work == nil && err == nil {
 		return s.setAside(ctx, hosts)
 	}
-	if len(carried) == 0 && !s.hasAgentsWorktree() && (s.Work == nil || len(s.Repos) == len(s.Work.Parts)) {
+	holdsMore := s.Work != nil && (len(s.Repos) != len(s.Work.Parts) || len(s.NestedWork()) > 0)
+	if len(carried) == 0 && !s.hasAgentsWorktree() && !holdsMore {
 		if err := s.clear(".", nil); err != nil {
 			return err
 		}

@@ -70,7 +70,10 @@ type Work struct {
 
 	// These are as of the sandbox's end.
 	Uncommitted *int `json:"uncommitted,omitempty"` // files in a private checkout; nil if unknown
-	Unsent      bool `json:"unsent,omitempty"`      // commits had not reached the host
+
+	Nested      []string `json:"nested,omitempty"` // the nested work trees that hold work; Uncommitted leaves them out
+	NestedKnown bool     `json:"nested_known,omitempty"`
+	Unsent      bool     `json:"unsent,omitempty"` // commits had not reached the host
 }
 
 // Part is the state of one repository.

@@ -46,19 +46,20 @@ func (s *Shadow) gitOnFiles(prefix []string, r *Repo) hostgit.Git {
 }
 
 // Survey asks the sandbox's own git, as the sandbox ends, what is staged and how many files are not committed.
-// The answers are the sandbox's word: they decide what stays pinned and what ps shows, never what may be deleted.
+// The answers are the sandbox's word: they decide what stays pinned and what ps shows. Of what may be deleted, they
+// decide only for its nested work trees.
 func (s *Shadow) Survey(ctx context.Context, prefix []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	ctx, cancel := context.WithTimeout(ctx, surveyTime)
 	defer cancel()
-	changed := false
-	if s.Mode == Checkout {
-		if count, err := s.countUncommitted(ctx, prefix); err == nil {
-			s.Work.Uncommitted, changed = &count, true
+	nested, ok := s.surveyNested(ctx, prefix)
+	changed, clean := len(nested) > 0, false
+	if s.Mode == Checkout && ok {
+		if count, err := s.countUncommitted(ctx, prefix, nested...); err == nil {
+			s.Work.Uncommitted, changed, clean = &count, true, count == 0
 		}
 	}
-	clean := changed && *s.Work.Uncommitted == 0
 	for _, r := range s.Repos {
 		stamp := s.privateIndexStamp(r)
 		if stamp == r.PlainIndex {

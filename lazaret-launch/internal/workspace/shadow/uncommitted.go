@@ -14,15 +14,16 @@ import (
 
 // countUncommitted counts the lines of the sandbox's `git status`. Looking at a file is slow under gVisor, so git is
 // asked only about the paths that may differ, unless they are too many or cannot be found.
-func (s *Shadow) countUncommitted(ctx context.Context, prefix []string) (int, error) {
+// It leaves out the submodules in except.
+func (s *Shadow) countUncommitted(ctx context.Context, prefix []string, except ...string) (int, error) {
 	git := s.gitOnFiles(prefix, s.Repos[0])
 	if paths, err := s.mayDiffer(ctx, git); err == nil && len(paths) <= maxTouched {
 		if len(paths) == 0 {
 			return 0, nil
 		}
-		return countStatus(ctx, git, paths...)
+		return countStatus(ctx, git, paths, except)
 	}
-	return countStatus(ctx, git)
+	return countStatus(ctx, git, nil, except)
 }
 
 // mayDiffer lists the paths at which the files, the private index and the private HEAD are not surely alike.
@@ -55,7 +56,7 @@ func (s *Shadow) mayDiffer(ctx context.Context, git hostgit.Git) ([]string, erro
 	return slices.Compact(paths), err
 }
 
-func countStatus(ctx context.Context, git hostgit.Git, paths ...string) (int, error) {
+func countStatus(ctx context.Context, git hostgit.Git, paths, except []string) (int, error) {
 	args := []string{
 		"status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=none", "--",
 	}
@@ -63,9 +64,12 @@ func countStatus(ctx context.Context, git hostgit.Git, paths ...string) (int, er
 		args = append(args, ":(literal)"+name)
 	}
 	lines, err := git.Fields(ctx, args...)
-	isCache := func(line string) bool {
-		name, untracked := strings.CutPrefix(line, "?? ")
-		return untracked && risk.InCache(name)
-	}
-	return len(slices.DeleteFunc(lines, isCache)), err
+	isLeftOut := func(line string) bool { return isCache(line) || slices.Contains(except, line[min(len(line), 3):]) }
+	return len(slices.DeleteFunc(lines, isLeftOut)), err
+}
+
+// isCache takes a line of `git status`.
+func isCache(line string) bool {
+	name, untracked := strings.CutPrefix(line, "?? ")
+	return untracked && risk.InCache(name)
 }

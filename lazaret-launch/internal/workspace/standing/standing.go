@@ -51,7 +51,12 @@ func Of(
 		if checkout != nil && checkout.Uncommitted != nil {
 			r.Uncommitted = *checkout.Uncommitted
 		}
-		clean := checkout == nil || r.Uncommitted == 0
+		for _, work := range r.store.Works {
+			if len(work.Nested) > 0 { // each counts as one file, as a submodule does for git
+				r.Uncommitted = max(r.Uncommitted, 0) + len(work.Nested)
+			}
+		}
+		clean := r.Uncommitted == 0 || checkout == nil && r.Uncommitted < 0
 		r.Merged = r.Commits == 0 && clean && !r.store.Works[r.store.Mode].Unsent
 		standings[r.store.Name] = r.Standing
 	}
