@@ -72,11 +72,12 @@ RUN --mount=source=tool.txt,target=/mounted cat /mounted >/tmp/kept
 RUN <<END
 dmesg >/built; env >>/built; ls -A /context >>/built; cat /tmp/kept /added >>/built
 curl -sS www.example.com/run | tr a-z A-Z >>/built
+echo "#" >>/etc/resolv.conf || echo "read-only resolver" | tr a-z A-Z >>/built # Podman reads that file too
 for address in ` + lab.LAN + ` ` + lab.Host + ` ` + lab.HostPublic + ` 127.0.0.1; do curl -s -m 2 $address:8080 >>/built || true; done
 END
 `
 	withDockerfile(u, dockerfile, "hide = ['private.txt']")
-	built := u.Inside("shell", "cat /built").Expect(0, "Starting gVisor", "tool.txt\none\nfrom the internet\nFROM THE INTERNET").Stdout
+	built := u.Inside("shell", "cat /built").Expect(0, "Starting gVisor", "tool.txt\none\nfrom the internet\nFROM THE INTERNET", "READ-ONLY RESOLVER").Stdout
 	for _, leak := range []string{"reached", "the-key-of-the-user", "KEY=", ".env", "private.txt", ".git"} {
 		if strings.Contains(built, leak) {
 			t.Errorf("the build had %q:\n%s", leak, built)
