@@ -59,7 +59,7 @@ const (
 
 // Each registry comes with the servers of its tokens and its layers.
 const (
-	dockerHub = `registry-1.docker.io auth.docker.io index.docker.io production.cloudflare.docker.com
+	dockerHub = `docker.io registry-1.docker.io auth.docker.io index.docker.io production.cloudflare.docker.com
 		production.cloudfront.docker.com
 		docker-images-prod.6aa30f8b08e16409b46e0173d6de2f56.r2.cloudflarestorage.com`
 	githubImages = `ghcr.io pkg-containers.githubusercontent.com`

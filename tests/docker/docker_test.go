@@ -23,6 +23,7 @@ curl='/usr/bin/curl -sS --max-time 20'
 docker run --detach --name tools --volume /usr:/usr:ro busybox sleep 600 >/dev/null
 echo "exec: $(docker exec tools $curl https://listed.example.com)"
 docker exec tools env -i $curl https://listed.example.com || echo "without the variables: $?"
+echo "ping: $(docker exec tools ping -c3 -i.2 "$(docker inspect -f '{{.NetworkSettings.IPAddress}}' web)" | grep transmitted)"
 printf 'FROM busybox\nRUN wget -qO /fetched http://listed.example.com && rm /bin/vi\n' | docker build --quiet --tag built -
 `
 
@@ -71,6 +72,7 @@ func TestDockerWorksAndOpensNothing(t *testing.T) {
 
 		u.Inside("box", work+reach+unmount).Expect(0,
 			"port: served", "exec: trusted", "without the variables: 77",
+			"3 packets received, 0% packet loss", // and no duplicates
 			lab.OtherLAN+": reached", "\nlisted.example.com: reached",
 			lab.LAN+": closed", "unlisted.example.com: closed", ":81: closed",
 			"unmounted .env", "unmounted .vscode", "unmounted lazaret.toml", "read: visible.", "still read-only")

@@ -12,7 +12,7 @@ import (
 const (
 	// This logs in to MariaDB as the server's own account.
 	startDatabases = `for server in postgresql mariadb redis-server; do service $server start >/dev/null 2>&1 & done; wait
-		sql() { su postgres -c "psql -qAt -c \"$1\"" 2>&1; mariadb -u mysql -Nse "create database if not exists app; use app; $1"; }
+		sql() { su postgres -c "psql -qAt -c \"$1\"" 2>&1; mariadb -Nse "create database if not exists app; use app; $1"; }
 		cd /; sql "create table if not exists seen (name text)" >/dev/null
 		sql "insert into seen values ('$LAZARET_SANDBOX')"; redis-cli rpush seen $LAZARET_SANDBOX >/dev/null; redis-cli save >/dev/null
 		echo seen $(sql "select name from seen"; redis-cli lrange seen 0 -1).`

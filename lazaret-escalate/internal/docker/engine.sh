@@ -33,6 +33,11 @@ prepare_programs() {
 # gVisor lacks the rules that dockerd would write. With these, containers leave by the sandbox's own address.
 prepare_network() {
 	echo 1 >/proc/sys/net/ipv4/ip_forward || return
+	# A bridge of runsc 20260224 also hands each frame to the sandbox, which would forward it a second time. The late
+	# twin of a packet can reset a connection between two containers.
+	for bridge in docker0 br-+; do
+		iptables-legacy -A FORWARD -i $bridge -o $bridge -j DROP || return
+	done
 	for link; do
 		for protocol in tcp udp; do
 			iptables-legacy -t nat -A POSTROUTING -o "${link%=*}" -p $protocol -j SNAT --to-source "${link#*=}" || return
