@@ -56,7 +56,7 @@ func (l *Lease) addDatabases() error {
 			return fmt.Errorf("cannot give this sandbox its own %s: %w", dir, err)
 		}
 		l.databases = append(l.databases, dir)
-		l.Mounts = append(l.Mounts, plan.Mount{Source: source, Target: dir, Alone: true})
+		l.Mounts = append(l.Mounts, plan.Mount{Source: source, Target: dir}) // not Alone: watchTemplates may fill it
 	}
 	if len(l.databases) > 0 {
 		values := strings.NewReplacer("@DIRS@", strings.Join(l.databases, " "), "@TEMPLATES@", templatesDir)
