@@ -6,7 +6,7 @@ import (
 )
 
 func join(t *testing.T, dir string, at int64) *Place {
-	p, err := Join(dir, time.Unix(at, 0))
+	p, err := Join(dir+"/queue", time.Unix(at, 0))
 	if err != nil {
 		t.Fatal(err)
 	}
