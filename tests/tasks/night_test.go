@@ -115,3 +115,13 @@ func lacks(t *testing.T, result lab.Result, text string) {
 		t.Errorf("the output has %q:\n%s", text, result.Stdout)
 	}
 }
+
+func TestABatchOfTasksMentionsTheApproverOnce(t *testing.T) {
+	t.Parallel()
+	u := login(t)
+	u.Config(`profiles.box = { image = "host", command = ["sh", "-c"] }`)
+	u.Launch("box", "--task", "sleep infinity").Expect(0, "lazaret-approve")
+	if second := u.Launch("box", "--task", "true").Expect(0); strings.Contains(second.Stderr, "lazaret-approve") {
+		t.Error(second)
+	}
+}

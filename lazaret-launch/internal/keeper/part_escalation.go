@@ -110,8 +110,8 @@ func (p *escalationPart) ready(ctx context.Context) error {
 	}
 	what := strings.Join(refused, " and ")
 	if !presence.Approver(p.dirs.Run) {
-		isAnother := func(m manifest.Manifest) bool { return m.ID != p.id }
-		followsOthers := p.fromTask && slices.ContainsFunc(manifest.List(p.dirs.Run), isAnother)
+		hasSaidSo := func(m manifest.Manifest) bool { return m.State == manifest.Running && !m.IsTrial }
+		followsOthers := p.fromTask && slices.ContainsFunc(manifest.List(p.dirs.Run), hasSaidSo)
 		if p.purpose == plan.ForAgent && !followsOthers { // neither a set-up nor each task of a batch need say so too
 			p.note(what + " will be refused until you run lazaret-approve in another terminal")
 		}

@@ -26,24 +26,34 @@ func (r *runner) test(ctx context.Context) (*verdicts.Verdict, error) {
 	if err != nil || answer.Candidate == nil {
 		return nil, err
 	}
-	tests := judge.Tests{Command: r.Order.Plan.Test, Run: r.testInTurn}
+	endTurn, err := r.awaitTestTurn(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer endTurn()
+	tests := judge.Tests{
+		Command: r.Order.Plan.Test,
+		Run: func(ctx context.Context, commit string) (int, string, error) {
+			return trial.Test(ctx, r.Order, commit, func(string) {}) // nobody waits
+		},
+	}
 	verdict, err := tests.Keep(ctx, r.duty.Folder, *answer.Candidate, true)
 	return &verdict, err
 }
 
-// testInTurn leaves each run two processors, since tests with time limits fail on a crowded machine.
-func (r *runner) testInTurn(ctx context.Context, commit string) (status int, output string, err error) {
+// awaitTestTurn leaves each run two processors, since tests with time limits fail on a crowded machine.
+func (r *runner) awaitTestTurn(ctx context.Context) (end func(), err error) {
 	place, err := queue.Join(filepath.Join(r.Order.Dirs.State, "test-queue"), r.Seed.Started)
 	if err != nil {
-		return 0, "", err
+		return nil, err
 	}
-	leave := sync.OnceFunc(place.Leave)
-	defer leave()
 	if err := place.Wait(ctx, max(1, runtime.NumCPU()/2)); err != nil {
-		return 0, "", err
+		place.Leave()
+		return nil, err
 	}
-	defer time.AfterFunc(longestTestTurn, leave).Stop()
-	return trial.Test(ctx, r.Order, commit, func(string) {}) // nobody waits
+	end = sync.OnceFunc(place.Leave)
+	time.AfterFunc(longestTestTurn, end)
+	return end, nil
 }
 
 func (r *runner) ask(topic launchreview.Topic) (launchreview.Answer, error) {
