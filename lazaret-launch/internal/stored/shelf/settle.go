@@ -66,6 +66,9 @@ func (s Shelf) finish(ctx context.Context, id string, way Way) error {
 		return s.moveBack(ctx, d)
 	}
 	s.Tell("finishing the discard of " + d.Name + ", which was cut short")
+	if err := os.MkdirAll(d.dataDir(), 0o700); err != nil {
+		return err
+	}
 	return outcome.Of(s.StateDir, d.ProjectKey, d.Name).WhileEnded(func() error { return s.moveAside(ctx, d) })
 }
 

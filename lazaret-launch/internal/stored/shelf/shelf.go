@@ -81,7 +81,7 @@ func (s Shelf) Discard(ctx context.Context, p stored.Project, d Discarded, purge
 	})
 }
 
-// enter makes all that a move needs. The record comes last, and is the moment at which the sandbox is discarded.
+// enter makes all that a move needs. The record is the moment at which the sandbox is discarded.
 func (s Shelf) enter(d Discarded) (filelock.Lock, error) {
 	var lock filelock.Lock
 	err := os.MkdirAll(entryDir(s.StateDir, d.ID), 0o700)
@@ -89,10 +89,13 @@ func (s Shelf) enter(d Discarded) (filelock.Lock, error) {
 		lock, err = filelock.Take(context.Background(), entryDir(s.StateDir, d.ID)+"/.", filelock.Exclusive)
 	}
 	if err == nil {
-		err = errors.Join(s.setOut(d.ID, Aside), os.MkdirAll(d.dataDir(), 0o700))
+		err = s.setOut(d.ID, Aside)
 	}
 	if err == nil {
 		err = records.WriteDurable(recordFile(s.StateDir, d.ID), d)
+	}
+	if err == nil { // only the record leads to this directory, should the process be killed
+		err = os.MkdirAll(d.dataDir(), 0o700)
 	}
 	if err != nil {
 		_ = s.leave(d, Aside) // or it expires
