@@ -78,6 +78,11 @@ func MakePrivate(dir string) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return fail.Hint(err, "make its parent writable, and check that the disk has room")
 	}
+	return CheckPrivate(dir)
+}
+
+// CheckPrivate refuses all but a directory that only the user can enter.
+func CheckPrivate(dir string) error {
 	info, err := os.Lstat(dir)
 	switch {
 	case err != nil:

@@ -231,6 +231,9 @@ func (f Folder) makeAndLock(ctx context.Context) (filelock.Lock, error) {
 	if err := os.Mkdir(f.dir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 		return filelock.Lock{}, fail.Hint(err, "check that the disk has room")
 	}
+	if err := dirs.CheckPrivate(f.dir); err != nil {
+		return filelock.Lock{}, err
+	}
 	return filelock.Take(ctx, f.dir+"/", filelock.Exclusive) // with the slash, it makes no file in the folder's place
 }
 

@@ -142,3 +142,17 @@ func TestAFolderIsHeldWhileAnotherHolderRemovesIt(t *testing.T) {
 	}
 	holders.Wait()
 }
+
+func TestAFolderThatIsNotPrivateIsNotHeld(t *testing.T) {
+	open := Of(t.TempDir(), "p-1", "open")
+	must(t, open.Make())
+	must(t, os.Chmod(open.Dir(), 0o755))
+	if _, err := open.Hold(t.Context()); err == nil || !strings.Contains(err.Error(), "open to other users") {
+		t.Fatalf("an open folder: %v", err)
+	}
+	must(t, os.Remove(open.Dir()))
+	must(t, os.Symlink("nowhere", open.Dir()))
+	if _, err := open.Hold(t.Context()); err == nil || !strings.Contains(err.Error(), "not a directory of your own") {
+		t.Errorf("a symlink: %v", err)
+	}
+}
